@@ -1,0 +1,90 @@
+package desk
+
+import "github.com/approvebot/approvebot/internal/reason"
+
+// Kinds of request with a base verdict of their own. Any other kind waits for an operator.
+const (
+	KindSelfMerge     = "self-merge"
+	KindQueuedMerge   = "queued-merge"
+	KindAgentTool     = "agent-tool"
+	KindPlanApproval  = "plan-approval"
+	KindPlanFromLabel = "plan-from-label"
+	KindDeploy        = "deploy"
+)
+
+// Request is everything a verdict depends on besides the policy. The audit
+// stores it as JSON, so that a decision can be replayed under another policy.
+type Request struct {
+	Kind string `json:"kind"`
+	// Requester is the login or agent name that asks.
+	Requester string `json:"requester,omitempty"`
+	// Repo is "owner/name".
+	Repo        string   `json:"repo,omitempty"`
+	Number      int      `json:"number,omitempty"`
+	Labels      []string `json:"labels,omitempty"`
+	Author      string   `json:"author,omitempty"`
+	Title       string   `json:"title,omitempty"`
+	ChecksGreen bool     `json:"checks_green,omitempty"`
+	Base        string   `json:"base,omitempty"`
+	// Files holds every path touched, with both names of a rename. Rules run once for each, as file_path.
+	Files        []string `json:"files,omitempty"`
+	Additions    int      `json:"additions,omitempty"`
+	Deletions    int      `json:"deletions,omitempty"`
+	Ecosystem    string   `json:"ecosystem,omitempty"`
+	Dependencies []string `json:"dependencies,omitempty"`
+	UpdateType   string   `json:"update_type,omitempty"`
+	Environment  string   `json:"environment,omitempty"`
+
+	Tool     string `json:"tool,omitempty"`
+	Command  string `json:"command,omitempty"`
+	ReadOnly bool   `json:"read_only,omitempty"`
+	// IssuesOnly marks a call whose only side effect is on issues.
+	IssuesOnly       bool `json:"issues_only,omitempty"`
+	ReadsCredentials bool `json:"reads_credentials,omitempty"`
+	// DirectPull marks a call that opens or merges a pull request without the desk.
+	DirectPull bool `json:"direct_pull,omitempty"`
+	// Agent is nil unless an agent asks.
+	Agent *Agent `json:"agent,omitempty"`
+
+	// Paused is the kill switch, and Held the hold label.
+	Paused bool `json:"paused,omitempty"`
+	Held   bool `json:"held,omitempty"`
+	// Doubts send the request to an operator whatever the rules say: a fork, a foreign commit, a policy edit.
+	Doubts []Finding `json:"doubts,omitempty"`
+	// Scan is nil until the scanner has run.
+	Scan *Scan `json:"scan,omitempty"`
+}
+
+// Agent is an agent's name and the limits that the server sets for it.
+type Agent struct {
+	Name string `json:"name"`
+	Mode Mode   `json:"mode"`
+	// Repos and DeniedTools are glob patterns. An agent with no Repos may name no repository.
+	Repos       []string `json:"repos,omitempty"`
+	DeniedTools []string `json:"denied_tools,omitempty"`
+}
+
+// Mode is the widest side effect that an agent may ask for.
+type Mode string
+
+// The modes, narrowest first.
+const (
+	ModeReadOnly       Mode = "read-only"
+	ModeIssues         Mode = "issues"
+	ModeIssuesAndPulls Mode = "issues-and-prs"
+)
+
+// Scan is the scanner's result. No findings is a green scan.
+type Scan struct {
+	Findings []Finding `json:"findings,omitempty"`
+}
+
+// Finding is one objection to a request. Its message never holds a secret.
+type Finding struct {
+	Code    reason.Code `json:"code"`
+	Message string      `json:"message"`
+	// Deny refuses the request. Other findings send it to an operator.
+	Deny bool   `json:"deny,omitempty"`
+	Path string `json:"path,omitempty"`
+	Line int    `json:"line,omitempty"`
+}
