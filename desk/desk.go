@@ -1,0 +1,146 @@
+// Package desk owns the decision on every request for a side effect, and the
+// states of an approval. It is pure: no network, no database, no clock.
+package desk
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/approvebot/approvebot/internal/reason"
+)
+
+const (
+	// scannedLevel is the lowest level at which a green scan can stand in for a person.
+	scannedLevel = 3
+	// autonomousLevel is the lowest level at which a request passes without either.
+	autonomousLevel = 6
+)
+
+// Desk is a policy under a server's limits. The zero value sends every side effect to an operator.
+type Desk struct {
+	// Level is the autonomy level, the ceiling on every verdict.
+	Level int
+	// Revision identifies the policy, and is copied to each verdict.
+	Revision string
+	// Rules are the policy's. Floors are the server's: each one that matches
+	// applies, at every level, and only ever makes a verdict stricter.
+	Rules, Floors *Rules
+	// AllowedRepos and DeniedTools are glob patterns, and no AllowedRepos allows all.
+	// RelaxableKinds are the further kinds, such as deploy, that a rule may permit.
+	AllowedRepos, DeniedTools, RelaxableKinds []string
+}
+
+var lanes = []Lane{AutoApprove, SecurityScan, OperatorApprove, Deny}
+
+func (l Lane) stricterThan(other Lane) bool {
+	return slices.Index(lanes, l) > slices.Index(lanes, other)
+}
+
+func (l Lane) permits() bool { return l == AutoApprove || l == SecurityScan }
+
+// outcome is what one step makes of a request.
+type outcome struct {
+	lane      Lane
+	code      reason.Code
+	why, rule string
+	policyBug bool
+}
+
+// set makes the outcome the verdict, and records the layer.
+func (v *Verdict) set(layer string, o outcome) {
+	v.Lane, v.Reason, v.Rationale, v.Rule, v.PolicyBug = o.lane, o.code, oneLine(o.why), o.rule, o.policyBug
+	v.note(layer, v.Rationale)
+}
+
+// note records a layer that left the lane as it was.
+func (v *Verdict) note(layer, text string) {
+	v.Layers = append(v.Layers, Layer{Name: layer, Lane: v.Lane, Note: oneLine(text)})
+}
+
+func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
+
+// Resolve decides a request. The lane SecurityScan asks the caller to scan it
+// and call again with Request.Scan set.
+func (d Desk) Resolve(r Request) Verdict {
+	d.Level = max(d.Level, 0)
+	v := Verdict{Level: d.Level, Revision: d.Revision, Requester: r.Requester}
+	if o, stopped := stop(&r); stopped {
+		v.set("stop", o)
+		return v
+	}
+	if o, denied := d.guardrail(&r); denied {
+		v.set("base", o)
+		return v
+	}
+	base := d.base(&r)
+	v.set("base", base)
+	e := newEvaluator(&r)
+	d.applyRules(&v, e, r.Kind, base)
+	d.applyFloors(&v, e)
+	applyDoubts(&v, r.Doubts)
+	if !r.harmless() {
+		applyCeiling(&v)
+	}
+	applyScan(&v, r.Scan)
+	return v
+}
+
+// gravest picks the first finding that denies, or else the first.
+func gravest(findings []Finding) outcome {
+	f := findings[max(0, slices.IndexFunc(findings, func(f Finding) bool { return f.Deny }))]
+	o := outcome{lane: OperatorApprove, code: f.Code, why: f.Message}
+	if f.Deny {
+		o.lane = Deny
+	}
+	if len(findings) > 1 {
+		o.why += fmt.Sprintf(" (and %d more)", len(findings)-1)
+	}
+	return o
+}
+
+func applyDoubts(v *Verdict, doubts []Finding) {
+	if len(doubts) == 0 {
+		return
+	}
+	if o := gravest(doubts); v.Lane == Deny {
+		v.note("doubts", o.why)
+	} else {
+		v.set("doubts", o)
+	}
+}
+
+func applyCeiling(v *Verdict) {
+	switch {
+	case v.Level < scannedLevel && v.Lane.permits():
+		v.CeilingBit = true
+		v.set("ceiling", outcome{lane: OperatorApprove, code: reason.LevelCeiling, rule: v.Rule,
+			why: fmt.Sprintf("%s But at level %d a person decides; from level %d a green scan is enough.", v.Rationale, v.Level, scannedLevel)})
+	case v.Level < autonomousLevel && v.Lane == AutoApprove:
+		v.CeilingBit = true
+		v.set("ceiling", outcome{lane: SecurityScan, code: reason.ScanRequired, rule: v.Rule,
+			why: fmt.Sprintf("%s Level %d asks for a scan first.", v.Rationale, v.Level)})
+	default:
+		v.note("ceiling", fmt.Sprintf("Level %d changes nothing.", v.Level))
+	}
+}
+
+func applyScan(v *Verdict, scan *Scan) {
+	if scan == nil || v.Lane == AutoApprove || v.Lane == Deny {
+		return
+	}
+	const green = "The scan found nothing."
+	switch {
+	case len(scan.Findings) > 0:
+		if o := gravest(scan.Findings); o.lane.stricterThan(v.Lane) {
+			v.set("scan", o)
+		} else {
+			v.note("scan", o.why)
+		}
+	case v.Lane == SecurityScan:
+		v.Scanned = true
+		v.set("scan", outcome{lane: AutoApprove, code: reason.ScanPassed, rule: v.Rule, why: v.Rationale + " " + green})
+	default:
+		v.note("scan", green)
+	}
+}
