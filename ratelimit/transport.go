@@ -1,0 +1,64 @@
+package ratelimit
+
+import "net/http"
+
+// Transport paces the requests of one installation; 0 stands for the App's own
+// calls. A request that must wait, or that GitHub refuses for a rate limit,
+// fails with a [*WaitError]. Every other response passes through untouched.
+// A nil next is http.DefaultTransport.
+func (l *Limiter) Transport(installation int64, next http.RoundTripper) http.RoundTripper {
+	if next == nil {
+		next = http.DefaultTransport
+	}
+	return &transport{l, installation, next}
+}
+
+type transport struct {
+	limiter      *Limiter
+	installation int64
+	next         http.RoundTripper
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	req, cost, err := classify(req, t.installation)
+	if err != nil {
+		return nil, err
+	}
+	id, err := t.limiter.acquire(ctx, t.installation, claim{tokens: cost, flying: true})
+	if err != nil {
+		if req.Body != nil {
+			req.Body.Close()
+		}
+		return nil, err
+	}
+
+	sent := instantOf(t.limiter.config.Now())
+	resp, err := t.next.RoundTrip(req)
+	now := instantOf(t.limiter.config.Now())
+	var result outcome
+	if err == nil {
+		result, err = inspect(resp, cost, now)
+	}
+	result.sent = sent
+
+	// This answer stands if the ledger cannot be reached.
+	var alone pause
+	alone.observe(now, cost, result)
+	wait := &WaitError{Until: timeOf(alone.Until), Budget: alone.Budget}
+	t.limiter.settle(ctx, t.installation, func(s *state) {
+		s.finish(id, cost, result)
+		if result.refused {
+			wait = s.enqueue(priorityOf(ctx), block{line: pauseLine, budget: s.Pause.Budget, ready: s.Pause.Until})
+		}
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case result.refused:
+		resp.Body.Close()
+		wait.Sent = true
+		return nil, wait
+	}
+	return resp, nil
+}
