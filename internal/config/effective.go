@@ -1,0 +1,85 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/policy"
+)
+
+const revisionBytes = 8
+
+// Effective is a policy under the server's limits.
+type Effective struct {
+	// Policy is as the repository wrote it. It is never nil.
+	Policy *policy.Policy
+	Desk   desk.Desk
+	// Approvals has the floors applied. Use it, and not Policy.Approvals.
+	Approvals policy.Approvals
+}
+
+// Effective applies the server's level, guardrails and floors to a repository's policy.
+// repo may be empty, and a nil policy is policy.Default. One that is not enabled has no rules.
+func (s Settings) Effective(repo string, p *policy.Policy) Effective {
+	if p == nil {
+		p = policy.Default()
+	}
+	server := s.Server
+	if server == nil {
+		server = new(Server)
+	}
+	d := desk.Desk{
+		Level:          max(0, min(s.Level, server.levelOf(repo))),
+		Floors:         server.Floors.compiled,
+		AllowedRepos:   server.Guardrails.Repositories,
+		DeniedTools:    server.Guardrails.DeniedTools,
+		RelaxableKinds: server.Guardrails.RelaxableKinds,
+	}
+	if p.Level != nil {
+		d.Level = min(d.Level, *p.Level)
+	}
+	if p.ToolApproval.Enabled {
+		d.Rules = p.Rules()
+	}
+	digest := p.Digest()
+	sum := sha256.Sum256(append(append(digest[:], byte(d.Level)), server.Floors.encode()...))
+	d.Revision = hex.EncodeToString(sum[:revisionBytes])
+	return Effective{Policy: p, Desk: d, Approvals: server.Floors.raise(p.Approvals)}
+}
+
+func (s *Server) levelOf(repo string) int {
+	exact, named, lowest := maxLevel, false, maxLevel
+	for pattern, level := range s.Levels {
+		if strings.EqualFold(pattern, repo) {
+			exact, named = min(exact, level), true
+		} else if level < lowest && strings.ContainsAny(pattern, "*?[") && names.Match(pattern, repo) {
+			lowest = level
+		}
+	}
+	if named {
+		return exact
+	}
+	return lowest
+}
+
+func (f *Floors) raise(a policy.Approvals) policy.Approvals {
+	if f.Role != "" && !a.Role.AtLeast(f.Role) {
+		a.Role = f.Role
+	}
+	a.Count = max(a.Count, f.Count)
+	a.AllowSelf = a.AllowSelf && (f.AllowSelf == nil || *f.AllowSelf)
+	return a
+}
+
+func (f *Floors) encode() []byte {
+	if f.encoded != nil {
+		return f.encoded
+	}
+	// Every field is text, a number or a boolean, so encoding cannot fail.
+	encoded, _ := json.Marshal(f)
+	return encoded
+}

@@ -1,0 +1,143 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/strictyaml"
+)
+
+// The Check methods in this package implement strictyaml.Checker.
+
+const maxNameLength = 100
+
+// Check refuses what only the whole file shows to be wrong, and seals the digest.
+func (p *Policy) Check(at strictyaml.Place) {
+	hooks := uniqueNames{}
+	for i, hook := range p.Hooks {
+		hooks.add(at.Key("hooks").Index(i).Key("name"), hook.Name)
+	}
+	p.digest = p.Digest()
+}
+
+// Check compiles the rules.
+func (t *ToolApproval) Check(at strictyaml.Place) {
+	t.compiled = CompileRules(at.Key("rules"), t.Rules)
+}
+
+// CompileRules compiles the rules read from at, and reports each fault at its place in the file.
+func CompileRules(at strictyaml.Place, rules []Rule) *desk.Rules {
+	seen := uniqueNames{}
+	list := make([]desk.Rule, len(rules))
+	for i, rule := range rules {
+		seen.add(at.Index(i).Key("name"), rule.Name)
+		// A block scalar ends in a newline, which should not change the digest.
+		rules[i].Expr = strings.TrimSpace(rule.Expr)
+		list[i] = desk.Rule(rule)
+	}
+	compiled, err := desk.Compile(list)
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, one := range joined.Unwrap() {
+			if fault, ok := errors.AsType[*desk.RuleError](one); ok {
+				at.Index(fault.Index).Key("expr").ErrorWithin(fault.Line, fault.Column, fault.Message)
+			}
+		}
+	} else if err != nil {
+		at.Errorf("%v", err)
+	}
+	return compiled
+}
+
+// uniqueNames maps each name to its line.
+type uniqueNames map[string]int
+
+func (seen uniqueNames) add(at strictyaml.Place, name string) {
+	if line, taken := seen[name]; taken {
+		at.Errorf("%q is already used on line %d; choose another name", name, line)
+	} else if len(name) > maxNameLength || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		at.Errorf("a name must be one line of at most %d characters", maxNameLength)
+	}
+	seen[name] = at.Line()
+}
+
+// Check refuses a login that no bot can have, and labels that contradict each other.
+func (p *PullRequests) Check(at strictyaml.Place) {
+	for i, login := range p.Bots {
+		p.Bots[i] = strings.ToLower(strings.TrimSpace(login))
+		if !strings.HasSuffix(p.Bots[i], "[bot]") {
+			at.Key("bots").Index(i).Errorf("a bot's login ends in [bot]; did you mean %q?", strings.TrimPrefix(p.Bots[i], "app/")+"[bot]")
+		}
+	}
+	// GitHub trims a label's name, so one with spaces around it would never match.
+	p.QueueLabel, p.HoldLabel = strings.TrimSpace(p.QueueLabel), strings.TrimSpace(p.HoldLabel)
+	if p.HoldLabel != "" && strings.EqualFold(p.QueueLabel, p.HoldLabel) {
+		at.Errorf("queue_label and hold_label are both %q; use two labels", p.HoldLabel)
+	}
+}
+
+var teamSlug = regexp.MustCompile(`^([\w.-]+/)?[\w.-]+$`)
+
+// Check accepts a team as it is mentioned on GitHub, with an @ in front.
+func (a *Approvals) Check(at strictyaml.Place) {
+	for i, team := range a.Teams {
+		a.Teams[i] = strings.ToLower(strings.TrimPrefix(strings.TrimSpace(team), "@"))
+		if !teamSlug.MatchString(a.Teams[i]) {
+			at.Key("teams").Index(i).Errorf("%q is not a team's slug; write it as in the team's address, such as platform-team or acme/platform-team", team)
+		}
+	}
+	if a.Expires == 0 {
+		at.Key("expires").Errorf("an approval would expire at once; give a time such as 72h")
+	}
+}
+
+// Check refuses a check that is both required and ignored.
+func (m *Merge) Check(at strictyaml.Place) {
+	required := map[string]bool{}
+	for _, name := range m.RequiredChecks {
+		required[name] = true
+	}
+	for i, name := range m.IgnoreChecks {
+		if required[name] {
+			at.Key("ignore_checks").Index(i).Errorf("%q is also in required_checks; remove one of them", name)
+		}
+	}
+	if strings.TrimSpace(string(m.CommitTitle)) == "" {
+		at.Key("commit_title").Errorf("a commit needs a title; give one, or remove the key")
+	}
+}
+
+// Check refuses a pattern that would protect nothing.
+func (s *Scan) Check(at strictyaml.Place) {
+	for i, typed := range s.ProtectedPaths {
+		// CODEOWNERS and .gitignore spell the root "/" and a folder "name/".
+		pattern := strings.TrimPrefix(strings.TrimPrefix(typed, "./"), "/")
+		if strings.HasSuffix(pattern, "/") {
+			pattern += "**"
+		}
+		if pattern == "" || strings.HasPrefix(pattern, "!") || strings.Contains(pattern, `\`) || !doublestar.ValidatePattern(pattern) {
+			at.Key("protected_paths").Index(i).Errorf("%q is not a pattern of paths; write one such as deploy/** or **/*.sql", typed)
+		}
+		s.ProtectedPaths[i] = pattern
+	}
+}
+
+// Check refuses labels that could not tell a plan's states apart.
+func (p *Plans) Check(at strictyaml.Place) {
+	p.Label, p.ApprovedLabel, p.RejectedLabel = strings.TrimSpace(p.Label), strings.TrimSpace(p.ApprovedLabel), strings.TrimSpace(p.RejectedLabel)
+	results := []string{p.ApprovedLabel, p.RejectedLabel}
+	if slices.Contains(results, "") || strings.EqualFold(p.ApprovedLabel, p.RejectedLabel) || names.Contains(results, p.Label) {
+		at.Errorf("label, approved_label and rejected_label must differ, and the last two cannot be empty")
+	}
+}
+
+func notA(what string, text []byte, example string) error {
+	return fmt.Errorf("%q is not %s; write it like %s", text, what, example)
+}

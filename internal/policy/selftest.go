@@ -1,0 +1,115 @@
+package policy
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/strictyaml"
+)
+
+// testTime bounds a run, since the tests of a pull request's policy come from its author.
+const testTime = 5 * time.Second
+
+// Test is a request with the verdict that the policy's author expects.
+type Test struct {
+	Name    string      `json:"name" jsonschema:"required" help:"What the test shows."`
+	Level   *int        `json:"level,omitempty" jsonschema:"minimum=0,maximum=6" help:"The server's level to assume. The policy's acmm_level still lowers it."`
+	Request TestRequest `json:"request" jsonschema:"required" help:"The request, by the fields that rules read."`
+	Expect  desk.Lane   `json:"expect" jsonschema:"required,enum=auto-approve,enum=security-scan,enum=operator-approve,enum=deny" help:"The lane expected. The scan is taken to be green, unless this is security-scan."`
+	Rule    string      `json:"rule,omitempty" help:"If set, the rule that must decide."`
+
+	line int
+}
+
+// TestRequest has the fields that rules read, but for the two that follow from others.
+type TestRequest struct {
+	Kind         string   `json:"kind" jsonschema:"required" help:"What is asked for: self-merge, queued-merge, agent-tool, plan-approval, plan-from-label, deploy, or a kind of your own."`
+	Tool         string   `json:"tool" help:"The tool that an agent calls."`
+	Agent        string   `json:"agent" help:"The name of the agent that asks."`
+	Repo         string   `json:"repo" help:"The repository, as owner/name."`
+	Number       int      `json:"number" help:"The number of the pull request or issue."`
+	Labels       []string `json:"labels" help:"Its labels."`
+	Author       string   `json:"author" help:"Its author's login. A bot's ends in [bot]."`
+	Title        string   `json:"title" help:"Its title."`
+	ChecksGreen  bool     `json:"checks_green" help:"Whether CI is green or still running. A merge always waits for real green."`
+	ReadOnly     bool     `json:"read_only" help:"Whether it is a tool call without a side effect."`
+	Command      string   `json:"command" help:"The command line of a tool call."`
+	Base         string   `json:"base" help:"The base branch."`
+	Files        []string `json:"files" jsonschema:"maxItems=3000" help:"Every path touched, with both names of a rename."`
+	Additions    int      `json:"additions" help:"Lines added."`
+	Deletions    int      `json:"deletions" help:"Lines removed."`
+	Ecosystem    string   `json:"ecosystem" help:"The package ecosystem of a bump."`
+	Dependencies []string `json:"dependencies" help:"The names of the packages bumped."`
+	UpdateType   string   `json:"update_type" jsonschema:"enum=patch,enum=minor,enum=major,enum=prerelease,enum=digest,enum=lockfile,enum=unknown" help:"The size of a bump: the most severe over all its dependencies."`
+	Environment  string   `json:"environment" help:"The environment of a deployment."`
+}
+
+// SetDefaults implements strictyaml.Defaulter.
+func (r *TestRequest) SetDefaults() { r.ChecksGreen = true }
+
+// Check notes the line to report a failure at.
+func (t *Test) Check(at strictyaml.Place) { t.line = at.Line() }
+
+// TestResult is the outcome of one Test. Detail says why it failed.
+type TestResult struct {
+	Name   string `json:"name"`
+	Passed bool   `json:"passed"`
+	Detail string `json:"detail,omitempty"`
+	Line   int    `json:"line"`
+}
+
+// RunTests runs the policy's tests on its own rules, under the level, floors and guardrails of d.
+func (p *Policy) RunTests(d desk.Desk) []TestResult {
+	d.Rules = p.Rules()
+	deadline := time.Now().Add(testTime)
+	results := make([]TestResult, len(p.Tests))
+	for i, test := range p.Tests {
+		detail := fmt.Sprintf("not run: the tests before it took over %v; use fewer files or simpler rules", testTime)
+		if time.Now().Before(deadline) {
+			detail = p.failure(d, test)
+		}
+		results[i] = TestResult{Name: test.Name, Passed: detail == "", Detail: detail, Line: test.line}
+	}
+	return results
+}
+
+// failure says how a test fails, or is empty.
+func (p *Policy) failure(d desk.Desk, test Test) string {
+	if test.Level != nil {
+		d.Level = *test.Level
+	}
+	if p.Level != nil {
+		d.Level = min(d.Level, *p.Level)
+	}
+	request := test.Request.request()
+	request.Held = names.Contains(request.Labels, p.PullRequests.HoldLabel)
+	if test.Expect != desk.SecurityScan {
+		request.Scan = &desk.Scan{}
+	}
+	switch v := d.Resolve(request); {
+	case v.Lane != test.Expect:
+		return v.Reason.Line(fmt.Sprintf("expected %s, got %s at level %d: %s", test.Expect, v.Lane, v.Level, v.Rationale))
+	case test.Rule != "" && v.Rule != test.Rule:
+		return v.Reason.Line(fmt.Sprintf("expected rule %q to decide, but: %s", test.Rule, v.Rationale))
+	}
+	return ""
+}
+
+func (r TestRequest) request() desk.Request {
+	request := desk.Request{
+		Kind: r.Kind, Tool: r.Tool, Repo: r.Repo, Number: r.Number, Labels: r.Labels, Author: r.Author, Title: r.Title,
+		ChecksGreen: r.ChecksGreen, ReadOnly: r.ReadOnly, Command: r.Command, Base: r.Base, Files: r.Files,
+		Additions: r.Additions, Deletions: r.Deletions, Ecosystem: r.Ecosystem, Dependencies: r.Dependencies,
+		UpdateType: r.UpdateType, Environment: r.Environment,
+	}
+	if r.UpdateType == "" && (r.Kind == desk.KindSelfMerge || r.Kind == desk.KindQueuedMerge) {
+		request.UpdateType = "unknown"
+	}
+	if r.Agent != "" {
+		// An agent's limits are the server's, and no part of the policy under test.
+		request.Agent = &desk.Agent{Name: r.Agent, Mode: desk.ModeIssuesAndPulls, Repos: []string{"*"}}
+	}
+	return request
+}
