@@ -1,0 +1,28 @@
+package reason
+
+// Codes of the approval record and of those who answer it.
+var (
+	Approved        = define("approved", "An approver said yes.")
+	Rejected        = define("rejected", "An approver said no. It holds until someone asks again.")
+	Revoked         = define("revoked", "The approval was withdrawn.")
+	Expired         = define("expired", "The request or its approval ran out of time.")
+	Superseded      = define("superseded", "Something that the approval was bound to has changed.")
+	CarriedOver     = define("carried_over", "The approval of an earlier head covers this one, under approvals.carry_over.")
+	AskedAgain      = define("asked_again", "An approver reopened a request that had ended.")
+	Executed        = define("executed", "What was approved has been done.")
+	NotDone         = define("not_done", "What was approved provably did not happen.")
+	Uncertain       = define("outcome_uncertain", "It cannot be told whether the action happened. A person must settle it.")
+	AlreadyDecided  = define("already_decided", "The record has an outcome, which a second decision does not change.")
+	AlreadyApproved = define("already_approved", "This approver has already approved, and more are needed.")
+	WrongState      = define("wrong_state", "The record is not in a state that allows this.")
+	UnknownApproval = define("unknown_approval", "No record has this id.")
+	UnknownRepo     = define("unknown_repository", "The App is not installed on this repository, or has not seen it yet.")
+	RoleTooLow      = define("role_too_low", "The person lacks the role that this takes.")
+	NotInTeam       = define("not_in_team", "The person is in none of the approving teams.")
+	SelfApproval    = define("self_approval", "The person took part in the request and cannot approve it.")
+	OwnerOnly       = define("owner_only", "Only an owner of the server can do this.")
+	InvalidRequest  = define("invalid_request", "The call is malformed.")
+	TooMany         = define("too_many", "The call is over a stated limit.")
+	NotPaused       = define("not_paused", "There is no pause with this scope.")
+	HookHold        = define("hook_hold", "A hook in the policy asked for an approval, which holds the pull request.")
+)

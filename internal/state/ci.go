@@ -1,0 +1,84 @@
+package state
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/store"
+)
+
+// Commit names a commit in a repository.
+//
+// For each one, the suites and statuses that still run are tracked, so that a
+// read can be put off until the last has finished. That never authorises
+// anything, and the sweep makes up for a mark that is wrong.
+type Commit struct {
+	RepoID int64
+	SHA    string
+}
+
+// Unit names the suite or status that a result finishes with.
+func Unit(r checks.Result) string {
+	if r.Suite == 0 {
+		return "status:" + withoutNUL(r.Name)
+	}
+	return "suite:" + strconv.FormatInt(r.Suite, 10)
+}
+
+// MarkUnit notes whether a unit runs.
+func (c Commit) MarkUnit(tx *store.Tx, unit string, running bool) error {
+	return c.markUnit(tx, unit, running, time.Now(), time.Now().Add(time.Hour))
+}
+
+// MarkUnitIfNew notes that a unit runs, unless it is known already: a late webhook must not revive it.
+func (c Commit) MarkUnitIfNew(tx *store.Tx, unit string) error {
+	return c.markUnit(tx, unit, true, time.Now(), time.Time{})
+}
+
+func (c Commit) markUnit(tx *store.Tx, unit string, running bool, at, ifOlderThan time.Time) error {
+	return tx.Exec(`INSERT INTO ci_units (repo_id, head, unit, running, changed_at) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (repo_id, head, unit) DO UPDATE SET running = excluded.running, changed_at = excluded.changed_at WHERE ci_units.changed_at < $6`,
+		c.RepoID, c.SHA, unit, running, at.UnixMilli(), millis(ifOlderThan))
+}
+
+// Running reports whether any unit still runs.
+func (c Commit) Running(q store.Querier) (bool, error) {
+	units, err := column[string](q, `SELECT unit FROM ci_units WHERE repo_id = $1 AND head = $2 AND running LIMIT 1`, c.RepoID, c.SHA)
+	return len(units) > 0, err
+}
+
+// SyncUnits replaces the marks with what a read begun at readAt found running.
+// It reports whether the last unit finished after that, so that the read is stale.
+func (c Commit) SyncUnits(tx *store.Tx, running []string, readAt time.Time) (stale bool, err error) {
+	if err := tx.Exec(`DELETE FROM ci_units WHERE repo_id = $1 AND head = $2 AND running AND changed_at < $3`, c.RepoID, c.SHA, readAt.UnixMilli()); err != nil {
+		return false, err
+	}
+	for _, unit := range running {
+		if err := c.markUnit(tx, unit, true, readAt.Add(-time.Millisecond), readAt); err != nil {
+			return false, err
+		}
+	}
+	return first(column[bool](tx, `SELECT EXISTS (SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND changed_at >= $3)
+		AND NOT EXISTS (SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND running)`, c.RepoID, c.SHA, readAt.UnixMilli()))
+}
+
+// RememberFailure keeps a failed run, so that it still counts while a re-run hides it.
+func (c Commit) RememberFailure(tx *store.Tx, r checks.Result) error {
+	onConflict := `DO NOTHING`
+	if r.Workflow != "" {
+		onConflict = `DO UPDATE SET doc = excluded.doc`
+	}
+	return putDoc(tx, r, `INSERT INTO ci_failures (doc, repo_id, head, run_id, seen_at) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (repo_id, head, run_id) `+onConflict, c.RepoID, c.SHA, r.ID, time.Now().UnixMilli())
+}
+
+// Failures lists the runs that were seen failing.
+func (c Commit) Failures(q store.Querier) ([]checks.Result, error) {
+	found, err := docs[checks.Result](q, `SELECT doc FROM ci_failures WHERE repo_id = $1 AND head = $2`, c.RepoID, c.SHA)
+	failures := make([]checks.Result, len(found))
+	for i, failure := range found {
+		failures[i] = *failure
+	}
+	return failures, err
+}

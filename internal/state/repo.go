@@ -1,0 +1,114 @@
+package state
+
+import (
+	"database/sql"
+	"encoding/json"
+	"strings"
+
+	"github.com/approvebot/approvebot/store"
+)
+
+// Installation is the App on one account.
+type Installation struct {
+	ID        int64  `json:"id"`
+	Account   string `json:"account"`
+	Suspended bool   `json:"suspended"`
+}
+
+// SaveInstallation adds or updates an installation.
+func SaveInstallation(tx *store.Tx, i Installation) error {
+	return tx.Exec(`INSERT INTO installations (id, account, suspended) VALUES ($1, $2, $3)
+		ON CONFLICT (id) DO UPDATE SET account = excluded.account, suspended = excluded.suspended`, i.ID, i.Account, i.Suspended)
+}
+
+// DeleteInstallation forgets an installation. Its repositories are the caller's to retire.
+func DeleteInstallation(tx *store.Tx, id int64) error {
+	return tx.Exec(`DELETE FROM installations WHERE id = $1`, id)
+}
+
+// Installations lists them all.
+func Installations(q store.Querier) (all []Installation, err error) {
+	err = q.Each(`SELECT id, account, suspended FROM installations ORDER BY id`, func(rows *sql.Rows) error {
+		var i Installation
+		err := rows.Scan(&i.ID, &i.Account, &i.Suspended)
+		all = append(all, i)
+		return err
+	})
+	return all, err
+}
+
+// Suspended reports whether an installation is known to be suspended.
+func Suspended(q store.Querier, id int64) (bool, error) {
+	return first(column[bool](q, `SELECT suspended FROM installations WHERE id = $1`, id))
+}
+
+// Repo is a repository. Its ID outlasts renames and transfers.
+type Repo struct {
+	ID           int64
+	Installation int64
+	// Name is "owner/name".
+	Name string
+	// Active is false once it is archived, deleted or taken out of the installation.
+	Active bool
+	// Policy is nil until the default branch has been read.
+	Policy *PolicyFile
+}
+
+// Owner is the account that holds the repository.
+func (r Repo) Owner() string {
+	owner, _, _ := strings.Cut(r.Name, "/")
+	return owner
+}
+
+// PolicyFile is a repository's own policy as last read. Path is empty when it has none.
+type PolicyFile struct {
+	Branch string `json:"branch,omitempty"`
+	Path   string `json:"path,omitempty"`
+	// Version changes whenever the file does.
+	Version string `json:"version,omitempty"`
+	Text    string `json:"text,omitempty"`
+	// Problem says why there is a file and no text.
+	Problem string `json:"problem,omitempty"`
+}
+
+// SaveRepo adds a repository or updates its name, installation and activity.
+func SaveRepo(tx *store.Tx, r Repo) error {
+	return tx.Exec(`INSERT INTO repos (id, installation, name, name_key, active) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (id) DO UPDATE SET installation = excluded.installation, name = excluded.name, name_key = excluded.name_key, active = excluded.active
+		WHERE repos.installation <> excluded.installation OR repos.name <> excluded.name OR repos.active <> excluded.active`,
+		r.ID, r.Installation, r.Name, strings.ToLower(r.Name), r.Active)
+}
+
+// SavePolicy stores a repository's own policy file.
+func SavePolicy(tx *store.Tx, repoID int64, file PolicyFile) error {
+	return putDoc(tx, file, `UPDATE repos SET policy = $1 WHERE id = $2`, repoID)
+}
+
+func repos(q store.Querier, where string, args ...any) (all []*Repo, err error) {
+	err = q.Each(`SELECT id, installation, name, active, policy FROM repos `+where, func(rows *sql.Rows) error {
+		r := new(Repo)
+		all = append(all, r)
+		var policy sql.RawBytes
+		if err := rows.Scan(&r.ID, &r.Installation, &r.Name, &r.Active, &policy); err != nil || len(policy) == 0 {
+			return err
+		}
+		return json.Unmarshal(policy, &r.Policy)
+	}, args...)
+	return all, err
+}
+
+// RepoByID returns nil for an unknown repository.
+func RepoByID(q store.Querier, id int64) (*Repo, error) { return first(repos(q, `WHERE id = $1`, id)) }
+
+// RepoByName ignores letter case, prefers an active repository, and returns nil for an unknown one.
+func RepoByName(q store.Querier, name string) (*Repo, error) {
+	return first(repos(q, `WHERE name_key = $1 ORDER BY active DESC, id DESC`, strings.ToLower(name)))
+}
+
+// ReposOf lists an installation's active repositories by ID.
+func ReposOf(q store.Querier, installation int64) ([]*Repo, error) {
+	return repos(q, `WHERE installation = $1 AND active ORDER BY id`, installation)
+}
+
+// Repos lists all active repositories by name.
+func Repos(q store.Querier) ([]*Repo, error) { return repos(q, `WHERE active ORDER BY name_key`) }

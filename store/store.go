@@ -1,0 +1,117 @@
+// Package store owns the database: opening SQLite or PostgreSQL, migrations,
+// transactions, the work queue and the audit. One set of queries serves both.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// DB is an open database.
+type DB struct {
+	readers, writer *pool
+	// postgres is nil on SQLite.
+	postgres *pgxpool.Pool
+	unlock   func() error
+
+	writes chan *write
+	// woken tells this process's dispatcher that a task may be ready.
+	woken   chan struct{}
+	closing chan struct{}
+	stopped sync.WaitGroup
+}
+
+// Open opens the database at a path or a postgres:// URL for a server, and
+// creates or migrates it. A second server on one SQLite file is refused.
+func Open(ctx context.Context, location string) (*DB, error) {
+	open := openSQLite
+	if isPostgres(location) {
+		open = openPostgres
+	}
+	db, err := open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	db.writes, db.woken, db.closing = make(chan *write), make(chan struct{}, 1), make(chan struct{})
+	db.stopped.Go(db.commitInGroups)
+	return db, nil
+}
+
+// OpenReadOnly opens an existing database beside a running server.
+func OpenReadOnly(ctx context.Context, location string) (*DB, error) {
+	if isPostgres(location) {
+		return connectPostgres(ctx, location)
+	}
+	return readSQLite(ctx, location)
+}
+
+func isPostgres(location string) bool {
+	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
+}
+
+// Shared reports whether other replicas may be using the database.
+func (db *DB) Shared() bool { return db.postgres != nil }
+
+// Close waits for the transaction in progress and releases the database.
+func (db *DB) Close() error {
+	if db.closing != nil {
+		close(db.closing)
+		db.stopped.Wait()
+	}
+	err := db.readers.Close()
+	if db.writer != nil {
+		err = errors.Join(err, db.writer.Close())
+	}
+	if db.postgres != nil {
+		db.postgres.Close()
+	}
+	if db.unlock != nil {
+		err = errors.Join(err, db.unlock())
+	}
+	return err
+}
+
+// Querier reads rows, inside a transaction or outside one.
+type Querier interface {
+	// Each calls scan for every row. scan must not use the database.
+	Each(query string, scan func(*sql.Rows) error, args ...any) error
+}
+
+// Reader returns a Querier that sees what has been committed.
+func (db *DB) Reader(ctx context.Context) Querier { return reader{ctx, db.readers} }
+
+type reader struct {
+	ctx  context.Context
+	pool *pool
+}
+
+func (r reader) Each(query string, scan func(*sql.Rows) error, args ...any) error {
+	ctx, cancel := r.pool.bound(r.ctx)
+	defer cancel()
+	var rows *sql.Rows
+	var err error
+	if statement := r.pool.prepare(ctx, query); statement != nil {
+		rows, err = statement.QueryContext(ctx, args...)
+	} else {
+		rows, err = r.pool.QueryContext(ctx, query, args...)
+	}
+	if err != nil {
+		return err
+	}
+	return drain(rows, scan)
+}
+
+func drain(rows *sql.Rows, scan func(*sql.Rows) error) error {
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

@@ -1,0 +1,190 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"runtime/debug"
+)
+
+const maxGroup = 128
+
+var errClosed = errors.New("the database is not open for writing")
+
+// Tx is one change. Changes run one at a time, across replicas too, so a
+// change can read, check and write without further locks.
+type Tx struct {
+	ctx  context.Context
+	tx   *sql.Tx
+	pool *pool
+	// unprepared lists queries to prepare once the only connection is free again.
+	unprepared []string
+	woke       bool
+}
+
+type write struct {
+	change func(*Tx) error
+	err    error
+	done   chan struct{}
+}
+
+// Write runs change atomically and returns once it is on disk. Changes that
+// wait together share a commit. change must not block or call the network.
+func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
+	if db.writes == nil {
+		return errClosed
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	w := &write{change: change, done: make(chan struct{})}
+	select {
+	case db.writes <- w:
+		<-w.done
+		return w.err
+	case <-db.closing:
+		return errClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (db *DB) commitInGroups() {
+	for {
+		var group []*write
+		select {
+		case w := <-db.writes:
+			group = db.gather(w)
+		case <-db.closing:
+			return
+		}
+		tx := &Tx{pool: db.writer}
+		err := db.commit(tx, group)
+		for _, w := range group {
+			if err != nil {
+				w.err = err
+			}
+			close(w.done)
+		}
+		if tx.woke {
+			db.nudge()
+		}
+		for _, query := range tx.unprepared {
+			db.writer.prepare(context.Background(), query)
+		}
+	}
+}
+
+func (db *DB) gather(first *write) []*write {
+	group := []*write{first}
+	for len(group) < maxGroup {
+		select {
+		case w := <-db.writes:
+			group = append(group, w)
+		default:
+			return group
+		}
+	}
+	return group
+}
+
+func (db *DB) commit(tx *Tx, group []*write) (err error) {
+	ctx, cancel := db.writer.bound(context.Background())
+	defer cancel()
+	tx.ctx = ctx
+	if tx.tx, err = db.writer.BeginTx(ctx, nil); err != nil {
+		return err
+	}
+	defer func() { _ = tx.tx.Rollback() }()
+	if db.Shared() {
+		if err := tx.Exec(lockWrites); err != nil {
+			return err
+		}
+	}
+	if len(group) == 1 {
+		if err := tx.run(group[0].change); err != nil {
+			return err
+		}
+		return tx.tx.Commit()
+	}
+	for _, w := range group {
+		if err := tx.isolate(w); err != nil {
+			return err
+		}
+	}
+	return tx.tx.Commit()
+}
+
+// isolate undoes a failed change alone. Its error means that the whole group is lost.
+func (tx *Tx) isolate(w *write) error {
+	if err := tx.Exec("SAVEPOINT change"); err != nil {
+		return err
+	}
+	if w.err = tx.run(w.change); w.err != nil {
+		if err := tx.Exec("ROLLBACK TO change"); err != nil {
+			return fmt.Errorf("the transaction was lost after %q: %w", w.err.Error(), err)
+		}
+	}
+	return tx.Exec("RELEASE change")
+}
+
+func (tx *Tx) run(change func(*Tx) error) (err error) {
+	defer asError(&err)
+	return change(tx)
+}
+
+// asError keeps one change's or task's panic from taking the others with it.
+func asError(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+	}
+}
+
+func (tx *Tx) statement(query string) *sql.Stmt {
+	statement, room := tx.pool.prepared(query)
+	if statement != nil {
+		return tx.tx.StmtContext(tx.ctx, statement)
+	}
+	if room {
+		tx.unprepared = append(tx.unprepared, query)
+	}
+	return nil
+}
+
+// Exec runs a statement.
+func (tx *Tx) Exec(query string, args ...any) error {
+	_, err := tx.Changed(query, args...)
+	return err
+}
+
+// Changed runs a statement and reports whether it changed a row.
+func (tx *Tx) Changed(query string, args ...any) (bool, error) {
+	var result sql.Result
+	var err error
+	if statement := tx.statement(query); statement != nil {
+		result, err = statement.ExecContext(tx.ctx, args...)
+	} else {
+		result, err = tx.tx.ExecContext(tx.ctx, query, args...)
+	}
+	if err != nil {
+		return false, err
+	}
+	count, err := result.RowsAffected()
+	return count > 0, err
+}
+
+// Each implements Querier.
+func (tx *Tx) Each(query string, scan func(*sql.Rows) error, args ...any) error {
+	var rows *sql.Rows
+	var err error
+	if statement := tx.statement(query); statement != nil {
+		rows, err = statement.QueryContext(tx.ctx, args...)
+	} else {
+		rows, err = tx.tx.QueryContext(tx.ctx, query, args...)
+	}
+	if err != nil {
+		return err
+	}
+	return drain(rows, scan)
+}
