@@ -22,11 +22,17 @@ type bucket struct {
 	At     instant `json:"at"`
 	// Surcharge is how much more than one point a request has cost in this window.
 	Surcharge int `json:"surcharge,omitempty"`
+	// MeanCost is a moving average of the points that a request costs.
+	MeanCost float64 `json:"mean,omitempty"`
 }
 
 func (b *bucket) size() int                   { return b.Limit }
 func (b *bucket) period() time.Duration       { return b.Period }
 func (b *bucket) left(instant) (int, instant) { return b.Remaining, b.Reset }
+
+func (b *bucket) interval() time.Duration {
+	return time.Duration(float64(b.Period) * max(b.MeanCost, 1) / float64(b.Limit))
+}
 
 func (b *bucket) usable() float64 { return float64(max(b.Remaining-reserve(b.Limit), 0)) }
 
@@ -112,4 +118,5 @@ func (b *bucket) lower(remaining int) (fell int) {
 // shared among the requests in flight, since any of them may have caused it.
 func (b *bucket) learnCost(fell, flying int) {
 	b.Surcharge = min(max(b.Surcharge, (fell-1)/max(flying, 1)), b.Limit/50)
+	b.MeanCost += (float64(min(fell, 1+b.Limit/50)) - b.MeanCost) / 16
 }

@@ -61,7 +61,7 @@ func (s *state) step(line, need int) time.Duration {
 		return quickStep
 	}
 	m := s.meter(line)
-	return max(min(m.period()/time.Duration(m.size()*overbooking)*time.Duration(need), m.period()/60), time.Millisecond)
+	return max(min(m.interval()*time.Duration(need)/overbooking, m.period()/60), time.Millisecond)
 }
 
 // enqueue hands out the next slot. A click's is always the first.

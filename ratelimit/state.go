@@ -40,6 +40,8 @@ type meter interface {
 	// size is the limit, or 0 if there is none.
 	size() int
 	period() time.Duration
+	// interval is the time between requests that would just use the limit up.
+	interval() time.Duration
 	left(now instant) (n int, reset instant)
 	// ready is when need can be spent with keep left over and held already promised.
 	ready(now instant, need, keep, held int, click bool) instant

@@ -16,9 +16,10 @@ type window struct {
 	length time.Duration
 }
 
-func (w *window) size() int             { return w.limit }
-func (w *window) period() time.Duration { return w.length }
-func (w *window) tick() time.Duration   { return w.length / ticksPerWindow }
+func (w *window) size() int               { return w.limit }
+func (w *window) period() time.Duration   { return w.length }
+func (w *window) interval() time.Duration { return w.length / time.Duration(w.limit) }
+func (w *window) tick() time.Duration     { return w.length / ticksPerWindow }
 
 func (w *window) expiry(entry [2]int64) instant {
 	return instant(entry[0]+2)*w.tick() + w.length
