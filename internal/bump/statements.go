@@ -26,9 +26,12 @@ type statements struct {
 	refresh bool
 }
 
+// rangeText is a version, or a range with all its terms.
+const rangeText = `(?:[~^<>=!]+ ?)?\S+?(?:(?:(?:,| \|\|?)? ?[~^<>=!]+ ?| \|\|? | - \d)\S*?)*`
+
 var (
 	linkPattern    = regexp.MustCompile(`\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\([^)]*\)`)
-	movePattern    = regexp.MustCompile(`(?i)\b(?:bump|update|upgrade)[sd]? (?:dependency )?(\S+)(?: requirement)? from (.+?) to (.+?)(?: in (?:/|the ).*| \(#\d+\)| \[.*\]|\. .*|\.)?$`)
+	movePattern    = regexp.MustCompile(`(?i)\b(?:bump|update|upgrade)[sd]? (?:dependency )?(\S+)(?: requirement)? from (.+?) to (` + rangeText + `)\.?(?: .*)?$`)
 	sentenceStart  = regexp.MustCompile(`^(?:[-*] )?(?:Bump|Update)[sd]? `)
 	removalPattern = regexp.MustCompile(`^Removes (\S+?)(?:\.|\. .*)?$`)
 	headline       = regexp.MustCompile(`(?i)\b(?:update|pin) (?:(?:dependency|module|rust crate|plugin|helm release|terraform|gem|buildpack) )?(.+?)(?: (action|docker tag|docker digest|digest|orb))? to (\S+)`)

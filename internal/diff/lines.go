@@ -32,7 +32,7 @@ type Line struct {
 	Op Op
 	// Text is the line without its Op and line feed.
 	Text string
-	// Number counts from 1 in the new file. A removed line has the number of the line that follows it.
+	// Number counts from 1 in the new file. Lines that are not in it have the number of the next one that is.
 	Number int
 }
 
@@ -54,6 +54,7 @@ func (f File) Lines() iter.Seq[Line] {
 				_, rest, _ := strings.Cut(raw, "+")
 				start, _ := strconv.Atoi(rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))])
 				number = max(start, 1)
+				line.Number = number
 			case Context, Added:
 				number++
 			}

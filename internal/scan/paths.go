@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -19,12 +20,12 @@ var usesLine = lazy(`^( *(?:- +)?uses: +["']?(?:[\w.-]+/[\w./-]+@|docker://[\w./
 // Protected reports whether a path is built in or matches one of the extra
 // globs, in any letter case. An extra glob that names a directory covers what
 // is in it, and a malformed one covers everything.
-func Protected(path string, extra []string) bool {
-	path = strings.ToLower(strings.TrimPrefix(strings.TrimPrefix(path, "./"), "/"))
-	return slices.ContainsFunc(builtIn, func(glob string) bool { return doublestar.MatchUnvalidated(glob, path) }) ||
+func Protected(file string, extra []string) bool {
+	file = strings.ToLower(path.Clean("/" + file)[1:])
+	return slices.ContainsFunc(builtIn, func(glob string) bool { return doublestar.MatchUnvalidated(glob, file) }) ||
 		slices.ContainsFunc(extra, func(glob string) bool {
 			glob = strings.ToLower(strings.Trim(strings.TrimPrefix(glob, "./"), "/"))
-			return !doublestar.ValidatePattern(glob) || doublestar.MatchUnvalidated(glob, path) || doublestar.MatchUnvalidated(glob+"/**", path)
+			return !doublestar.ValidatePattern(glob) || doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**", file)
 		})
 }
 
@@ -34,9 +35,9 @@ func (r *report) paths(f diff.File, in Input) {
 	} else if in.Bump != nil && slices.Contains(strings.Split(in.Bump.Ecosystem, ","), bump.Actions) && movesOnlyRefs(f) {
 		return
 	}
-	for _, path := range []string{f.Path, f.PreviousPath} {
-		if path != "" && Protected(path, in.ProtectedPaths) {
-			r.add(reason.ProtectedPath, path, 0, "The change touches a protected path. Review it.")
+	for _, file := range []string{f.Path, f.PreviousPath} {
+		if file != "" && Protected(file, in.ProtectedPaths) {
+			r.add(reason.ProtectedPath, file, 0, "The change touches a protected path. Review it.")
 		}
 	}
 }

@@ -30,11 +30,12 @@ var (
 var defaultSources = map[string][]string{
 	"package-lock.json": npmSources, "npm-shrinkwrap.json": npmSources, "yarn.lock": npmSources, "pnpm-lock.yaml": npmSources, "bun.lock": npmSources,
 	"poetry.lock": pythonSources, "pipfile.lock": pythonSources, "pdm.lock": pythonSources, "uv.lock": pythonSources, "pylock.toml": pythonSources,
-	"cargo.lock":    {"github.com/rust-lang", "index.crates.io"},
-	"gemfile.lock":  {"rubygems.org"},
-	"gems.locked":   {"rubygems.org"},
-	"pubspec.lock":  {"pub.dev"},
-	"composer.lock": {"api.github.com", "github.com"},
+	"cargo.lock":          {"github.com/rust-lang", "index.crates.io"},
+	"gemfile.lock":        {"rubygems.org"},
+	"gems.locked":         {"rubygems.org"},
+	"pubspec.lock":        {"pub.dev"},
+	".terraform.lock.hcl": {"registry.terraform.io", "registry.opentofu.org"},
+	"composer.lock":       {"api.github.com", "github.com"},
 }
 
 var (
@@ -152,6 +153,10 @@ func isLink(text, section string, npmJSON bool) bool {
 }
 
 func sourcesIn(text string) []string {
+	// Terraform names a provider by its registry, without a scheme.
+	if provider, ok := strings.CutPrefix(text, `provider "`); ok {
+		text = "https://" + provider
+	}
 	if !strings.Contains(text, "/") || !strings.Contains(text, ":") {
 		return nil
 	}
