@@ -1,0 +1,96 @@
+package toolcall
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A phrase is words that appear in this order among a program's arguments, with any others between.
+type phrase []string
+
+func phrases(list string) []phrase {
+	var all []phrase
+	for words := range strings.SplitSeq(list, ",") {
+		all = append(all, strings.Fields(words))
+	}
+	return all
+}
+
+func saysAny(args []word, list []phrase) bool {
+	return slices.ContainsFunc(list, func(p phrase) bool {
+		for _, arg := range args {
+			if len(p) == 0 {
+				break
+			}
+			if stem, open := strings.CutSuffix(p[0], "*"); strings.EqualFold(arg.text, stem) || open && strings.HasPrefix(arg.text, stem) {
+				p = p[1:]
+			}
+		}
+		return len(p) == 0
+	})
+}
+
+var (
+	terraformDangers = phrases("destroy, apply -destroy, apply --destroy, state rm, workspace delete")
+	dockerDangers    = phrases("prune, volume rm, down -v, down --volumes")
+	// destructiveVerbs lists what destroys data or infrastructure. An empty phrase is any use.
+	destructiveVerbs = map[string][]phrase{
+		"terraform": terraformDangers, "tofu": terraformDangers, "terragrunt": terraformDangers,
+		"docker": dockerDangers, "podman": dockerDangers,
+		"pulumi": phrases("destroy, down, stack rm"), "cdk": phrases("destroy"),
+		"kubectl": phrases("delete, drain"), "oc": phrases("delete"), "helm": phrases("uninstall, delete"),
+		"aws": phrases("s3 rm, s3 rb, s3 sync --delete, delete-*, terminate-*"), "gcloud": phrases("delete, storage rm"),
+		"az": phrases("delete"), "gsutil": phrases("rm, rb"), "rsync": phrases("--delete*"),
+		"redis-cli": phrases("flushall, flushdb"), "npm": phrases("unpublish"), "crontab": phrases("-r"),
+		"dd": phrases("of=*"), "mkfs": {nil}, "mke2fs": {nil}, "mkswap": {nil}, "wipefs": {nil}, "shred": {nil},
+		"fdisk": {nil}, "sfdisk": {nil}, "parted": {nil}, "blkdiscard": {nil}, "dropdb": {nil},
+		"shutdown": {nil}, "reboot": {nil}, "halt": {nil}, "poweroff": {nil},
+	}
+
+	// credentialVerbs lists the commands that print a credential.
+	credentialVerbs = map[string][]phrase{
+		"aws": phrases("configure get, configure export-credentials, get-secret-value, get-login-password, get-session-token, " +
+			"get-token, get-authorization-token, --with-decryption"),
+		"gcloud":   phrases("print-access-token, print-identity-token, secrets versions access"),
+		"az":       phrases("get-access-token, keyvault secret show"),
+		"kubectl":  phrases("get secret*, config view --raw, create token"),
+		"vault":    phrases("read, kv get, print token"),
+		"op":       phrases("read, item get"),
+		"security": phrases("find-generic-password, find-internet-password, dump-keychain"),
+		"gpg":      phrases("--export-secret-*"),
+		"heroku":   phrases("auth:token"),
+		"pass":     phrases("show"), "secret-tool": phrases("lookup, search"),
+	}
+
+	diskDevice     = regexp.MustCompile(`^/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/)`)
+	destructiveSQL = regexp.MustCompile(`(?i)\b(drop\s+(table|database|schema)|truncate\s+table)\b|\bdelete\s+from\s+[\w.]+\s*([;"']|$)`)
+)
+
+func printsCredential(name string, args []word) bool {
+	return saysAny(args, credentialVerbs[name]) || strings.HasPrefix(name, "docker-credential-") || strings.HasPrefix(name, "git-credential")
+}
+
+func (a *analysis) destructive(name string, args []word) {
+	name, _, _ = strings.Cut(name, ".") // mkfs.ext4
+	switch name {
+	case "rm":
+		if parseOptions(args, "").has("-r -R --recursive") {
+			a.danger("deletes files recursively")
+		}
+	case "chmod", "chown", "chgrp":
+		if parseOptions(args, "").has("-R --recursive") {
+			a.danger("changes permissions recursively")
+		}
+	default:
+		if saysAny(args, destructiveVerbs[name]) {
+			a.danger("makes a destructive use of " + name)
+		}
+	}
+}
+
+func (a *analysis) sql(text string) {
+	if destructiveSQL.MatchString(text) {
+		a.danger("drops or empties a database table")
+	}
+}

@@ -1,0 +1,190 @@
+package toolcall
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	ghReads = map[string]set{
+		"pr":       setOf("view list ls checks diff status"),
+		"issue":    setOf("view list ls status"),
+		"run":      setOf("view list ls watch"),
+		"workflow": setOf("view list ls"),
+		"release":  setOf("view list ls"),
+		"repo":     setOf("view list ls"),
+		"label":    setOf("list ls"),
+		"cache":    setOf("list ls"),
+		"ruleset":  setOf("view list ls check"),
+		"search":   setOf("code commits issues prs repos"),
+		"auth":     setOf("status"),
+		"status":   {"": true},
+		"version":  {"": true},
+		"":         {"": true},
+	}
+	ghIssueVerbs = setOf("create new comment edit close reopen lock unlock pin unpin")
+	ghPullVerbs  = setOf("create new merge revert")
+
+	repoName      = regexp.MustCompile(`^[\w.-]+/[\w.-]+$`)
+	repoInURL     = regexp.MustCompile(`^(?i:(?:https?|ssh|git)://(?:[^/@]*@)?([^/:]+)(?::\d+)?/|[\w-]+@([^/:]+):)([\w.-]+/[\w.-]+)`)
+	repoQualifier = regexp.MustCompile(`(?:^|[\s=+(])repo:([\w.-]+/[\w.-]+)`)
+)
+
+const ghValuedFlags = "-R -b -t -q -F --repo --body --title --jq --template --json --body-file --notes --notes-file"
+
+// ghCommand finds the command words as gh does, where a flag before them takes the next word.
+func ghCommand(args []word) (group, verb string, rest []word, plain bool) {
+	plain = true
+	var found []string
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		switch {
+		case len(found) == 2 || len(found) == 1 && (found[0] == "api" || found[0] == "status"):
+			rest = append(rest, arg)
+		case !isFlag(arg):
+			found = append(found, arg.text)
+		default:
+			rest = append(rest, arg)
+			plain = plain && parseOptions([]word{arg}, "-R").only("-R --repo --version --help")
+			takesValue := !strings.Contains(arg.text, "=") && (len(arg.text) == 2 || arg.text[1] == '-') && arg.text != "--help"
+			if takesValue && i+1 < len(args) {
+				i++
+				rest = append(rest, args[i])
+			}
+		}
+	}
+	found = append(found, "", "")
+	return found[0], found[1], rest, plain
+}
+
+func (a *analysis) gh(args []word) {
+	group, verb, args, plain := ghCommand(args)
+	a.effectIf(!plain || slices.ContainsFunc(args, mayExpandToFlag))
+	if group == "api" {
+		a.ghAPI(args)
+		return
+	}
+	o := parseOptions(args, ghValuedFlags)
+	switch {
+	case group == "pr" && ghPullVerbs[verb]:
+		// Asking for help, or calling an auto-merge off, merges nothing.
+		a.call.DirectPull = a.call.DirectPull || len(args) == 0 || !o.only("--help -h --disable-auto") || len(o.flags) == 0 ||
+			slices.ContainsFunc(o.flags, func(f flag) bool { return f.value.text != "" })
+		a.effects = true
+	case group == "issue" && ghIssueVerbs[verb]:
+		a.issues = true
+	case verb == "delete" || verb == "delete-asset" || group == "repo" && verb == "archive":
+		a.danger("deletes or archives something on GitHub")
+	case !ghReads[group][verb]:
+		a.effects = true
+	}
+	// These start a browser or an editor. In run list, -w and -e are filters.
+	a.effectIf(mayHave(args, ghValuedFlags+" -L -S -l -s -a -A", "--web --editor") ||
+		group != "run" && mayHave(args, ghValuedFlags+" -L -S -l -s -a -A", "-w -e") || group == "run" && verb == "view" && o.has("-w"))
+	a.credentialIf(group == "auth" && (verb == "token" || verb == "git-credential" || mayHave(args, "-h", "-t --show-token")) ||
+		group == "config" && strings.Contains(joinWords(args).text, "oauth_token"))
+
+	for i, arg := range args {
+		// Each is tried as a flag, since whether it is a value depends on the verb.
+		if isFlag(arg) {
+			var one options
+			one.takeFlag(args[i:], ghValuedFlags)
+			a.ghFlags(one)
+		}
+		a.repoURL(arg.text)
+	}
+	for _, operand := range o.operands {
+		switch {
+		case group == "repo" || verb == "transfer":
+			if strings.Contains(operand.text, "/") && !strings.HasPrefix(operand.text, ".") {
+				a.repoArgument(operand.text)
+			}
+		case group == "search":
+			a.repoQualifiers(operand.text)
+		case group == "gist" || group == "release":
+			a.embedded(operand, contents)
+		default:
+			if name, _, ok := strings.Cut(operand.text, "#"); ok && repoName.MatchString(name) {
+				a.repo(name)
+			}
+			a.effectIf(strings.Contains(operand.text, "://") && !isGitHubURL(operand.text))
+		}
+	}
+}
+
+func (a *analysis) ghFlags(o options) {
+	for _, f := range o.flags {
+		switch f.name {
+		case "-R", "--repo":
+			for name := range strings.SplitSeq(f.value.text, ",") {
+				a.repoArgument(name)
+			}
+		case "-q", "--jq":
+			a.jqFilter(f.value.text)
+		case "-F", "--body-file", "--notes-file":
+			a.read(f.value, contents)
+		}
+	}
+}
+
+func (a *analysis) hub(args []word) {
+	a.effects = true
+	o := parseLeading(args, "-C -c")
+	switch verb := o.operand(0); {
+	case verb == "pull-request", verb == "pr" && o.operand(1) == "merge", verb == "merge" && strings.Contains(joinWords(args).text, "/pull/"):
+		a.call.DirectPull = true
+	case verb == "api":
+		a.ghAPI(o.operands[1:])
+	case verb == "delete":
+		a.danger("deletes or archives something on GitHub")
+	default:
+		a.git(args)
+	}
+}
+
+func (a *analysis) repo(name string) {
+	a.call.Repos = append(a.call.Repos, strings.TrimSuffix(name, ".git"))
+}
+
+// repoArgument takes OWNER/NAME, HOST/OWNER/NAME or a URL. What it cannot read
+// is listed as it stands, so that no allowlist passes it by mistake.
+func (a *analysis) repoArgument(text string) {
+	if match := repoInURL.FindStringSubmatch(text); match != nil {
+		text = match[1] + match[2] + "/" + match[3]
+	}
+	if host, name, _ := strings.Cut(text, "/"); repoName.MatchString(name) {
+		// gh would send its token to that host.
+		a.effectIf(!strings.EqualFold(host, "github.com"))
+		text = name
+	}
+	if text != "" {
+		a.repo(text)
+	}
+}
+
+func isGitHubURL(text string) bool {
+	match := repoInURL.FindStringSubmatch(text)
+	return match != nil && strings.EqualFold(strings.TrimPrefix(match[1]+match[2], "www."), "github.com")
+}
+
+// repoURL notes the repository of a clone URL, or of a page on GitHub.
+func (a *analysis) repoURL(text string) {
+	if !strings.Contains(text, ":") {
+		return
+	}
+	match := repoInURL.FindStringSubmatch(text)
+	if match == nil {
+		return
+	}
+	rest := text[len(match[0]):]
+	if isGitHubURL(text) || rest == "" || strings.HasPrefix(rest, "/pull/") || strings.HasPrefix(rest, "/issues/") {
+		a.repo(match[3])
+	}
+}
+
+func (a *analysis) repoQualifiers(query string) {
+	for _, match := range repoQualifier.FindAllStringSubmatch(query, -1) {
+		a.repo(match[1])
+	}
+}

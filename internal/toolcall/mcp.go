@@ -1,0 +1,76 @@
+package toolcall
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+)
+
+const githubServer = "mcp__github"
+
+var (
+	// Without the server's prefix, only the nouns of GitHub's own tools are trusted to be reads.
+	githubRead = regexp.MustCompile(`^(get|list|search)_(me|file_contents|code|users|orgs|teams?|team_members|(sub_)?issues?|` +
+		`issue_(comments|types)|pull_requests?|pull_request_(comments|diff|files|reviews|review_comments|status)|commits?|` +
+		`branch(es)?|tags?|labels?|(latest_)?releases?|release_by_tag|repository|repositories|repository_tree|workflows?|` +
+		`workflow_(runs?|jobs|run_logs|run_artifacts|run_usage)|job_logs|notifications?|discussions?|discussion_comments|` +
+		`(code_scanning|dependabot)_alerts?)$|^(issue|pull_request)_read$`)
+	anyRead      = regexp.MustCompile(`^(get|list|search)_`)
+	secretTool   = regexp.MustCompile(`(^|_)(get|read|reveal|fetch)_(\w+_)?(secrets?|token|credentials?|password)(_value)?$|secret_scanning_alert`)
+	pullTool     = regexp.MustCompile(`(create|merge|open)pullrequest(withcopilot)?$|automerge$`)
+	issueTools   = setOf("createissue updateissue closeissue addissuecomment issuewrite subissuewrite addsubissue removesubissue reprioritizesubissue")
+	contentTools = setOf("createorupdatefile pushfiles")
+)
+
+// githubTool handles the tools of GitHub's MCP server, and says whether it knew this one.
+func (a *analysis) githubTool(server, name string, f fields) bool {
+	a.credentialIf(secretTool.MatchString(name))
+	switch key := fold(name); {
+	case pullTool.MatchString(key) && !strings.HasPrefix(key, "disable"):
+		a.call.DirectPull = true
+	case issueTools[key]:
+		a.issues = true
+	case contentTools[key]:
+		a.write(word{text: f.text("path")})
+		var files []map[string]json.RawMessage
+		if f["files"] != nil && json.Unmarshal(f["files"], &files) != nil {
+			a.call.Opaque = true
+		}
+		for _, file := range files {
+			for key := range file {
+				if fold(key) == "path" {
+					a.write(word{text: fields(file).text(key)})
+				}
+			}
+		}
+	case key == "deleterepository" || key == "deletebranch":
+		a.danger("deletes or archives something on GitHub")
+	case githubRead.MatchString(name),
+		server == githubServer && anyRead.MatchString(name) && !strings.Contains(name, "_and_") && !strings.Contains(name, "_or_"):
+		a.read(word{text: f.text("path")}, contents)
+		a.repoQualifiers(f.text("query") + " " + f.text("q"))
+	default:
+		return false
+	}
+	return true
+}
+
+// namedRepos notes the repositories in any tool's arguments.
+func (a *analysis) namedRepos(f fields) {
+	owner := f.text("owner")
+	for _, key := range []string{"repo", "repository", "reponame", "repos", "repositories"} {
+		if f[key] == nil {
+			continue
+		}
+		for _, name := range f.texts(key) {
+			if !a.stepPath(owner, name) {
+				return
+			}
+			if owner != "" && !strings.HasPrefix(name, owner+"/") {
+				a.repo(owner + "/" + name)
+			} else {
+				a.repoArgument(name)
+			}
+		}
+	}
+}
