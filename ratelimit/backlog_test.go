@@ -145,7 +145,7 @@ func TestWakeUpsGrowLinearly(t *testing.T) {
 }
 
 func TestClickAndOtherInstallationPassABacklog(t *testing.T) {
-	for _, l := range []limits{{5000, 5000, 60, 0, 1}, {5000, 5000, 60, 100, 1}, {300, 5000, 60, 500, 1}, {5000, 150, 60, 500, 1}} {
+	for _, l := range []limits{{5000, 5000, 60, 0, 1}, {5000, 5000, 60, 100, 1}, {300, 5000, 60, 500, 1}, {5000, 150, 60, 500, 1}, {5000, 5000, 60, 500, 20}} {
 		b := newBacklog(t, l, nil, 1)
 		other := &github{limits: l, clock: b.clock, primary: map[string]*hourly{}}
 		b.add(3000, mergeJob(Merge))

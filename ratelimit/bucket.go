@@ -57,7 +57,10 @@ func (b *bucket) advance(now instant) {
 }
 
 func (b *bucket) ready(now instant, need, keep, held int, click bool) instant {
-	want := (need + keep + held) * (1 + b.Surcharge)
+	want := need + keep + held
+	if !click {
+		want *= 1 + b.Surcharge
+	}
 	// Just after the reset nothing is kept back: what was left is safe in either
 	// window, and the response to it tells which one has begun.
 	if click || now >= b.Reset {
