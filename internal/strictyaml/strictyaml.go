@@ -16,6 +16,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -112,6 +113,10 @@ var (
 	needsQuotes = regexp.MustCompile(`:\s+[!*@]|:\s+["'].*["']\s*[^\s#]|:\s+[^{\s].*: |[^"']\[bot\][^"']|\{\{|[-\[,]\s*\*`)
 )
 
+func notText(r rune) bool {
+	return r == unicode.ReplacementChar || unicode.IsControl(r) && !unicode.IsSpace(r)
+}
+
 func (d *decoder) syntaxError(err error) {
 	var fault *yaml.LoadError
 	if !errors.As(err, &fault) {
@@ -121,6 +126,8 @@ func (d *decoder) syntaxError(err error) {
 	line, column, message := fault.Mark.Line, fault.Mark.Column, "not valid YAML: "+fault.Message
 	switch text := d.line(line); {
 	case fault.Stage == yaml.ReaderStage:
+		// The library gives no line for a bad byte.
+		line = 1 + slices.IndexFunc(d.lines, func(text string) bool { return strings.ContainsFunc(text, notText) })
 		message += "; save the file as UTF-8 text"
 	case tabIndent.MatchString(text):
 		column, message = strings.IndexByte(text, '\t')+1, "a tab is used to indent; YAML allows only spaces"
