@@ -43,14 +43,12 @@ func (r *reading) named(name string) []*entry {
 	return found
 }
 
-func (r *reading) add(c claim) *entry {
-	e := &entry{claim: c}
+func (r *reading) add(c claim) {
 	if len(r.entries) < maxEntries {
-		r.entries = append(r.entries, e)
+		r.entries = append(r.entries, &entry{claim: c})
 	} else {
 		r.floor = max(r.floor, unknown)
 	}
-	return e
 }
 
 func (r *reading) measure(c claim) size { return measure(c.from, c.to, r.ecosystem) }

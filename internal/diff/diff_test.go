@@ -102,6 +102,13 @@ func TestPatchRebuildsTheNewFile(t *testing.T) {
 	before := lockLines(500)
 	for round := range 100 {
 		after := slices.Clone(before)
+		if round == 99 {
+			// So large and so different that it is compared in pieces.
+			before, after = lockLines(6000), lockLines(5000)
+			for i := 1; i < len(after); i += 6 {
+				after[i] += " "
+			}
+		}
 		for edit := range 1 + random.IntN(8) {
 			at := random.IntN(len(after))
 			fresh := slices.Repeat([]string{fmt.Sprint("new ", edit)}, 1+random.IntN(200))
@@ -141,6 +148,15 @@ func BenchmarkPatch20MB(b *testing.B) {
 	}
 	after := join(lines)
 	b.SetBytes(int64(len(after)))
+	b.ReportAllocs()
+	for b.Loop() {
+		Patch(before, after)
+	}
+}
+
+func BenchmarkPatch20MBRewritten(b *testing.B) {
+	before := join(lockLines(88000))
+	after := []byte(strings.ReplaceAll(string(before), "1.0.0", "1.0.1"))
 	b.ReportAllocs()
 	for b.Loop() {
 		Patch(before, after)

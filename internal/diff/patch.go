@@ -12,6 +12,8 @@ const (
 	contextLines = 3
 	// anchorBytes of equal text are taken to show that two files are in step again.
 	anchorBytes = 2048
+	// pieceBytes bounds what the library compares at once.
+	pieceBytes = 1 << 20
 )
 
 var lineFeed = []byte{'\n'}
@@ -36,8 +38,12 @@ func Patch(before, after []byte) string {
 		same := skippable(before, after)
 		advance(same, same)
 		i, j := inStep(before, after)
-		writeHunks(&out, anchored.Diff("a", before[:i], "b", after[:j]), oldLine, newLine)
-		advance(i, j)
+		for pieces := (i+j)/pieceBytes + 1; pieces > 0; pieces-- {
+			m, n := lineEnd(before[:i], i/pieces), lineEnd(after[:j], j/pieces)
+			writeHunks(&out, anchored.Diff("a", before[:m], "b", after[:n]), oldLine, newLine)
+			advance(m, n)
+			i, j = i-m, j-n
+		}
 	}
 	return strings.TrimSuffix(out.String(), "\n")
 }
@@ -50,6 +56,14 @@ func (f File) WithContents(before, after []byte) File {
 		f.Additions, f.Deletions = f.count()
 	}
 	return f
+}
+
+// lineEnd returns the offset just past the line that holds the given one.
+func lineEnd(text []byte, at int) int {
+	if n := bytes.IndexByte(text[at:], '\n'); n >= 0 {
+		return at + n + 1
+	}
+	return len(text)
 }
 
 // skippable measures the leading lines that a and b share, less those needed as context.

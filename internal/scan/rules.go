@@ -67,7 +67,9 @@ type keyword struct {
 	rule *rule
 }
 
-var rules = sync.OnceValue(func() *ruleSet {
+var rules = sync.OnceValue(loadRules)
+
+func loadRules() *ruleSet {
 	set := &ruleSet{buckets: make([][]keyword, 1)}
 	// A newer gitleaks may bring a setting that is not applied here, which must not go unnoticed.
 	if err := toml.NewDecoder(strings.NewReader(config.DefaultConfig)).DisallowUnknownFields().Decode(set); err != nil {
@@ -86,7 +88,7 @@ var rules = sync.OnceValue(func() *ruleSet {
 		}
 	}
 	return set
-})
+}
 
 // pair folds the case of a text's first two bytes.
 func pair(text string) uint16 { return uint16(text[0])<<8 | uint16(text[1]) | 0x2020 }

@@ -94,6 +94,7 @@ func TestPull(t *testing.T) {
 		{"another account", change(lock, resolved("-", "git+ssh://git@github.com/acme/a")+resolved("+", "github:other/a")), "new_download_host:1"},
 		{"funding link", change(lock, `+  "url": "https://b.example/donate"`), ""},
 		{"funding link vouches for nothing", change(lock, `   "url": "https://b.example/donate"`+"\n"+resolved("+", "https://b.example/a")), "new_download_host:2"},
+		{"checksum like an address", change("go.sum", "+example.com/a v1.0.0 h1://"+noise(41)+"="), ""},
 		{"gem source", change("Gemfile.lock", "+  remote: https://b.example/"), "new_download_host:1"},
 		{"crate source", change("Cargo.lock", `+source = "git+https://b.example/a"`), "new_download_host:1"},
 		{"provider source", change(".terraform.lock.hcl", `-provider "a.example/acme/x" {`+"\n"+`+provider "b.example/acme/x" {`), "new_download_host:1"},

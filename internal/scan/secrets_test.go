@@ -83,6 +83,13 @@ func TestRedact(t *testing.T) {
 	}
 }
 
+func BenchmarkLoadRules(b *testing.B) {
+	b.ReportAllocs()
+	for b.Loop() {
+		loadRules()
+	}
+}
+
 func BenchmarkRedactTitle(b *testing.B) {
 	Redact("")
 	for b.Loop() {

@@ -176,6 +176,10 @@ func sourcesIn(text string) []string {
 	}
 	var sources []string
 	for _, m := range address.compiled().FindAllStringSubmatch(text, -1) {
+		// A checksum in Base64 can start with two slashes.
+		if hashStart.compiled().MatchString(m[1] + ":") {
+			continue
+		}
 		source := strings.ToLower(m[2])
 		if slices.Contains(forges, source) {
 			source += "/" + strings.ToLower(m[3])
