@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/approvebot/approvebot/internal/names"
 )
 
 // Name is the name of the App's own check run.
@@ -137,15 +137,11 @@ func (rules Rules) ignores(r Result) bool {
 	}
 	required := r.Required || slices.Contains(rules.Scanners, r.Name) ||
 		slices.ContainsFunc(rules.Required, func(need Requirement) bool { return need.Name == r.Name })
-	return !required && slices.ContainsFunc(rules.Ignore, func(pattern string) bool {
-		// A check's name is no path, so a star crosses slashes.
-		flatten := strings.NewReplacer("/", "\x00")
-		return pattern == r.Name || doublestar.MatchUnvalidated(flatten.Replace(pattern), flatten.Replace(r.Name))
-	})
+	return !required && (names.Contains(rules.Ignore, r.Name) || names.MatchAny(rules.Ignore, r.Name))
 }
 
 // unfinishedSuites finds suites whose visible runs are done while later jobs have yet to start.
-func unfinishedSuites(results []Result, rules Rules) (names []string) {
+func unfinishedSuites(results []Result, rules Rules) (awaited []string) {
 	explained := map[int64]bool{}
 	for _, r := range results {
 		if r.Outcome == Running && rules.ignores(r) {
@@ -154,15 +150,15 @@ func unfinishedSuites(results []Result, rules Rules) (names []string) {
 	}
 	for _, r := range results {
 		if r.SuiteRunning && !rules.ignores(r) && !explained[r.Suite] {
-			names = append(names, "the jobs after "+r.Name)
+			awaited = append(awaited, "the jobs after "+r.Name)
 			explained[r.Suite] = true
 		}
 	}
-	return names
+	return awaited
 }
 
 // unreported also covers a required status that is not CI, such as Renovate's minimum age.
-func (rules Rules) unreported(results []Result) (names []string) {
+func (rules Rules) unreported(results []Result) (awaited []string) {
 	needs := slices.Clone(rules.Required)
 	for _, name := range rules.Scanners {
 		needs = append(needs, Requirement{Name: name})
@@ -173,10 +169,10 @@ func (rules Rules) unreported(results []Result) (names []string) {
 			return r.Name == need.Name && byApp && (r.IsCI(rules.OwnApp) || r.Outcome == Passed)
 		})
 		if !reported && need.Name != Name {
-			names = append(names, need.Name)
+			awaited = append(awaited, need.Name)
 		}
 	}
-	return names
+	return awaited
 }
 
 func (failure Result) answeredBy(r Result) bool {
@@ -206,7 +202,7 @@ func newestAttempts(results []Result) []Result {
 	return newest
 }
 
-func distinct(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
+func distinct(all []string) []string {
+	slices.Sort(all)
+	return slices.Compact(all)
 }

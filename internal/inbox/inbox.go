@@ -86,7 +86,14 @@ func vote(tx *store.Tx, a *state.Approval, actor Actor, answer Answer) error {
 		return save(tx, a, "approval_vote", actor, reason.Approved, what)
 	}
 	a.ExpiresAt = now.Add(a.Terms.Lasts)
-	return move(tx, a, desk.Approved, actor, reason.Approved, what)
+	if err := move(tx, a, desk.Approved, actor, reason.Approved, what); err != nil || a.Kind != KindHook {
+		return err
+	}
+	// All that a hook's item does is hold, so approving it is the end of it.
+	if err := Move(tx, a, desk.Executing, reason.Approved, what); err != nil {
+		return err
+	}
+	return Move(tx, a, desk.Executed, reason.Executed, what)
 }
 
 // Revoke withdraws an approval at once. It needs the approver's role and nobody's consent.

@@ -1,0 +1,278 @@
+package ghapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/state"
+)
+
+// Pull is a pull request, its policy and its base's protection, as one query saw them.
+type Pull struct {
+	Surface
+	NodeID               string
+	Number               int
+	URL, Body            string
+	Open, Merged         bool
+	MergeCommit          string
+	CreatedAt            time.Time
+	Author, Editor       Actor
+	Fork                 bool
+	Branch, Head         string
+	Base, BaseTip        string
+	Additions, Deletions int
+
+	// Paths holds the first hundred. It lacks a rename's old name.
+	Paths              []string
+	MorePaths, Renames bool
+	Commits            []Commit
+	MoreCommits        bool
+	// Truncated names lists that matter and were too long to read.
+	Truncated []string
+
+	// MergeState, ReviewDecision and BaseCI are GitHub's words.
+	Conflicts, Computing bool
+	MergeState           string
+	ReviewDecision       string
+	BaseCI               string
+	HasQueue, InQueue    bool
+	// Beneath reports that other pull requests of its stack would merge with it.
+	Beneath    bool
+	Protection Protection
+
+	Archived bool
+	// Policy is the repository's own file, and Shared that of the owner's .github repository.
+	Policy, Shared state.PolicyFile
+
+	resultsAfter, commitsBefore, pathsAfter string
+}
+
+// Protection is what classic protection and rulesets demand together.
+type Protection struct {
+	Required []checks.Requirement
+	Reviews  int
+	// Methods are those that both the repository and the branch allow.
+	Methods []string
+}
+
+// SharedRepo is the repository that holds an owner's policy.
+const SharedRepo = ".github"
+
+const isRequired = "isRequired(pullRequestNumber: $number)"
+
+func decisionQuery(stack string) string {
+	return compact(`query PullRequest($owner: String!, $name: String!, $number: Int!) {
+		shared: repository(owner: $owner, name: "` + SharedRepo + `") { ` + policyFields(wholeBlob) + ` }
+		repository(owner: $owner, name: $name) {
+			isArchived mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed ` + policyFields(wholeBlob) + `
+			pullRequest(number: $number) {
+				id url state body createdAt isCrossRepository headRefName headRefOid baseRefName additions deletions
+				author { __typename login } editor { __typename login } mergeCommit { oid }
+				mergeable mergeStateStatus reviewDecision isMergeQueueEnabled isInMergeQueue ` + stack + `
+				baseRef {
+					target { oid ... on Commit { statusCheckRollup { state } } }
+					refUpdateRule { requiredStatusCheckContexts requiredApprovingReviewCount requiresLinearHistory }
+					rules(first: 100) { pageInfo { hasNextPage } nodes { type parameters {
+						... on RequiredStatusChecksParameters { requiredStatusChecks { context integrationId } }
+						... on PullRequestParameters { allowedMergeMethods requiredApprovingReviewCount }
+					} } }
+				}
+				files(first: 100) { ` + fileFields + ` }
+				commits(last: 100) { ` + commitFields + ` }
+				` + surfaceFields(isRequired) + `
+			}
+		}
+	}`)
+}
+
+var withStacks, withoutStacks = decisionQuery("stack { size }"), decisionQuery("")
+
+type pullVariables struct {
+	Owner  string `json:"owner"`
+	Name   string `json:"name"`
+	Number int    `json:"number"`
+	Cursor string `json:"cursor,omitempty"`
+}
+
+type decisionData struct {
+	Shared     policyNode
+	Repository *repositoryNode
+}
+
+type repositoryNode struct {
+	policyNode
+	IsArchived                                                 bool
+	MergeCommitAllowed, SquashMergeAllowed, RebaseMergeAllowed bool
+	PullRequest                                                *pullNode
+}
+
+type pullNode struct {
+	surfaceNode
+	ID, URL, State, Body                        string
+	CreatedAt                                   time.Time
+	IsCrossRepository                           bool
+	HeadRefName, HeadRefOid, BaseRefName        string
+	Additions, Deletions                        int
+	Author, Editor                              Actor
+	MergeCommit                                 struct{ Oid string }
+	Mergeable, MergeStateStatus, ReviewDecision string
+	IsMergeQueueEnabled, IsInMergeQueue         bool
+	Stack                                       struct{ Size int }
+	BaseRef                                     baseNode
+	Files                                       connection[fileNode]
+	Commits                                     connection[commitNode]
+}
+
+type baseNode struct {
+	Target struct {
+		Oid               string
+		StatusCheckRollup struct{ State string }
+	}
+	RefUpdateRule struct {
+		RequiredStatusCheckContexts  []string
+		RequiredApprovingReviewCount int
+		RequiresLinearHistory        bool
+	}
+	Rules connection[struct {
+		Type       string
+		Parameters struct {
+			RequiredStatusChecks []struct {
+				Context       string
+				IntegrationID int64
+			}
+			AllowedMergeMethods          []string
+			RequiredApprovingReviewCount int
+		}
+	}]
+}
+
+// ReadPull reads a pull request in one query. A policy file that cannot be read is an error, never an absence.
+func (r Repo) ReadPull(ctx context.Context, number int) (*Pull, error) {
+	var sharedUnreadable error
+	tolerate := func(e QueryError) bool {
+		if e.Under("shared") && !e.Missing() {
+			sharedUnreadable = e
+			return true
+		}
+		absent := e.Missing() && (!e.Under("pullRequest") || len(e.Path) == 2)
+		// A free private repository has no rulesets, and says so with an error.
+		return absent || withoutActions(e) || e.Under("rules") && strings.Contains(e.Message, "Upgrade to GitHub")
+	}
+	query := withStacks
+	if r.noStacks.Load() {
+		query = withoutStacks
+	}
+	data, err := Query[decisionData](ctx, r.Client, r.Installation, query, pullVariables{Owner: r.owner, Name: r.name, Number: number}, tolerate)
+	var unknown QueryError
+	if errors.As(err, &unknown) && query == withStacks && unknownField(unknown, "stack") {
+		// Enterprise Server has no stacks.
+		r.noStacks.Store(true)
+		return r.ReadPull(ctx, number)
+	}
+	if err != nil {
+		return nil, err
+	}
+	repository := data.Repository
+	if repository == nil || repository.PullRequest == nil || repository.DatabaseID != r.ID {
+		return nil, ErrGone
+	}
+	pull := repository.pull(number)
+	if pull.Policy.Path == "" && sharedUnreadable != nil {
+		return nil, fmt.Errorf("reading the owner's policy: %w", sharedUnreadable)
+	}
+	pull.Shared = data.Shared.file()
+	if of := repository.PullRequest.StatusCheckRollup.Commit.Oid; of != "" && of != pull.Head {
+		return nil, errMoved
+	}
+	return pull, nil
+}
+
+func unknownField(e QueryError, field string) bool {
+	return strings.Contains(e.Message, "'"+field+"'") || strings.Contains(e.Message, `"`+field+`"`)
+}
+
+var errMoved = errors.New("the head moved while it was being read")
+
+func (r *repositoryNode) pull(number int) *Pull {
+	n := r.PullRequest
+	p := &Pull{
+		Surface: n.surface(), NodeID: n.ID, Number: number, URL: n.URL, Body: n.Body,
+		Open: n.State == "OPEN", Merged: n.State == "MERGED", MergeCommit: n.MergeCommit.Oid, CreatedAt: n.CreatedAt,
+		Author: n.Author, Editor: n.Editor, Fork: n.IsCrossRepository,
+		Branch: n.HeadRefName, Head: n.HeadRefOid, Base: n.BaseRefName, BaseTip: n.BaseRef.Target.Oid,
+		Additions: n.Additions, Deletions: n.Deletions,
+		Conflicts: n.Mergeable == "CONFLICTING" || n.MergeStateStatus == "DIRTY", Computing: n.Mergeable == "UNKNOWN",
+		MergeState: n.MergeStateStatus, ReviewDecision: n.ReviewDecision, BaseCI: n.BaseRef.Target.StatusCheckRollup.State,
+		HasQueue: n.IsMergeQueueEnabled, InQueue: n.IsInMergeQueue,
+		Beneath:    n.Stack.Size > 1 && n.BaseRefName != r.DefaultBranchRef.Name,
+		Protection: r.protection(), Archived: r.IsArchived, Policy: r.file(),
+		resultsAfter: n.StatusCheckRollup.Contexts.PageInfo.EndCursor,
+	}
+	p.addPaths(n.Files)
+	p.addCommits(n.Commits)
+	for list, more := range map[string]bool{
+		"labels": n.Labels.PageInfo.HasNextPage, "reviews": n.LatestOpinionatedReviews.PageInfo.HasNextPage, "branch rules": n.BaseRef.Rules.PageInfo.HasNextPage,
+	} {
+		if more {
+			p.Truncated = append(p.Truncated, list)
+		}
+	}
+	slices.Sort(p.Truncated)
+	return p
+}
+
+func (p *Pull) addPaths(page connection[fileNode]) {
+	for _, file := range page.Nodes {
+		p.Paths = append(p.Paths, file.Path)
+		p.Renames = p.Renames || file.ChangeType == "RENAMED"
+	}
+	p.MorePaths, p.pathsAfter = page.PageInfo.HasNextPage, page.PageInfo.EndCursor
+}
+
+func (p *Pull) addCommits(page connection[commitNode]) {
+	earlier := make([]Commit, len(page.Nodes))
+	for i, node := range page.Nodes {
+		earlier[i] = node.commit()
+	}
+	p.Commits = append(earlier, p.Commits...)
+	p.MoreCommits, p.commitsBefore = len(p.Commits) < page.TotalCount, page.PageInfo.StartCursor
+}
+
+func (r *repositoryNode) protection() Protection {
+	base := r.PullRequest.BaseRef
+	p := Protection{Reviews: base.RefUpdateRule.RequiredApprovingReviewCount}
+	for _, name := range base.RefUpdateRule.RequiredStatusCheckContexts {
+		p.Required = append(p.Required, checks.Requirement{Name: name})
+	}
+	allowed := map[string]bool{
+		policy.MethodSquash: r.SquashMergeAllowed,
+		policy.MethodMerge:  r.MergeCommitAllowed && !base.RefUpdateRule.RequiresLinearHistory,
+		policy.MethodRebase: r.RebaseMergeAllowed,
+	}
+	for _, rule := range base.Rules.Nodes {
+		for _, check := range rule.Parameters.RequiredStatusChecks {
+			p.Required = append(p.Required, checks.Requirement{Name: check.Context, App: check.IntegrationID})
+		}
+		p.Reviews = max(p.Reviews, rule.Parameters.RequiredApprovingReviewCount)
+		if rule.Type == "REQUIRED_LINEAR_HISTORY" {
+			allowed[policy.MethodMerge] = false
+		}
+		if only := rule.Parameters.AllowedMergeMethods; len(only) > 0 {
+			for method := range allowed {
+				allowed[method] = allowed[method] && slices.Contains(only, strings.ToUpper(method))
+			}
+		}
+	}
+	for _, method := range []string{policy.MethodSquash, policy.MethodMerge, policy.MethodRebase} {
+		if allowed[method] {
+			p.Methods = append(p.Methods, method)
+		}
+	}
+	return p
+}

@@ -1,0 +1,47 @@
+// Package service bundles what every part of a running server shares.
+package service
+
+import (
+	"log/slog"
+
+	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/policies"
+	"github.com/approvebot/approvebot/ratelimit"
+	"github.com/approvebot/approvebot/store"
+)
+
+// Services are safe for concurrent use.
+type Services struct {
+	Settings config.Settings
+	DB       *store.DB
+	Limiter  *ratelimit.Limiter
+	GitHub   *ghapi.Client
+	Inbox    *inbox.Inbox
+	Policies *policies.Finder
+	Log      *slog.Logger
+}
+
+// New connects the services to an open database.
+func New(settings config.Settings, db *store.DB, log *slog.Logger) *Services {
+	limits := ratelimit.Config{WritesPerMinute: settings.WritesPerMinute, ContentPerHour: settings.ContentPerHour}
+	if db.Shared() {
+		limits.Ledger = ledger(db.UpdateBudget)
+	}
+	limiter := ratelimit.New(limits)
+	github := ghapi.New(settings, limiter)
+	return &Services{
+		Settings: settings, DB: db, Limiter: limiter, GitHub: github, Log: log,
+		Inbox:    &inbox.Inbox{DB: db, Directory: github, Server: settings.Server},
+		Policies: policies.NewFinder(settings),
+	}
+}
+
+// DetailsURL links to a page of the web inbox. It is empty without a public address.
+func (s *Services) DetailsURL(path string) string {
+	if s.Settings.PublicURL == "" {
+		return ""
+	}
+	return s.Settings.PublicURL + path
+}
