@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/checker"
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
@@ -20,6 +21,8 @@ const (
 	decisionBudget = 50_000_000
 	// maxPatternTotal bounds the memory that a list's regular expressions take.
 	maxPatternTotal = 200_000
+	// CEL's type checker takes time in the square of an expression's operations, so these bound the load.
+	maxOperations, maxOperationTotal = 200, 10_000
 )
 
 // sizes are upper bounds on the lengths in a request.
@@ -93,6 +96,9 @@ func (e estimator) EstimateCallCost(function, _ string, target *checker.AstNode,
 	case function == overloads.Matches:
 		steps := e.size(args[0]).Multiply(checker.FixedSizeEstimate(e.patterns[args[1].Expr().ID()]))
 		return &checker.CallEstimate{CostEstimate: steps.MultiplyByCostFactor(perCharacter / 4)}
+	case function == operators.LogicalAnd, function == operators.LogicalOr:
+		// CEL counts these as free, which would let a loop over a long chain of them escape the budget.
+		return &checker.CallEstimate{CostEstimate: checker.FixedCostEstimate(1)}
 	case function == lowerFunction:
 		size := e.size(args[0])
 		return &checker.CallEstimate{CostEstimate: size.MultiplyByCostFactor(perCharacter), ResultSize: &size}
@@ -104,6 +110,15 @@ func (e estimator) EstimateCallCost(function, _ string, target *checker.AstNode,
 		return &checker.CallEstimate{CostEstimate: e.size(args[0]).Add(e.size(args[1])).MultiplyByCostFactor(perCharacter)}
 	}
 	return nil
+}
+
+func countOperations(e ast.Expr) (n int) {
+	ast.PostOrderVisit(e, ast.NewExprVisitor(func(node ast.Expr) {
+		if kind := node.Kind(); kind == ast.CallKind || kind == ast.ListKind || kind == ast.MapKind {
+			n++
+		}
+	}))
+	return n
 }
 
 // patternSize is about the number of instructions that a regular expression compiles to.

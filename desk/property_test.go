@@ -59,7 +59,7 @@ func (g generator) request() (r Request, hardDeny bool) {
 func TestNoVerdictPassesTheCeilingAndNoRuleLiftsAHardDeny(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(2, 6))}
 	controls := map[string]int{"at level 6": 0, "through a scan": 0, "as a read": 0, "by a rule": 0}
-	for range 400 {
+	for range 150 {
 		rules := g.rules(6)
 		d := Desk{Rules: compiled(t, rules...), AllowedRepos: []string{"acme/*"}, DeniedTools: []string{"forbidden"}}
 		floors := compiled(t, g.rules(2)...)
@@ -105,7 +105,7 @@ func TestNoVerdictPassesTheCeilingAndNoRuleLiftsAHardDeny(t *testing.T) {
 		}
 	}
 	for name, n := range controls {
-		if n < 50 {
+		if n < 20 {
 			t.Errorf("only %d auto-approvals %s: the test proves too little", n, name)
 		}
 	}

@@ -94,8 +94,9 @@ func (r *Rules) list() []*compiledRule {
 
 type compiler struct {
 	env *cel.Env
-	// patternTotal is the size of all regular expressions so far.
-	patternTotal uint64
+	// The totals cover all rules so far.
+	patternTotal   uint64
+	operationTotal int
 
 	// The rest belongs to the rule in hand.
 	tree     *ast.AST
@@ -107,6 +108,11 @@ func ruleFault(format string, args ...any) *RuleError {
 	return &RuleError{Line: 1, Column: 1, Message: fmt.Sprintf(format, args...)}
 }
 
+func firstIssue(issues *cel.Issues) *RuleError {
+	first := issues.Errors()[0]
+	return &RuleError{Line: max(first.Location.Line(), 1), Column: max(first.Location.Column(), 0) + 1, Message: explain(first.Message)}
+}
+
 func (c *compiler) compile(rule Rule) ([]*condition, *RuleError) {
 	switch {
 	case !slices.Contains(lanes, rule.Action):
@@ -116,11 +122,20 @@ func (c *compiler) compile(rule Rule) ([]*condition, *RuleError) {
 	case len(rule.Expr) > maxExprLength:
 		return nil, ruleFault("the expression is over %d KB; split it into several rules", maxExprLength>>10)
 	}
-	checked, issues := c.env.Compile(rule.Expr)
+	parsed, issues := c.env.Parse(rule.Expr)
 	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return nil, &RuleError{Line: max(first.Location.Line(), 1), Column: max(first.Location.Column(), 0) + 1,
-			Message: explain(first.Message)}
+		return nil, firstIssue(issues)
+	}
+	operations := countOperations(parsed.NativeRep().Expr())
+	if operations > maxOperations {
+		return nil, ruleFault("the expression has over %d operations; compare with a list using \"in\", or split the rule", maxOperations)
+	}
+	if c.operationTotal += operations; c.operationTotal > maxOperationTotal {
+		return nil, ruleFault("the rules up to here have over %d operations in all; use fewer or simpler ones", maxOperationTotal)
+	}
+	checked, issues := c.env.Check(parsed)
+	if issues.Err() != nil {
+		return nil, firstIssue(issues)
 	}
 	if !checked.OutputType().IsExactType(cel.BoolType) {
 		return nil, ruleFault("the expression gives a %s; it must be true or false, so compare it with something", checked.OutputType())
@@ -203,6 +218,8 @@ func explain(message string) string {
 	switch {
 	case strings.ContainsAny(message, "“”‘’"):
 		return "the expression has typographic quotes; use straight ones"
+	case strings.Contains(message, "\u00a0"):
+		return "the expression has a no-break space; replace it with a plain space"
 	case strings.Contains(message, "token recognition error at: '="):
 		return `a single "=" does not compare; write "=="`
 	case strings.Contains(message, "input 'and'"), strings.Contains(message, "input 'or'"):

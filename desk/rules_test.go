@@ -3,6 +3,7 @@ package desk
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,6 +73,7 @@ func TestFaultyRulesFailAtLoad(t *testing.T) {
 		{`request.base = "main"`, 14, `write "=="`},
 		{`request.checks_green and true`, 22, `write "&&"`},
 		{`request.base == “main”`, 17, "typographic quotes"},
+		{"true\u00a0&& true", 5, "no-break space"},
 		{` `, 1, "empty"},
 		{`request == request`, 1, "only be used with a field"},
 		{`dyn(request).secret == 1`, 5, "only be used with a field"},
@@ -82,6 +84,7 @@ func TestFaultyRulesFailAtLoad(t *testing.T) {
 		{`request.files.map(a, a + a).size() > 0`, 24, "inside a loop"},
 		{`[request.files].all(a, a == a)`, 9, "can hold only"},
 		{strings.Repeat("(", 500) + "true" + strings.Repeat(")", 500), 1, "recursion"},
+		{strings.Repeat("1 == 2 || ", 1000) + "true", 1, "over 200 operations"},
 		{strings.Repeat("true || ", 3000) + "true", 1, "over 16 KB"},
 	} {
 		_, err := Compile([]Rule{{Name: "fine", Expr: "true", Action: Deny}, {Name: "faulty", Expr: tc.expr, Action: Deny}})
@@ -89,6 +92,10 @@ func TestFaultyRulesFailAtLoad(t *testing.T) {
 		if !ok || fault.Index != 1 || fault.Column != tc.column || !strings.Contains(fault.Message, tc.want) {
 			t.Errorf("%.80s: got %v, want %q at column %d", tc.expr, err, tc.want, tc.column)
 		}
+	}
+	long := Rule{Expr: strings.Repeat("true || ", maxOperations) + "true", Action: Deny}
+	if _, err := Compile(slices.Repeat([]Rule{long}, maxOperationTotal/maxOperations+1)); err == nil || !strings.Contains(err.Error(), "in all") {
+		t.Errorf("too many operations in all: got %v", err)
 	}
 	if _, err := Compile([]Rule{{Expr: "true", Action: "approve"}}); err == nil {
 		t.Error("an unknown action compiled")

@@ -161,6 +161,8 @@ func (d *decoder) object(at Place, into reflect.Value) {
 		if i := slices.Index(keys, name); i >= 0 {
 			given[name] = true
 			d.value(at.Key(name), e.value, into.FieldByIndex(fields[i].Index), limitsOf(fields[i].Tag))
+		} else if oddSpace.MatchString(name) {
+			at.failAt(e.key.Line, e.key.Column, oddSpaceMessage)
 		} else {
 			at.failAt(e.key.Line, e.key.Column, fmt.Sprintf("unknown key %q; %s", name, hint(name, into.Type())))
 		}
@@ -211,7 +213,7 @@ type entry struct{ key, value *yaml.Node }
 // entries lists a mapping's keys, with those that "<<" brings in and it does not set itself.
 func (d *decoder) entries(at Place, node *yaml.Node) []entry {
 	if node.Kind != yaml.MappingNode && !isNull(node) {
-		at.failAt(node.Line, node.Column, `expected keys, written "key: value" with a space after the colon`)
+		at.failAt(node.Line, node.Column, `expected keys, written "key: value" with a plain space after the colon`)
 		return nil
 	}
 	var own, merged []entry

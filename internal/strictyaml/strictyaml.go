@@ -107,8 +107,12 @@ func (d *decoder) line(n int) string {
 	return d.lines[n-1]
 }
 
+const oddSpaceMessage = "this line has a no-break space; replace it with a plain space"
+
 var (
 	tabIndent = regexp.MustCompile(`^[ -]*\t`)
+	// oddSpace matches a no-break space where YAML needs a plain one, as text copied from a web page has.
+	oddSpace = regexp.MustCompile(`(^[ -]*|:)[\x{A0}\x{2007}\x{202F}\x{3000}]`)
 	// needsQuotes matches a value that YAML reads as something other than text.
 	needsQuotes = regexp.MustCompile(`:\s+[!*@]|:\s+["'].*["']\s*[^\s#]|:\s+[^{\s].*: |[^"']\[bot\][^"']|\{\{|[-\[,]\s*\*`)
 )
@@ -131,6 +135,12 @@ func (d *decoder) syntaxError(err error) {
 		message += "; save the file as UTF-8 text"
 	case tabIndent.MatchString(text):
 		column, message = strings.IndexByte(text, '\t')+1, "a tab is used to indent; YAML allows only spaces"
+	case strings.HasPrefix(text, "```"):
+		message = "this line is a Markdown code fence; remove the lines of backticks"
+	case oddSpace.MatchString(text):
+		message = oddSpaceMessage
+	case oddSpace.MatchString(d.line(line - 1)):
+		line, column, message = line-1, 1, oddSpaceMessage
 	case needsQuotes.MatchString(text):
 		message += "; if a value on this line is text, put all of it in single quotes"
 	case fault.ContextMark.Line > 0 && fault.ContextMark.Line != line:
