@@ -1,0 +1,109 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/approvebot/approvebot/internal/client"
+	"github.com/approvebot/approvebot/internal/gate"
+	"github.com/approvebot/approvebot/internal/requests/protocol"
+	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/internal/toolcall"
+)
+
+func openCommand() *cobra.Command {
+	var submission protocol.Submission
+	var bodyFile string
+	cmd := &cobra.Command{
+		Use:   "open",
+		Short: "Have the App open a pull request from a pushed branch, or submit its new head",
+		Long: `Have the App open a pull request from a branch that you have pushed, and print its address.
+After each further push, run it again: a head that was not submitted waits for a person.`,
+		Example: `  git push origin HEAD && approvebot pr open --title "Retry failed uploads"`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if bodyFile != "" {
+				if submission.Body, err = readText(cmd, bodyFile); err != nil {
+					return err
+				}
+			}
+			if err := fromCheckout(cmd, &submission); err != nil {
+				return err
+			}
+			session, err := gate.Open(cmd, client.AgentToken)
+			if err != nil {
+				return err
+			}
+			answer, err := session.Submit(submission)
+			if err != nil {
+				return err
+			}
+			if answer.Pull == nil {
+				return errors.New(text.Plain(answer.Message))
+			}
+			cmd.PrintErrln(text.Plain(answer.Message))
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), text.Plain(answer.Pull.URL))
+			return err
+		},
+	}
+	gate.AddFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&submission.Branch, "branch", "", "the branch on GitHub (default: the current one)")
+	flags.StringVar(&submission.Head, "head", "", "the commit to submit, which must be the branch's tip on GitHub (default: the local tip)")
+	flags.StringVarP(&submission.Base, "base", "B", "", "the branch to merge into (default: the repository's default branch)")
+	flags.StringVarP(&submission.Title, "title", "t", "", "the title (default: the commit's subject)")
+	flags.StringVarP(&submission.Body, "body", "b", "", "the description")
+	flags.StringVarP(&bodyFile, "body-file", "F", "", "read the description from a file, or with - from standard input")
+	flags.BoolVarP(&submission.Draft, "draft", "d", false, "open it as a draft")
+	cmd.MarkFlagsMutuallyExclusive("body", "body-file")
+	return cmd
+}
+
+// fromCheckout fills in what the flags left out.
+func fromCheckout(cmd *cobra.Command, s *protocol.Submission) error {
+	commit := func(revision string) string {
+		return gate.Git(cmd, "rev-parse", "--verify", "--quiet", "--end-of-options", revision+"^{commit}")
+	}
+	if s.Branch == "" {
+		s.Branch = gate.Git(cmd, "branch", "--show-current")
+	}
+	if s.Head == "" {
+		s.Head = cmp.Or(commit("refs/heads/"+s.Branch), commit("HEAD"))
+	} else {
+		s.Head = cmp.Or(commit(s.Head), s.Head)
+	}
+	if s.Title == "" && s.Head != "" {
+		s.Title = gate.Git(cmd, "log", "-1", "--no-show-signature", "--format=%s", "--end-of-options", s.Head)
+	}
+	s.Repo = gate.Repo(cmd)
+	for _, needed := range [][2]string{{"repo", s.Repo}, {"branch", s.Branch}, {"head", s.Head}, {"title", s.Title}} {
+		if needed[1] == "" {
+			return fmt.Errorf("nothing was opened: this directory does not tell the %s; run it in a checkout, on a branch, or pass --%[1]s", needed[0])
+		}
+	}
+	return nil
+}
+
+// readText reads a file, or for "-" standard input.
+func readText(cmd *cobra.Command, path string) (string, error) {
+	source := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		source = file
+	}
+	content, err := io.ReadAll(io.LimitReader(source, toolcall.MaxArguments+1))
+	if len(content) > toolcall.MaxArguments {
+		return "", fmt.Errorf("%s is over the limit of %d KB; shorten it", path, toolcall.MaxArguments>>10)
+	}
+	return strings.TrimPrefix(string(content), "\ufeff"), err
+}
