@@ -1,0 +1,93 @@
+// Package admin owns the commands of whoever runs the server: setup, doctor, backup and version.
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+
+	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/doctor"
+	"github.com/approvebot/approvebot/store"
+)
+
+// Commands returns the commands, to be added to the root.
+func Commands() []*cobra.Command {
+	return []*cobra.Command{setupCommand(), doctorCommand(), backupCommand(), versionCommand()}
+}
+
+// errReported fails a command whose output has already said why.
+var errReported = errors.New("")
+
+func doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the settings, the App on GitHub, the policies and the database",
+		Long:  "Check the settings, the App on GitHub, the policies and the database.\nIt changes nothing, and exits 1 on a problem and 0 on mere warnings.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			getenv, err := config.Environment()
+			if err != nil {
+				return err
+			}
+			report := doctor.Examine(cmd.Context(), getenv)
+			if asJSON {
+				encoder := json.NewEncoder(cmd.OutOrStdout())
+				encoder.SetIndent("", "  ")
+				err = encoder.Encode(report)
+			} else {
+				report.Print(cmd.OutOrStdout())
+			}
+			if err == nil && report.Problems > 0 {
+				return errReported
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
+	return cmd
+}
+
+func backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy the SQLite database to a new file, also while serving",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			getenv, err := config.Environment()
+			if err != nil {
+				return err
+			}
+			location, err := config.Database(getenv)
+			if err != nil {
+				return err
+			}
+			db, err := store.OpenReadOnly(cmd.Context(), location)
+			if err != nil {
+				return fmt.Errorf("%w; check APPROVEBOT_DATABASE and the working folder", err)
+			}
+			defer db.Close()
+			switch err := db.Backup(cmd.Context(), args[0]); {
+			case errors.Is(err, fs.ErrExist):
+				return fmt.Errorf("%s exists, and a backup replaces nothing; name a new file", args[0])
+			case err != nil:
+				return err
+			}
+			copied, err := store.OpenReadOnly(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			defer copied.Close()
+			last, err := store.VerifyAudit(copied.Reader(cmd.Context()))
+			if err != nil {
+				return fmt.Errorf("%s was written, but %w; run `approvebot doctor`", args[0], err)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Its audit is unbroken up to row %d.\n", args[0], last.Seq)
+			return nil
+		},
+	}
+}

@@ -1,0 +1,51 @@
+package setup
+
+import (
+	"regexp"
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/approvebot/approvebot"
+)
+
+const (
+	// HookPath is where the server takes webhooks.
+	HookPath = "/api/github/hook"
+	// NoHook is the address of a webhook that is off. GitHub wants one all the same.
+	NoHook = "https://example.com/approvebot-has-no-address-yet"
+)
+
+// Manifest describes an App to GitHub.
+type Manifest struct {
+	Name        string            `json:"name"`
+	Description string            `json:"description"`
+	Public      bool              `json:"public"`
+	Permissions map[string]string `json:"default_permissions"`
+	Events      []string          `json:"default_events"`
+
+	URL       string   `json:"url"`
+	Hook      hook     `json:"hook_attributes"`
+	Redirect  string   `json:"redirect_url"`
+	Callbacks []string `json:"callback_urls,omitempty"`
+}
+
+type hook struct {
+	URL    string `json:"url"`
+	Active bool   `json:"active"`
+}
+
+// ReadManifest parses app.yml.
+func ReadManifest() (m Manifest, err error) {
+	err = yaml.UnmarshalWithOptions([]byte(approvebot.Manifest), &m, yaml.Strict())
+	return m, err
+}
+
+// Feature names what needs a permission or an event that app.yml marks as optional.
+// It is empty for one that is required.
+func Feature(name string) string {
+	marked := regexp.MustCompile(`# Optional: (.+)\.\s+(?:- )?` + regexp.QuoteMeta(name) + `\b`)
+	if found := marked.FindStringSubmatch(approvebot.Manifest); found != nil {
+		return found[1]
+	}
+	return ""
+}
