@@ -1,0 +1,152 @@
+package operator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/internal/view"
+)
+
+const maxLevel = 6
+
+// Replay returns the command `policy replay`.
+func Replay() *cobra.Command {
+	var trial view.Trial
+	var level int
+	command := &cobra.Command{
+		Use:               "replay FILE",
+		Short:             "Show which recorded decisions a policy would change",
+		Long:              "Decide the recorded requests again under the policy in FILE (- is standard input), and list those whose lane changes.\n" + sources,
+		Example:           "  approvebot policy replay .github/approvebot.yml --since 30d --repo acme/shop",
+		Args:              takes(cobra.ExactArgs(1)),
+		ValidArgsFunction: cobra.FixedCompletions([]string{"yml", "yaml"}, cobra.ShellCompDirectiveFilterFileExt),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if trial.Policy, err = readPolicy(cmd, args[0]); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("level") {
+				trial.Level = &level
+			}
+			result, err := replay(cmd, trial)
+			if err != nil {
+				return err
+			}
+			if !result.Enabled {
+				note(cmd, "Note: tool_approval.enabled is not true, so the App does nothing under this policy. It was replayed without its rules.")
+			}
+			return show(cmd, result, func(p *printer) { printReplay(p, result) })
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&trial.Since, "since", view.DefaultSince, "how far back to look, such as 7d or 2026-01-31")
+	flags.StringVar(&trial.Repo, "repo", "", "only the decisions in this owner/name; without it, the file stands in for every repository's policy")
+	flags.IntVar(&level, "level", 0, "assume this level, in place of the server's")
+	addDatabaseFlag(command)
+	addCommonFlags(command)
+	return command
+}
+
+// readPolicy prints each of the file's mistakes as `policy check` does.
+func readPolicy(cmd *cobra.Command, path string) (string, error) {
+	source := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		source = file
+	}
+	// JSON carries only UTF-8.
+	src, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), policy.MaxSize+1))
+	if err != nil {
+		return "", err
+	}
+	_, err = policy.Parse(src)
+	if faults, ok := errors.AsType[policy.Errors](err); ok {
+		for _, fault := range faults {
+			note(cmd, "%s:%d:%d: %s", path, fault.Line, fault.Column, fault.Message)
+		}
+		return "", fmt.Errorf("%s is not a valid policy", path)
+	}
+	return string(src), err
+}
+
+func replay(cmd *cobra.Command, trial view.Trial) (*view.Replayed, error) {
+	db, err := openDatabase(cmd)
+	if err != nil {
+		return nil, err
+	}
+	if db == nil {
+		return call[*view.Replayed](cmd, http.MethodPost, "/api/policy/replay", trial)
+	}
+	defer db.Close()
+	settings, err := limits()
+	if err != nil {
+		return nil, err
+	}
+	if settings.Level == view.RecordedLevel && trial.Level == nil {
+		note(cmd, "Note: APPROVEBOT_ACMM_LEVEL is not set here, so the highest level on record is assumed. Give --level for another.")
+	}
+	return view.Replay(db.Reader(cmd.Context()), settings, trial)
+}
+
+// limits reads the server's level and configuration, without the App's credentials that config.Load demands.
+func limits() (settings config.Settings, err error) {
+	getenv, err := config.Environment()
+	if err != nil {
+		return settings, err
+	}
+	settings.Level = view.RecordedLevel
+	if typed := strings.TrimSpace(getenv("APPROVEBOT_ACMM_LEVEL")); typed != "" {
+		// As on the server, a level that cannot be read is 0.
+		settings.Level = 0
+		if level, err := strconv.Atoi(typed); err == nil {
+			settings.Level = min(max(level, 0), maxLevel)
+		}
+	}
+	path := strings.TrimSpace(getenv("APPROVEBOT_CONFIG"))
+	if path == "" {
+		return settings, nil
+	}
+	src, err := os.ReadFile(path)
+	if err == nil {
+		settings.Server, err = config.ParseServer(src)
+	}
+	if err != nil {
+		return settings, fmt.Errorf("APPROVEBOT_CONFIG: %w", err)
+	}
+	return settings, nil
+}
+
+func printReplay(p *printer, r *view.Replayed) {
+	since := r.Since.Local().Format(time.DateOnly)
+	if r.Decisions == 0 {
+		p.line("No decision has been recorded since %s, so there is nothing to replay.", since)
+		return
+	}
+	p.line("This policy would change %d of %s since %s, with the server at level %d.", len(r.Changes), count(r.Decisions, "decision", "decisions"), since, r.Level)
+	if len(r.Changes) == 0 {
+		return
+	}
+	p.row()
+	p.row("WHEN", "TARGET", "WAS", "WOULD BE", "WHY", "TITLE")
+	for _, c := range r.Changes {
+		p.row(c.At.Local().Format(time.DateOnly), text.Clip(cmp.Or(c.Target, c.Kind), titleWidth), string(c.Was.Lane), string(c.Now.Lane),
+			cmp.Or(c.Now.Rule, string(c.Now.Reason)), text.Clip(c.Title, titleWidth))
+	}
+}
