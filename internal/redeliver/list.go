@@ -76,14 +76,14 @@ func (r *redeliverer) list(ctx context.Context, client *github.Client) (complete
 	if err != nil {
 		return false, err
 	}
-	for range pagesPerRun {
+	for pages := range pagesPerRun {
 		page, response, err := client.Apps.ListHookDeliveries(ctx, &github.ListCursorOptions{PerPage: pageSize, Cursor: p.Cursor})
 		refusal, horizon := ghapi.Refused(err), time.Now().Add(-window)
 		switch {
-		case refusal != nil && p.Cursor != "":
+		case refusal != nil && p.Cursor != "" && pages == 0:
 			p.Cursor = "" // It has lapsed, so the pass starts again.
 			continue
-		case refusal != nil, response != nil && response.StatusCode == http.StatusNotImplemented:
+		case refusal != nil && p.Cursor == "", response != nil && response.StatusCode == http.StatusNotImplemented:
 			return false, errNoLog
 		case err != nil:
 			return false, err
