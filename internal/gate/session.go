@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -50,13 +51,19 @@ func Open(cmd *cobra.Command, tokenVariable string) (*Session, error) {
 
 // Obtain asks until the request is permitted. With claim it also spends a use of the approval, if there is one.
 func (s *Session) Obtain(request protocol.Request, claim bool) (protocol.Answer, error) {
-	return s.pursue(func() (protocol.Answer, error) {
+	var ask func() (protocol.Answer, error)
+	ask = func() (protocol.Answer, error) {
 		answer, err := s.post(protocol.Requests, request)
 		if err != nil || answer.Next != protocol.ClaimIt || !claim {
 			return answer, err
 		}
-		return s.post(recordPath(answer.Approval.ID)+"/claim", protocol.Claim{Request: request})
-	})
+		answer, err = s.post(recordPath(answer.Approval.ID)+"/claim", protocol.Claim{Request: request})
+		if refusal, refused := errors.AsType[*reason.Refusal](err); refused && refusal.Code == reason.Superseded {
+			return ask()
+		}
+		return answer, err
+	}
+	return s.pursue(ask)
 }
 
 // Submit asks until the App proposes the head.
