@@ -27,7 +27,8 @@ paths:
         - {name: kind, in: query, schema: {type: string, example: self-merge}}
         - name: limit
           in: query
-          description: 0 is the default. A limit above 10,000 is lowered to that.
+          allowEmptyValue: true
+          description: Empty or 0 is the default. A limit above 10,000 is lowered to that.
           schema: {type: integer, minimum: 0, default: 100}
         - name: after
           in: query
