@@ -91,6 +91,8 @@ const (
 type Judgement struct {
 	State State
 	Names []string
+	// Unreported are the required checks among Names that have not started.
+	Unreported []string
 	// Counted holds the newest attempt of each check that counts.
 	Counted []Result
 }
@@ -119,16 +121,17 @@ func Judge(results, failures []Result, rules Rules) Judgement {
 			awaited = append(awaited, failure.Name)
 		}
 	}
-	awaited = append(awaited, rules.unreported(results)...)
+	j := Judgement{State: Green, Unreported: rules.unreported(results), Counted: counted}
+	awaited = append(awaited, j.Unreported...)
 	switch {
 	case len(failed) > 0:
-		return Judgement{Red, distinct(failed), counted}
+		j.State, j.Names = Red, distinct(failed)
 	case len(awaited) > 0:
-		return Judgement{Pending, distinct(awaited), counted}
+		j.State, j.Names = Pending, distinct(awaited)
 	case !succeeded && !rules.AllowNone:
-		return Judgement{Absent, nil, counted}
+		j.State = Absent
 	}
-	return Judgement{Green, nil, counted}
+	return j
 }
 
 func (rules Rules) ignores(r Result) bool {

@@ -59,6 +59,12 @@ func (tx *Tx) Wake(task Task) error {
 		int(cmp.Or(task.Priority, Normal)), task.Due.UnixMilli(), int64(never))
 }
 
+// WakeWaiting makes due every task of an installation that was kept from its work.
+func (tx *Tx) WakeWaiting(installation int64) error {
+	tx.woke = true
+	return tx.Exec(`UPDATE tasks SET due_at = $2 WHERE installation = $1 AND last_error <> '' AND due_at > $2`, installation, time.Now().UnixMilli())
+}
+
 // FindTask returns the task with a key, or nil when there is nothing to do. A running task is due now.
 func FindTask(q Querier, key string) (*Task, error) {
 	var found *Task

@@ -12,8 +12,11 @@ import (
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
-// ErrGone means that GitHub does not show the App this repository or pull request.
+// ErrGone means that GitHub does not show the App this repository under its name.
 var ErrGone = errors.New("GitHub does not show this to the App")
+
+// ErrNoPull means that the repository is there and the pull request is not.
+var ErrNoPull = errors.New("GitHub has no such pull request")
 
 // WaitUntil reports whether err is a rate limit, and when to try again.
 func WaitUntil(err error) (time.Time, bool) {

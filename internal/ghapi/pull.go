@@ -47,7 +47,7 @@ type Pull struct {
 	Protection Protection
 
 	Archived bool
-	// Policy is the repository's own file, and Shared that of the owner's .github repository.
+	// Policy is the repository's own file, and Shared, when it has none, that of the owner's .github repository.
 	Policy, Shared state.PolicyFile
 
 	resultsAfter, commitsBefore, pathsAfter string
@@ -179,14 +179,19 @@ func (r Repo) ReadPull(ctx context.Context, number int) (*Pull, error) {
 		return nil, err
 	}
 	repository := data.Repository
-	if repository == nil || repository.PullRequest == nil || repository.DatabaseID != r.ID {
+	if repository == nil || repository.DatabaseID != r.ID {
 		return nil, ErrGone
 	}
-	pull := repository.pull(number)
-	if pull.Policy.Path == "" && sharedUnreadable != nil {
-		return nil, fmt.Errorf("reading the owner's policy: %w", sharedUnreadable)
+	if repository.PullRequest == nil {
+		return nil, ErrNoPull
 	}
-	pull.Shared = data.Shared.file()
+	pull := repository.pull(number)
+	if pull.Policy.Path == "" {
+		if sharedUnreadable != nil {
+			return nil, fmt.Errorf("reading the owner's policy: %w", sharedUnreadable)
+		}
+		pull.Shared = data.Shared.file()
+	}
 	if of := repository.PullRequest.StatusCheckRollup.Commit.Oid; of != "" && of != pull.Head {
 		return nil, errMoved
 	}

@@ -168,6 +168,20 @@ func (c *Client) Policies(ctx context.Context, repos []state.Repo) ([]*state.Pol
 	return files, err
 }
 
+var sharedQuery = compact(`query SharedPolicy($owner: String!) {
+	shared: repository(owner: $owner, name: "` + SharedRepo + `") { ` + policyFields(wholeBlob) + ` } }`)
+
+// SharedPolicy reads the policy file of the .github repository of this repository's owner.
+func (r Repo) SharedPolicy(ctx context.Context) (state.PolicyFile, error) {
+	data, err := Query[decisionData](ctx, r.Client, r.Installation, sharedQuery, struct {
+		Owner string `json:"owner"`
+	}{r.owner}, QueryError.Missing)
+	if err != nil {
+		return state.PolicyFile{}, err
+	}
+	return data.Shared.file(), nil
+}
+
 // Surfaces reads pull request numbers[i] of repos[i], for repositories of one installation.
 func (c *Client) Surfaces(ctx context.Context, repos []state.Repo, numbers []int) ([]*Surface, error) {
 	nodes, err := batch[struct{ PullRequest *surfaceNode }](ctx, c, repos, "", func(i int) string {

@@ -80,24 +80,19 @@ func (f *Finder) Stored(q store.Querier, name string, repo *state.Repo) (Governi
 	if repo == nil {
 		return f.Of(name, state.PolicyFile{}, state.PolicyFile{}), nil
 	}
-	own, shared := stored(repo), state.PolicyFile{}
-	if own.Path == "" {
-		holder, err := state.RepoByName(q, sharedRepo(repo.Name))
-		if err != nil {
-			return Governing{}, err
-		}
-		if holder != nil && holder.Active {
-			shared = stored(holder)
-		}
+	own := orUnread(repo.Policy)
+	if own.Path != "" {
+		return f.Of(repo.Name, own, state.PolicyFile{}), nil
 	}
-	return f.Of(repo.Name, own, shared), nil
+	shared, err := state.SharedPolicy(q, repo.Owner())
+	return f.Of(repo.Name, own, orUnread(shared)), err
 }
 
-func stored(repo *state.Repo) state.PolicyFile {
-	if repo.Policy == nil {
+func orUnread(file *state.PolicyFile) state.PolicyFile {
+	if file == nil {
 		return state.PolicyFile{Branch: "HEAD", Path: policy.Paths[0], Problem: "it has not been read yet"}
 	}
-	return *repo.Policy
+	return *file
 }
 
 func sharedRepo(repo string) string {

@@ -22,6 +22,7 @@ var (
 	SelfApproval    = define("self_approval", "The person took part in the request and cannot approve it.")
 	OwnerOnly       = define("owner_only", "Only an owner of the server can do this.")
 	InvalidRequest  = define("invalid_request", "The call is malformed.")
+	BadSignature    = define("bad_signature", "A webhook's signature is missing or wrong.")
 	TooMany         = define("too_many", "The call is over a stated limit.")
 	NotPaused       = define("not_paused", "There is no pause with this scope.")
 	HookHold        = define("hook_hold", "A hook in the policy asked for an approval, which holds the pull request.")

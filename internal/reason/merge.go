@@ -30,6 +30,7 @@ var (
 	Behind           = define("behind_base", "Protection demands an up-to-date branch.")
 	Stacked          = define("stacked", "Pull requests beneath this one in its stack must merge first.")
 	ReviewRequired   = define("review_required", "Protection demands a review that the App cannot give, such as a code owner's.")
+	SharedCommit     = define("shared_commit", "The required check cannot pass while another open pull request with this head is not permitted.")
 	Computing        = define("mergeability_unknown", "GitHub is still working out whether the pull request can merge.")
 	DryRun           = define("dry_run", "The pull request would merge, but the policy sets dry_run.")
 	GateOnly         = define("merge_disabled", "The pull request may merge, and the policy leaves that to someone else.")

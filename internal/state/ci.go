@@ -26,6 +26,9 @@ func Unit(r checks.Result) string {
 	return "suite:" + strconv.FormatInt(r.Suite, 10)
 }
 
+// NamedUnit stands for a required check that has not reported, whose suite is not known yet.
+func NamedUnit(name string) string { return "name:" + withoutNUL(name) }
+
 // MarkUnit notes whether a unit runs.
 func (c Commit) MarkUnit(tx *store.Tx, unit string, running bool) error {
 	return c.markUnit(tx, unit, running, time.Now(), time.Now().Add(time.Hour))

@@ -41,9 +41,9 @@ type Merge struct {
 
 // SaveMerge writes an intent or an outcome.
 func SaveMerge(tx *store.Tx, m *Merge) error {
-	return putDoc(tx, m, `INSERT INTO merges (doc, repo_id, number, head, base, state, lane, bump, at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-		ON CONFLICT (repo_id, number, head) DO UPDATE SET doc = excluded.doc, state = excluded.state, at = excluded.at`,
-		m.RepoID, m.Number, m.Head, m.Base, string(m.State), string(m.Lane), m.Bump, m.At.UnixMilli())
+	return putDoc(tx, m, `INSERT INTO merges (doc, repo_id, number, head, base, state, lane, bump, at, landed) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+		ON CONFLICT (repo_id, number, head) DO UPDATE SET doc = excluded.doc, state = excluded.state, at = excluded.at, landed = excluded.landed`,
+		m.RepoID, m.Number, m.Head, m.Base, string(m.State), string(m.Lane), m.Bump, m.At.UnixMilli(), m.Commit)
 }
 
 // DeleteMerge removes an intent that provably came to nothing.
@@ -64,6 +64,12 @@ func RecentMerges(q store.Querier, repoID int64, base string, limit int) ([]*Mer
 // MergeOfBump returns the newest merge of a bump into a base, or nil.
 func MergeOfBump(q store.Querier, repoID int64, base, bump string) (*Merge, error) {
 	return first(docs[Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND bump = $2 AND base = $3 AND state = 'landed' ORDER BY +at DESC LIMIT 1`, repoID, bump, base))
+}
+
+// MergeFailedCI reports whether a check was seen failing on a commit that approvebot merged into a base since a time.
+func MergeFailedCI(q store.Querier, repoID int64, base string, since time.Time) (bool, error) {
+	return first(column[bool](q, `SELECT EXISTS (SELECT 1 FROM merges m JOIN ci_failures f ON f.repo_id = m.repo_id AND f.head = m.landed
+		WHERE m.repo_id = $1 AND m.base = $2 AND m.at >= $3)`, repoID, base, since.UnixMilli()))
 }
 
 // MergeCount is the number of merges in one repository and lane on one UTC day.

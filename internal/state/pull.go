@@ -32,6 +32,9 @@ type PullSummary struct {
 	Revision   string `json:"revision"`
 	QueueLabel string `json:"queue_label,omitempty"`
 	PinsBase   bool   `json:"pins_base,omitempty"`
+	// IgnoresChecks means that a check which still runs may not matter, so no read is put off for it.
+	IgnoresChecks bool     `json:"ignores_checks,omitempty"`
+	Labels        []string `json:"labels,omitempty"`
 	// UpdatedAt is GitHub's, and zero when a later change could carry the same second.
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
 	// Signature covers what a sweep can see cheaply. Watched asks for that look in every sweep.
@@ -59,7 +62,7 @@ const (
 	HasTurn    Line = "updating"
 )
 
-// Pull is all that is remembered of a pull request. Only its own task writes it.
+// Pull is all that is remembered of a pull request. Its own task writes it, apart from AmendPull.
 type Pull struct {
 	PullSummary `json:"-"`
 
@@ -68,6 +71,8 @@ type Pull struct {
 	Author string `json:"author,omitempty"`
 	// HeadSeenAt is by this server's clock, since a commit's date is its author's word.
 	HeadSeenAt time.Time `json:"head_seen_at,omitzero"`
+	// ReboundAt is when the base or the policy last changed under this head. Older reviews do not count.
+	ReboundAt time.Time `json:"rebound_at,omitzero"`
 	// BumpSince is when the pull request first proposed BumpKey.
 	BumpKey   string    `json:"bump_key,omitempty"`
 	BumpSince time.Time `json:"bump_since,omitzero"`
@@ -85,8 +90,6 @@ type Pull struct {
 	Parked  *Parked  `json:"parked,omitempty"`
 	// Refusals counts GitHub's passing refusals in a row.
 	Refusals int `json:"refusals,omitempty"`
-	// AwaitsBudget is set while the next step waits for a write budget.
-	AwaitsBudget bool `json:"awaits_budget,omitempty"`
 	// Review and Queued are recorded before the call that makes them true.
 	Review *OwnReview `json:"review,omitempty"`
 	Queued *Queued    `json:"queued,omitempty"`
@@ -188,6 +191,22 @@ func FindPull(q store.Querier, repoID int64, number int) (*Pull, error) {
 // PullsAt lists the pull requests with a head, open or not.
 func PullsAt(q store.Querier, repoID int64, head string) ([]*Pull, error) {
 	return pulls(q, `WHERE repo_id = $1 AND head = $2 ORDER BY +number`, repoID, head)
+}
+
+// AmendPull changes what is remembered of a pull request without reading it from GitHub.
+// It is for bookkeeping that the pull request's own task may overwrite.
+func AmendPull(tx *store.Tx, repoID int64, number int, amend func(*PullSummary)) error {
+	p, err := FindPull(tx, repoID, number)
+	if err != nil || p == nil {
+		return err
+	}
+	amend(&p.PullSummary)
+	return SavePull(tx, p)
+}
+
+// OpenPullsInto lists the open pull requests with a base.
+func OpenPullsInto(q store.Querier, repoID int64, base string) ([]*PullSummary, error) {
+	return docs[PullSummary](q, `SELECT summary FROM pulls WHERE repo_id = $1 AND base = $2 AND open`, repoID, base)
 }
 
 // FindPullSummary returns nil for a pull request that was never read.

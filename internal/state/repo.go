@@ -21,8 +21,17 @@ func SaveInstallation(tx *store.Tx, i Installation) error {
 		ON CONFLICT (id) DO UPDATE SET account = excluded.account, suspended = excluded.suspended`, i.ID, i.Account, i.Suspended)
 }
 
-// DeleteInstallation forgets an installation. Its repositories are the caller's to retire.
+// DeleteInstallation forgets an installation and retires its repositories.
 func DeleteInstallation(tx *store.Tx, id int64) error {
+	owned, err := ReposOf(tx, id)
+	if err != nil {
+		return err
+	}
+	for _, repo := range owned {
+		if err := RetireRepo(tx, *repo); err != nil {
+			return err
+		}
+	}
 	return tx.Exec(`DELETE FROM installations WHERE id = $1`, id)
 }
 
@@ -82,6 +91,32 @@ func SaveRepo(tx *store.Tx, r Repo) error {
 // SavePolicy stores a repository's own policy file.
 func SavePolicy(tx *store.Tx, repoID int64, file PolicyFile) error {
 	return putDoc(tx, file, `UPDATE repos SET policy = $1 WHERE id = $2`, repoID)
+}
+
+// SharedPolicy returns the file of an owner's .github repository as last read, or nil.
+// It is kept by owner, since a public one can be read without being part of the installation.
+func SharedPolicy(q store.Querier, owner string) (*PolicyFile, error) {
+	return first(docs[PolicyFile](q, `SELECT value FROM settings WHERE name = $1`, sharedPolicyName(owner)))
+}
+
+// SaveSharedPolicy stores the file of an owner's .github repository.
+func SaveSharedPolicy(tx *store.Tx, owner string, file PolicyFile) error {
+	encoded, err := doc(file)
+	if err != nil {
+		return err
+	}
+	return SaveSetting(tx, sharedPolicyName(owner), encoded)
+}
+
+func sharedPolicyName(owner string) string { return "policy:" + strings.ToLower(owner) }
+
+// RetireRepo takes a repository out of the App's reach. Its pull requests end their records when woken.
+func RetireRepo(tx *store.Tx, r Repo) error {
+	r.Active = false
+	if err := SaveRepo(tx, r); err != nil {
+		return err
+	}
+	return WakePulls(tx, r, store.Low, func(*PullSummary) bool { return true })
 }
 
 func repos(q store.Querier, where string, args ...any) (all []*Repo, err error) {

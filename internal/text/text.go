@@ -33,6 +33,18 @@ var markdown = strings.NewReplacer(
 	" _", ` \_`, "__", `\_\_`,
 )
 
+// Code sets s in a Markdown code span that it cannot close.
+func Code(s string) string {
+	fence := "`"
+	for strings.Contains(s, fence) {
+		fence += "`"
+	}
+	if fence != "`" {
+		return fence + " " + Plain(s) + " " + fence
+	}
+	return fence + Plain(s) + fence
+}
+
 // Clip shortens s to at most limit bytes, on a character boundary.
 func Clip(s string, limit int) string {
 	if len(s) <= limit {

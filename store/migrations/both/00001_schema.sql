@@ -146,6 +146,7 @@ CREATE TABLE merges (
     state   TEXT NOT NULL,
     lane    TEXT NOT NULL,
     bump    TEXT NOT NULL,
+    landed  TEXT NOT NULL,
     at      BIGINT NOT NULL,
     doc     TEXT NOT NULL,
     PRIMARY KEY (repo_id, number, head)

@@ -1,0 +1,133 @@
+package webhook
+
+import (
+	"time"
+
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/store"
+)
+
+// hints says what each event leads to. A hint wakes work or puts it off; it never authorises anything.
+var hints = map[string]func(*delivery) error{
+	"pull_request":              pullRequest,
+	"pull_request_review":       review,
+	"merge_group":               mergeGroup,
+	"check_run":                 checkRun,
+	"check_suite":               checkSuite,
+	"status":                    status,
+	"push":                      push,
+	"repository":                repository,
+	"installation":              installation,
+	"installation_repositories": installationRepositories,
+}
+
+// delivery is one verified webhook inside intake's transaction.
+type delivery struct {
+	payload
+	id    string
+	appID int64
+	repo  state.Repo
+	tx    *store.Tx
+}
+
+// payload holds the few fields that are read, of all events together.
+type payload struct {
+	Action       string  `json:"action"`
+	Sender       account `json:"sender"`
+	Installation struct {
+		ID      int64   `json:"id"`
+		Account account `json:"account"`
+	} `json:"installation"`
+	Repository          repositoryRef   `json:"repository"`
+	RepositoriesRemoved []repositoryRef `json:"repositories_removed"`
+
+	PullRequest struct {
+		Number int `json:"number"`
+		Head   ref `json:"head"`
+		Base   ref `json:"base"`
+	} `json:"pull_request"`
+	Label struct {
+		Name string `json:"name"`
+	} `json:"label"`
+	Review struct {
+		ID          int64     `json:"id"`
+		User        account   `json:"user"`
+		State       string    `json:"state"`
+		CommitID    string    `json:"commit_id"`
+		SubmittedAt time.Time `json:"submitted_at"`
+	} `json:"review"`
+	MergeGroup struct {
+		HeadSHA string `json:"head_sha"`
+		HeadRef string `json:"head_ref"`
+	} `json:"merge_group"`
+
+	CheckRun struct {
+		check
+		Name       string `json:"name"`
+		CheckSuite check  `json:"check_suite"`
+	} `json:"check_run"`
+	CheckSuite      check `json:"check_suite"`
+	RequestedAction struct {
+		Identifier string `json:"identifier"`
+	} `json:"requested_action"`
+
+	// Of a status.
+	SHA     string `json:"sha"`
+	Context string `json:"context"`
+	State   string `json:"state"`
+
+	// Of a push.
+	Ref     string `json:"ref"`
+	Forced  bool   `json:"forced"`
+	Commits []struct {
+		Added    []string `json:"added"`
+		Modified []string `json:"modified"`
+		Removed  []string `json:"removed"`
+	} `json:"commits"`
+}
+
+type account struct {
+	Login string `json:"login"`
+	Type  string `json:"type"`
+}
+
+func (a account) isBot() bool { return a.Type == "Bot" }
+
+type repositoryRef struct {
+	ID            int64  `json:"id"`
+	FullName      string `json:"full_name"`
+	Archived      bool   `json:"archived"`
+	DefaultBranch string `json:"default_branch"`
+}
+
+type ref struct {
+	Ref string `json:"ref"`
+	SHA string `json:"sha"`
+}
+
+// check is what a run and a suite have in common.
+type check struct {
+	ID         int64  `json:"id"`
+	HeadSHA    string `json:"head_sha"`
+	Status     string `json:"status"`
+	Conclusion string `json:"conclusion"`
+	App        struct {
+		ID int64 `json:"id"`
+	} `json:"app"`
+}
+
+// wake makes a pull request's task due. A zero time is now.
+func (d *delivery) wake(number int, priority store.Priority, due time.Time) error {
+	task := d.repo.PullTask(number, priority)
+	task.Delivery, task.Due = d.id, due
+	return d.tx.Wake(task)
+}
+
+// signal keeps what only this payload knows, and wakes the pull request.
+func (d *delivery) signal(number int, priority store.Priority, s state.Signal) error {
+	s.ID, s.At, s.Sender = d.id, time.Now(), d.Sender.Login
+	if err := state.AddSignal(d.tx, d.repo.ID, number, s); err != nil {
+		return err
+	}
+	return d.wake(number, priority, time.Time{})
+}

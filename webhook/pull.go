@@ -1,0 +1,101 @@
+package webhook
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/store"
+)
+
+// decisive are the actions that can change a decision.
+var decisive = []string{
+	"opened", "reopened", "synchronize", "edited", "closed", "labeled", "unlabeled",
+	"ready_for_review", "converted_to_draft", "enqueued", "dequeued",
+}
+
+func pullRequest(d *delivery) error {
+	number := d.PullRequest.Number
+	if number <= 0 || !slices.Contains(decisive, d.Action) {
+		return nil
+	}
+	known, err := state.FindPullSummary(d.tx, d.repo.ID, number)
+	if err != nil {
+		return err
+	}
+	labeled := d.Action == "labeled"
+	switch {
+	case known == nil && d.Action == "closed":
+		// Its first read may be under way, and have seen it open.
+		if task, err := store.FindTask(d.tx, d.repo.PullTask(number, 0).Key); err != nil || task == nil {
+			return err
+		}
+	case known != nil && known.Merged:
+		return nil
+	case labeled && (known == nil || strings.EqualFold(d.Label.Name, known.QueueLabel)):
+		return d.signal(number, store.Normal, state.Signal{Label: d.Label.Name})
+	case known == nil, !known.Open:
+	case labeled && d.Sender.isBot() && slices.Contains(known.Labels, d.Label.Name):
+		// A bot labels its pull request as it opens it, and the first read saw that.
+		return nil
+	case !known.Managed && d.Action == "closed":
+		return state.AmendPull(d.tx, d.repo.ID, number, func(p *state.PullSummary) { p.Open = false })
+	case !known.Managed && known.Head == d.PullRequest.Head.SHA && known.Base == d.PullRequest.Base.Ref:
+		// What is not approvebot's to merge costs one read a head.
+		return nil
+	}
+	return d.wake(number, store.Normal, time.Time{})
+}
+
+func review(d *delivery) error {
+	number, opinion := d.PullRequest.Number, strings.ToLower(d.Review.State)
+	if number <= 0 || d.Action != "dismissed" && (d.Action != "submitted" || opinion != "approved" && opinion != "changes_requested") {
+		return nil
+	}
+	known, err := state.FindPullSummary(d.tx, d.repo.ID, number)
+	if err != nil {
+		return err
+	}
+	approves := d.Action == "submitted" && opinion == "approved"
+	if d.Review.User.isBot() {
+		// A bot's approval never counts here, though protection may count it.
+		awaited := known != nil && (known.Status.Reason == reason.ReviewRequired || known.Status.Reason == reason.ChangesRequested)
+		if approves && !awaited {
+			return nil
+		}
+	} else {
+		r := state.Review{
+			ID: d.Review.ID, Reviewer: d.Review.User.Login, Approves: approves,
+			Head: d.Review.CommitID, Base: d.PullRequest.Base.Ref, SubmittedAt: d.Review.SubmittedAt, ReceivedAt: time.Now(),
+		}
+		if known != nil && known.Head == r.Head {
+			r.Revision = known.Revision
+		}
+		if err := state.SaveReview(d.tx, d.repo.ID, number, r); err != nil {
+			return err
+		}
+	}
+	if known != nil && (!known.Managed || known.Merged) {
+		return nil
+	}
+	return d.wake(number, store.Urgent, time.Time{})
+}
+
+// groupRef is how GitHub names a merge queue's branch: .../pr-NUMBER-BASESHA.
+var groupRef = regexp.MustCompile(`/pr-(\d{1,9})-[0-9a-f]+$`)
+
+func mergeGroup(d *delivery) error {
+	match := groupRef.FindStringSubmatch(d.MergeGroup.HeadRef)
+	if d.Action != "checks_requested" || match == nil {
+		return nil
+	}
+	number, err := strconv.Atoi(match[1])
+	if err != nil {
+		return err
+	}
+	return d.signal(number, store.Normal, state.Signal{Group: d.MergeGroup.HeadSHA})
+}

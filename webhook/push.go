@@ -1,0 +1,51 @@
+package webhook
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/store"
+)
+
+// listedCommits is the fewest commits at which some hosts cut a push's list.
+const listedCommits = 20
+
+func push(d *delivery) error {
+	branch, isBranch := strings.CutPrefix(d.Ref, "refs/heads/")
+	if !isBranch {
+		return nil
+	}
+	if (branch == d.Repository.DefaultBranch || d.Repository.DefaultBranch == "") && mayChangePolicy(d) {
+		if err := wakePolicy(d); err != nil {
+			return err
+		}
+	}
+	pulls, err := state.OpenPullsInto(d.tx, d.repo.ID, branch)
+	for _, pull := range pulls {
+		if err == nil && pull.PinsBase {
+			err = d.wake(pull.Number, store.Normal, time.Time{})
+		}
+	}
+	return err
+}
+
+func mayChangePolicy(d *delivery) bool {
+	for _, commit := range d.Commits {
+		for _, path := range slices.Concat(commit.Added, commit.Modified, commit.Removed) {
+			if slices.Contains(policy.Paths, path) {
+				return true
+			}
+		}
+	}
+	// A person can also move a branch in ways that list no commit.
+	return d.Forced || len(d.Commits) >= listedCommits || len(d.Commits) == 0 && !d.Sender.isBot()
+}
+
+func wakePolicy(d *delivery) error {
+	task := d.repo.Task(state.TaskPolicy, "")
+	task.Delivery = d.id
+	return d.tx.Wake(task)
+}

@@ -1,0 +1,176 @@
+// Package webhook owns intake: it verifies a delivery, records what it hints
+// at, and only then acknowledges it. It never calls GitHub.
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"mime"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/go-github/v62/github"
+
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/store"
+)
+
+const (
+	// maxBody is the most that GitHub sends.
+	maxBody = 25 << 20
+	// A body past largeBody takes one of a few places, so that strangers cannot fill the memory.
+	largeBody   = 1 << 20
+	largePlaces = 2
+)
+
+// Recorder records an event of a repository inside intake's transaction.
+type Recorder func(tx *store.Tx, repo state.Repo, payload []byte) error
+
+// Config sets up intake.
+type Config struct {
+	// Secrets are tried in turn, so that one can be rotated. Empty ones are left out.
+	Secrets []string
+	AppID   int64
+	DB      *store.DB
+	Log     *slog.Logger
+	// Recorders take the events that are not about pull requests, by name.
+	Recorders map[string]Recorder
+	// Observe is told each outcome: recorded, repeated, ignored, refused or failed.
+	Observe func(event, outcome string)
+}
+
+type intake struct {
+	Config
+	buffers sync.Pool
+	large   chan struct{}
+}
+
+// Handler returns the handler of GitHub's deliveries.
+func Handler(config Config) http.Handler {
+	config.Secrets = slices.DeleteFunc(slices.Clone(config.Secrets), func(secret string) bool { return secret == "" })
+	return &intake{Config: config, buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }}, large: make(chan struct{}, largePlaces)}
+}
+
+// refusal is a delivery that has no effect, through the sender's fault.
+type refusal struct {
+	status int
+	*reason.Refusal
+}
+
+var (
+	errUnsigned = refusal{http.StatusUnauthorized, reason.BadSignature.Refuse("The delivery was refused: X-Hub-Signature-256 is missing or wrong. Check the webhook secret.")}
+	errTooLarge = refusal{http.StatusRequestEntityTooLarge, reason.TooMany.Refuse("The delivery was refused: its body is over 25 MB, which GitHub never sends.")}
+	errNoEvent  = refusal{http.StatusBadRequest, reason.InvalidRequest.Refuse("The delivery was refused: it is not a GitHub event with a JSON payload.")}
+)
+
+func (in *intake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	event := github.WebHookType(r)
+	outcome, err := in.receive(w, r, event)
+	var refused refusal
+	switch {
+	case errors.As(err, &refused):
+		outcome = "refused"
+		http.Error(w, refused.Error(), refused.status)
+	case err != nil:
+		outcome = "failed"
+		in.Log.Error("cannot record a delivery", "delivery", github.DeliveryID(r), "event", event, "error", err)
+		http.Error(w, "The delivery could not be recorded, and will be asked for again.", http.StatusServiceUnavailable)
+	default:
+		fmt.Fprintln(w, outcome)
+	}
+	in.Observe(event, outcome)
+}
+
+func (in *intake) receive(w http.ResponseWriter, r *http.Request, event string) (outcome string, err error) {
+	if r.ContentLength > maxBody {
+		return "", errTooLarge
+	}
+	signature := r.Header.Get(github.SHA256SignatureHeader)
+	if !strings.HasPrefix(signature, "sha256=") {
+		return "", errUnsigned
+	}
+	buffer := new(bytes.Buffer)
+	if r.ContentLength >= 0 && r.ContentLength <= largeBody {
+		buffer = in.buffers.Get().(*bytes.Buffer)
+		defer func() { buffer.Reset(); in.buffers.Put(buffer) }()
+	} else {
+		select {
+		case in.large <- struct{}{}:
+			defer func() { <-in.large }()
+		case <-r.Context().Done():
+			return "", errNoEvent
+		}
+	}
+	if _, err := buffer.ReadFrom(http.MaxBytesReader(w, r.Body, maxBody)); err != nil {
+		if tooLarge := new(http.MaxBytesError); errors.As(err, &tooLarge) {
+			return "", errTooLarge
+		}
+		return "", errNoEvent
+	}
+	body := buffer.Bytes()
+	if !slices.ContainsFunc(in.Secrets, func(secret string) bool { return github.ValidateSignature(signature, body, []byte(secret)) == nil }) {
+		return "", errUnsigned
+	}
+	if event == "" {
+		return "", errNoEvent
+	}
+	return in.record(r.Context(), event, github.DeliveryID(r), payloadOf(r, body))
+}
+
+// payloadOf unwraps the form encoding that an App can be set to.
+func payloadOf(r *http.Request, body []byte) []byte {
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "application/x-www-form-urlencoded" {
+		form, _ := url.ParseQuery(string(body))
+		return []byte(form.Get("payload"))
+	}
+	return body
+}
+
+func (in *intake) record(ctx context.Context, event, id string, raw []byte) (outcome string, err error) {
+	hint, known := hints[event]
+	if recorder := in.Recorders[event]; recorder != nil {
+		hint, known = func(d *delivery) error { return recorder(d.tx, d.repo, raw) }, true
+	}
+	if !known {
+		return "ignored", nil
+	}
+	d := &delivery{id: text.Clip(text.Plain(id), 100), appID: in.AppID}
+	if err := json.Unmarshal(raw, &d.payload, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+		return "", errNoEvent
+	}
+	d.repo = state.Repo{ID: d.Repository.ID, Installation: d.Installation.ID, Name: d.Repository.FullName, Active: !d.Repository.Archived}
+	aboutRepo := !strings.HasPrefix(event, "installation")
+	if d.Installation.ID == 0 || aboutRepo && (d.repo.ID == 0 || !strings.Contains(d.repo.Name, "/")) {
+		return "ignored", nil
+	}
+	if d.id == "" {
+		d.id = fmt.Sprintf("%x", sha256.Sum256(raw))
+	}
+	err = in.DB.Write(ctx, func(tx *store.Tx) error {
+		fresh, err := state.RecordDelivery(tx, d.id)
+		if err != nil || !fresh {
+			outcome = "repeated"
+			return err
+		}
+		if aboutRepo {
+			if err := state.SaveRepo(tx, d.repo); err != nil {
+				return err
+			}
+		}
+		d.tx = tx
+		return hint(d)
+	})
+	return cmp.Or(outcome, "recorded"), err
+}
