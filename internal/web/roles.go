@@ -1,0 +1,165 @@
+package web
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/ratelimit"
+)
+
+// Anyone with a GitHub account can sign in, and each role costs a request from the budget
+// that merges need. These bound what looking at pages can spend.
+const (
+	lookupsPerView     = 100
+	lookupsInParallel  = 8
+	lookupTimeout      = 5 * time.Second
+	personListsPerHour = 1000
+	serverListsPerHour = 2000
+	personPagesPerHour = 240
+	maxPeople          = 2000
+
+	// A role is asked for again after freshFor. A list of many repositories takes
+	// freshPerRepo for each, up to longestFresh, so that it fits a person's allowance.
+	freshFor     = time.Minute
+	freshPerRepo = 4 * time.Second
+	longestFresh = time.Hour
+)
+
+// roleCache remembers roles for viewing. Deciding never uses it.
+type roleCache struct {
+	ask   func(context.Context, state.Repo, string) (policy.Role, error)
+	now   func() time.Time
+	lists *rate.Limiter
+
+	mu     sync.Mutex
+	people map[string]*person
+}
+
+type person struct {
+	lists, pages *rate.Limiter
+	// mu is held while asking, so that two tabs do not ask the same thing.
+	mu    sync.Mutex
+	roles map[int64]knownRole
+}
+
+type knownRole struct {
+	role policy.Role
+	at   time.Time
+}
+
+// repoFinder returns nil for a repository that the App does not know.
+type repoFinder func(id int64) (*state.Repo, error)
+
+// hourly lets half of an hour's allowance be spent at once.
+func hourly(n int) *rate.Limiter { return rate.NewLimiter(rate.Every(time.Hour/time.Duration(n)), n/2) }
+
+func newRoleCache(ask func(context.Context, state.Repo, string) (policy.Role, error)) *roleCache {
+	return &roleCache{ask: ask, now: time.Now, lists: hourly(serverListsPerHour), people: map[string]*person{}}
+}
+
+// lock returns a person whose mu the caller must unlock.
+func (c *roleCache) lock(login string) *person {
+	login = strings.ToLower(login)
+	c.mu.Lock()
+	p := c.people[login]
+	if p == nil {
+		for victim := range c.people {
+			if len(c.people) < maxPeople {
+				break
+			}
+			delete(c.people, victim)
+		}
+		p = &person{lists: hourly(personListsPerHour), pages: hourly(personPagesPerHour), roles: map[int64]knownRole{}}
+		c.people[login] = p
+	}
+	c.mu.Unlock()
+	p.mu.Lock()
+	return p
+}
+
+// forget drops a person's roles, and leaves what they have spent.
+func (c *roleCache) forget(login string) {
+	p := c.lock(login)
+	defer p.mu.Unlock()
+	clear(p.roles)
+}
+
+func (c *roleCache) lookUp(ctx context.Context, login string, id int64, find repoFinder) (knownRole, error) {
+	known := knownRole{at: c.now()}
+	repo, err := find(id)
+	if err == nil && repo != nil && repo.Active {
+		known.role, err = c.ask(ctx, *repo, login)
+	}
+	return known, err
+}
+
+// one returns the role in one repository. It has an allowance of its own, so that a link from a check run works when lists are spent.
+func (c *roleCache) one(ctx context.Context, login string, id int64, find repoFinder) (policy.Role, error) {
+	p := c.lock(login)
+	defer p.mu.Unlock()
+	if known := p.roles[id]; c.now().Sub(known.at) < freshFor {
+		return known.role, nil
+	}
+	if !p.pages.AllowN(c.now(), 1) {
+		return "", reason.RateLimited.Refuse("This cannot be shown yet: your role has been looked up too often. Try again in a minute.")
+	}
+	known, err := c.lookUp(ratelimit.WithPriority(ctx, ratelimit.Status), login, id, find)
+	if err != nil {
+		return "", err
+	}
+	p.roles[id] = known
+	return known.role, nil
+}
+
+// many returns the roles that are known after at most limit questions to GitHub, and whether that is all of them.
+func (c *roleCache) many(ctx context.Context, login string, ids []int64, limit int, find repoFinder) (roles map[int64]policy.Role, complete bool) {
+	p := c.lock(login)
+	defer p.mu.Unlock()
+	now, fresh := c.now(), min(max(freshFor, time.Duration(len(ids))*freshPerRepo), longestFresh)
+	due := slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return now.Sub(p.roles[id].at) < fresh })
+	slices.SortStableFunc(due, func(a, b int64) int { return p.roles[a].at.Compare(p.roles[b].at) })
+	due = due[:min(len(due), limit)]
+
+	ctx, cancel := context.WithTimeout(ratelimit.WithPriority(ctx, ratelimit.Sweep), lookupTimeout)
+	defer cancel()
+	answers := make([]knownRole, len(due))
+	var group errgroup.Group
+	group.SetLimit(lookupsInParallel)
+	for i, id := range due {
+		if ctx.Err() != nil || !p.lists.AllowN(now, 1) || !c.lists.AllowN(now, 1) {
+			break
+		}
+		group.Go(func() (err error) {
+			if answers[i], err = c.lookUp(ctx, login, id, find); err != nil {
+				answers[i] = knownRole{}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // a role that could not be had stays unknown, which shows nothing
+	for i, answer := range answers {
+		if !answer.at.IsZero() {
+			p.roles[due[i]] = answer
+		}
+	}
+
+	roles, complete = make(map[int64]policy.Role, len(ids)), true
+	for _, id := range ids {
+		// An answer stands in for as long again while it is renewed, so that rows do not flicker.
+		if known := p.roles[id]; now.Sub(known.at) < 2*fresh {
+			roles[id] = known.role
+		} else {
+			complete = false
+		}
+	}
+	return roles, complete
+}
