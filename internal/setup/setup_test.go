@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"html"
 	"io"
+	"log/slog"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -20,6 +22,8 @@ import (
 	"github.com/approvebot/approvebot/internal/browser"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/doctor"
+	"github.com/approvebot/approvebot/internal/harness"
+	"github.com/approvebot/approvebot/internal/server"
 	"github.com/approvebot/approvebot/internal/setup"
 )
 
@@ -46,7 +50,7 @@ func prepare(t *testing.T) *run {
 	return &run{T: t, gh: gh, ended: make(chan error, 1)}
 }
 
-// answers name the simulator for the server too, which no test here starts.
+// answers name the simulator as the public address too, for tests that start no server.
 func (r *run) answers() setup.Answers {
 	return setup.Answers{GitHubURL: r.gh.URL, PublicURL: r.gh.URL + "/bot"}
 }
@@ -156,6 +160,31 @@ func TestInChromiumFromTheFormToAnInstalledApp(t *testing.T) {
 	if report := doctor.Examine(t.Context(), getenv); report.Problems > 0 {
 		t.Errorf("doctor: %+v", report)
 	}
+}
+
+func TestABareServerThenMergesOnAClick(t *testing.T) {
+	r := prepare(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	r.must(err)
+	r.must(r.start(setup.Answers{GitHubURL: r.gh.URL, PublicURL: "http://" + listener.Addr().String()}))
+	installPage := r.get(r.register(), http.StatusSeeOther)
+	running, err := server.Open(t.Context(), r.saved(config.EnvFile), slog.New(slog.DiscardHandler))
+	r.must(err)
+	go func() { r.ended <- running.Serve(t.Context(), listener) }()
+	t.Cleanup(func() { r.must(<-r.ended) })
+
+	r.gh.SetWebhooks(fixtures.Webhooks{})
+	installed, err := stayingClient.PostForm(installPage, nil)
+	r.must(err)
+	installed.Body.Close()
+	w, repo := &harness.World{T: t, GitHub: r.gh, Server: running}, r.gh.Repo("acme/shop")
+	repo.SetRole("maintainer", "write")
+	repo.SetPolicy(fixtures.StarterPolicy + "\nmerge: {settle: 0s}\n")
+	pr := repo.OpenBump(fixtures.Bump{Name: "lodash", From: "4.17.20", To: "5.0.0"})
+	pr.PassCI("test")
+	w.Asks(pr)
+	pr.Click("maintainer", "Approve")
+	w.Merges(pr)
 }
 
 func TestTheManifestIsAppYMLWithTheAddresses(t *testing.T) {

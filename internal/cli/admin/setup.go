@@ -3,7 +3,9 @@ package admin
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +26,10 @@ func setupCommand() *cobra.Command {
 			if info, err := os.Stdout.Stat(); !noBrowser && err == nil && info.Mode()&os.ModeCharDevice != 0 {
 				options.Open = openBrowser
 			}
-			return setup.Run(cmd.Context(), options)
+			// An interrupt must not take unsaved credentials with it.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			return setup.Run(ctx, options)
 		},
 	}
 	flags := cmd.Flags()
