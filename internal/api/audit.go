@@ -28,6 +28,7 @@ func (a api) exportAudit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil && out.begun {
 		// The status has been sent. Breaking the connection keeps a part from passing for the whole.
 		a.Log.Warn("the audit's export broke off", "error", err)
+		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
 	}
 	return err

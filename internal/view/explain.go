@@ -116,7 +116,7 @@ func (e *Explanation) describe(pull *state.Pull, governing policies.Governing) {
 	e.Seen, e.Open, e.Merged, e.Managed = true, pull.Open, pull.Merged, pull.Managed
 	e.Title, e.URL, e.Author, e.Head, e.Base, e.CI = pull.Title, pull.URL, pull.Author, pull.Head, pull.Base, pull.CI
 	e.Request, e.Verdict = pull.Request, pull.Verdict
-	if pull.NoticeFor == pull.ApprovalID {
+	if pull.Open {
 		e.Notice = pull.Notice
 	}
 	if pull.Request == nil {
