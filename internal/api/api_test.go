@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/api"
 	"github.com/approvebot/approvebot/internal/bump"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/dbtest"
 	"github.com/approvebot/approvebot/internal/httpjson"
 	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/reason"
@@ -36,7 +36,7 @@ type bare struct {
 }
 
 func newBare(t *testing.T, token string) bare {
-	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "test.db"))
+	db, err := store.Open(t.Context(), dbtest.Location(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -169,7 +169,7 @@ func TestBadCallsAreRefusedAndChangeNothing(t *testing.T) {
 		{"POST /api/pause", `{"repo": "acme/shop", "revoke": true}`, 400, reason.InvalidRequest},
 		{"POST /api/resume", api.Switch{Scope: "*"}, 409, reason.NotPaused},
 		{"POST /api/policy/replay", view.Trial{}, 400, reason.InvalidRequest},
-		{"POST /api/policy/replay", view.Trial{Policy: "tool_aproval: {}"}, 400, reason.PolicyInvalid},
+		{"POST /api/policy/replay", view.Trial{Policy: "tool_approvals: {}"}, 400, reason.PolicyInvalid},
 		{"POST /api/policy/replay", view.Trial{Policy: "dry_run: true", Level: new(7)}, 400, reason.InvalidRequest},
 		{"POST /api/policy/replay", view.Trial{Policy: "dry_run: true", Repo: "acme/shpo"}, 404, reason.UnknownRepo},
 	} {

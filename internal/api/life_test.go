@@ -186,7 +186,7 @@ func TestExplainAlwaysHasAnAnswer(t *testing.T) {
 	shop := w.Repo("acme/shop", fixtures.QuickPolicy)
 	held, human := shop.OpenBump(major), shop.OpenPR(fixtures.Pull{})
 	red, green := shop.OpenBump(fixtures.Bump{Name: "a", From: "1.0.0", To: "1.0.1"}), shop.OpenBump(fixtures.Bump{Name: "b", From: "1.0.0", To: "1.0.1"})
-	off, broken := w.Repo("acme/off", "dry_run: false\n").OpenBump(major), w.Repo("acme/broken", "tool_aproval: {}\n").OpenBump(major)
+	off, broken := w.Repo("acme/off", "dry_run: false\n").OpenBump(major), w.Repo("acme/broken", "tool_approvals: {}\n").OpenBump(major)
 	held.PassCI()
 	red.FailCI()
 	green.PassCI()

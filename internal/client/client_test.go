@@ -61,7 +61,7 @@ func TestTellsARefusalFromNoAnswer(t *testing.T) {
 		case "/redirect":
 			http.Redirect(w, r, "/refusal", http.StatusFound)
 		case "/page":
-			io.WriteString(w, "<html>")
+			_, _ = io.WriteString(w, "<html>")
 		default:
 			panic(http.ErrAbortHandler)
 		}

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/dbtest"
 	"github.com/approvebot/approvebot/internal/hooks"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
@@ -34,7 +34,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, kind string, receive http.HandlerFunc) *rig {
-	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "test.db"))
+	db, err := store.Open(t.Context(), dbtest.Location(t))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -241,7 +241,7 @@ func TestReplayWithOrWithoutAServer(t *testing.T) {
 	w.Asks(w.Repo("acme/shop", fixtures.QuickPolicy).OpenBump(major))
 	looser := strings.Replace(fixtures.QuickPolicy, `"minor"`, `"major"`, 1)
 	for name, content := range map[string]string{
-		"same.yml": fixtures.QuickPolicy, "looser.yml": "\ufeff" + strings.ReplaceAll(looser, "\n", "\r\n"), "typo.yml": "dry_run: false\ntool_aproval: {}\n",
+		"same.yml": fixtures.QuickPolicy, "looser.yml": "\ufeff" + strings.ReplaceAll(looser, "\n", "\r\n"), "typo.yml": "dry_run: false\ntool_approvals: {}\n",
 		"server.yml": "levels: {acme/shop: 1}\n",
 	} {
 		w.Must(os.WriteFile(name, []byte(content), 0o600))
