@@ -66,6 +66,7 @@ func (w world) call(token, method, route, id string, body any) reply {
 	described := spec.Paths.Value(path).GetOperation(method).Responses.Status(r.status)
 	if described == nil {
 		w.T.Fatalf("%s answered %d, which is not described: %s", route, r.status, r.body)
+		return r
 	}
 	var value any
 	w.Must(json.Unmarshal([]byte(r.body), &value))
