@@ -126,7 +126,8 @@ func (in *intake) receive(w http.ResponseWriter, r *http.Request, event string) 
 	if event == "" {
 		return "", errNoEvent
 	}
-	return in.record(r.Context(), event, github.DeliveryID(r), payloadOf(r, body))
+	// A verified delivery is recorded even if its sender hangs up or the server is stopping.
+	return in.record(context.WithoutCancel(r.Context()), event, github.DeliveryID(r), payloadOf(r, body))
 }
 
 // payloadOf unwraps the form encoding that an App can be set to.

@@ -13,6 +13,7 @@ const (
 	TaskCheck         = "check"
 	TaskMerged        = "merged"
 	TaskSweep         = "sweep"
+	TaskSurvey        = "survey"
 	TaskPolicy        = "policy"
 	TaskInstallations = "installations"
 	TaskExpire        = "expire"

@@ -1,0 +1,52 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/approvebot/approvebot/internal/api"
+	"github.com/approvebot/approvebot/internal/deploys"
+	"github.com/approvebot/approvebot/internal/plans"
+	"github.com/approvebot/approvebot/internal/requests"
+	"github.com/approvebot/approvebot/internal/route"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/web"
+	"github.com/approvebot/approvebot/store"
+	"github.com/approvebot/approvebot/webhook"
+)
+
+// Routes is the whole route table.
+func (s *Server) Routes() []route.Route {
+	intake := webhook.Handler(webhook.Config{
+		Secrets: []string{s.Settings.WebhookSecret, s.Settings.PreviousWebhookSecret}, AppID: s.Settings.AppID,
+		DB: s.DB, Log: s.Log, Observe: s.metrics.Delivery,
+		Recorders: map[string]webhook.Recorder{"issues": plans.Record, "deployment_protection_rule": deploys.Record},
+	})
+	return slices.Concat([]route.Route{
+		{Method: http.MethodPost, Path: "/api/github/hook", Handler: intake},
+		{Method: http.MethodGet, Path: "/healthz", Public: "It says only that the process runs.", Handler: http.HandlerFunc(healthy)},
+		{Method: http.MethodGet, Path: "/readyz", Public: "It says only whether the database can be written.", Handler: http.HandlerFunc(s.ready)},
+		{Method: http.MethodGet, Path: "/metrics", Public: "It holds counts, and no names.", Handler: s.metrics.Handler()},
+	}, api.Routes(s.Services), requests.Routes(s.Services), web.Routes(s.Services))
+}
+
+func healthy(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
+
+// ready writes a row, since a full disk still reads. GitHub being down does not count: webhooks can still be recorded.
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
+	if s.stopping.Load() {
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
+	defer cancel()
+	if err := s.DB.Write(ctx, func(tx *store.Tx) error { return state.SaveSetting(tx, "ready", time.Now().Format(time.RFC3339)) }); err != nil {
+		s.Log.Error("not ready", "error", err)
+		http.Error(w, "the database cannot be written", http.StatusServiceUnavailable)
+		return
+	}
+	healthy(w, r)
+}

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/approvebot/approvebot/internal/deploys"
+	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/notify"
+	"github.com/approvebot/approvebot/internal/plans"
+	"github.com/approvebot/approvebot/internal/redeliver"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/merge"
+	"github.com/approvebot/approvebot/store"
+)
+
+// wakeAtStart begins the tasks that then keep themselves going.
+func wakeAtStart(tx *store.Tx) error {
+	return errors.Join(
+		tx.Wake(store.Task{Key: state.TaskInstallations, Payload: "start"}),
+		tx.Wake(store.Task{Key: state.TaskRedeliver}),
+		tx.Wake(store.Task{Key: state.TaskExpire}),
+		tx.Wake(store.Task{Key: state.TaskPrune, Priority: store.Background}),
+	)
+}
+
+// handler picks the handler for a task's kind. A rate limit is a wait, not a failure.
+func (s *Server) handler() store.Handler {
+	handlers := merge.Handlers(merge.Config{Services: s.Services, OnVerdict: s.metrics.Verdict, OnMerge: s.metrics.Merge, SweepPlans: plans.Sweep})
+	handlers[state.TaskExpire] = s.Inbox.Expire
+	handlers[state.TaskPrune] = s.prune
+	handlers[state.TaskNotify] = notify.Handler(s.Services)
+	handlers[state.TaskRedeliver] = redeliver.Handler(s.Services)
+	handlers[state.TaskPlan] = plans.Handler(s.Services)
+	handlers[state.TaskDeploy] = deploys.Handler(s.Services)
+	return func(ctx context.Context, task store.Task) (store.Again, error) {
+		kind := state.TaskKind(task.Key)
+		handle := handlers[kind]
+		if handle == nil {
+			return store.Again{}, fmt.Errorf("this release has no task of kind %q", kind)
+		}
+		if suspended, err := state.Suspended(s.DB.Reader(ctx), task.Installation); err != nil || suspended {
+			return store.Again{At: time.Now().Add(s.Settings.SweepInterval), Why: "the App's installation is suspended"}, err
+		}
+		started := time.Now()
+		again, err := handle(ctx, task)
+		if until, limited := ghapi.WaitUntil(err); limited {
+			again, err = store.Again{At: until, Why: "waiting for GitHub's rate limit"}, nil
+		}
+		s.metrics.Task(kind, time.Since(started), err != nil)
+		return again, err
+	}
+}
+
+func (s *Server) prune(ctx context.Context, _ store.Task) (store.Again, error) {
+	return store.Again{At: time.Now().Add(time.Hour)}, s.DB.Write(ctx, func(tx *store.Tx) error { return state.Prune(tx, time.Now().Add(-s.Settings.Retention)) })
+}

@@ -1,0 +1,190 @@
+// Package merge owns the work on pull requests. For each it reads GitHub and the
+// store, decides in pure functions, and then acts. It also owns the sweep that
+// finds what webhooks missed.
+package merge
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strconv"
+	"time"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/diff"
+	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/ratelimit"
+	"github.com/approvebot/approvebot/store"
+)
+
+// Config sets up the work.
+type Config struct {
+	*service.Services
+	// OnVerdict and OnMerge count for the metrics.
+	OnVerdict, OnMerge func(desk.Lane)
+	// SweepPlans looks for missed plans in a repository whose policy has them.
+	SweepPlans func(context.Context, *service.Services, state.Repo) error
+}
+
+type engine struct {
+	Config
+	diffs diffCache
+}
+
+// Handlers returns the handler of each kind of task that this package runs.
+func Handlers(config Config) map[string]store.Handler {
+	e := &engine{Config: config}
+	return map[string]store.Handler{
+		state.TaskPull:          e.runPull,
+		state.TaskCheck:         e.runCheck,
+		state.TaskMerged:        e.runAftermath,
+		state.TaskPolicy:        e.runPolicy,
+		state.TaskSurvey:        e.runSurvey,
+		state.TaskSweep:         e.runSweep,
+		state.TaskInstallations: e.runInstallations,
+	}
+}
+
+// pass is one round of read, decide and act on one pull request.
+type pass struct {
+	*engine
+	view
+	github ghapi.Repo
+	task   store.Task
+	log    *slog.Logger
+	// before is the summary as it was last saved.
+	before  state.PullSummary
+	signals []*state.Signal
+	readAt  time.Time
+	diff    *diff.Diff
+	// admitted means that the budget for a merge was set aside before the read.
+	admitted bool
+	// awaitsReview means that a review's webhook came before GitHub's API showed it.
+	awaitsReview bool
+	dequeued     bool
+}
+
+// quickRetries are taken without giving up the repository's turn. After a merge GitHub
+// needs a moment, and if every sibling asked in that moment, reads would grow quadratically.
+var quickRetries = []time.Duration{200 * time.Millisecond, 500 * time.Millisecond, time.Second}
+
+// noSlot is the payload of a task that does not wait for a write budget.
+const noSlot = "-"
+
+func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, error) {
+	ctx = ratelimit.WithPriority(ctx, urgency(task.Priority))
+	admitted := false
+	// A task that comes back for its slot takes the budget first, so that it does not read in vain.
+	if slot, err := strconv.ParseInt(task.Payload, 10, 64); err == nil && slot <= time.Now().UnixMilli() && task.Priority != store.Urgent {
+		reserved, release, err := e.Limiter.Admit(ctx, task.Installation, ratelimit.Need{GraphQL: 1, REST: 1, Writes: 1, Content: 1})
+		if until, limited := ghapi.WaitUntil(err); limited {
+			return awaitSlot(until, err), nil
+		}
+		if err != nil {
+			return store.Again{}, err
+		}
+		defer release()
+		ctx, admitted = reserved, true
+	}
+	for attempt := 0; ; attempt++ {
+		p, err := e.load(ctx, task)
+		if err != nil || p == nil {
+			return store.Again{}, err
+		}
+		p.admitted = admitted && attempt == 0
+		s, err := p.run(ctx)
+		if errors.Is(err, ghapi.ErrGone) {
+			// It was renamed, moved or removed, and the sweep finds out which.
+			return store.Again{At: time.Now().Add(time.Minute), Why: err.Error()}, e.DB.Write(ctx, func(tx *store.Tx) error {
+				return tx.Wake(state.SweepTask(p.github.Installation))
+			})
+		}
+		if err != nil {
+			return store.Again{}, err
+		}
+		if !s.passing || attempt == len(quickRetries) || p.pull.Refusals > len(quickRetries) {
+			return p.again(s), p.show(ctx, s)
+		}
+		select {
+		case <-time.After(quickRetries[attempt]):
+		case <-ctx.Done():
+			return store.Again{}, ctx.Err()
+		}
+	}
+}
+
+func urgency(priority store.Priority) ratelimit.Priority {
+	switch priority {
+	case store.Urgent:
+		return ratelimit.Click
+	case store.Normal:
+		return ratelimit.Merge
+	default:
+		return ratelimit.Status
+	}
+}
+
+func awaitSlot(until time.Time, cause error) store.Again {
+	return store.Again{At: until, Priority: store.Normal, Payload: strconv.FormatInt(until.UnixMilli(), 10), Why: cause.Error()}
+}
+
+func (p *pass) again(s step) store.Again {
+	if s.limit != nil {
+		return awaitSlot(s.wakeAt, s.limit)
+	}
+	if p.awaitsReview {
+		s.wakeAt = earliest(s.wakeAt, time.Now().Add(2*time.Second))
+	}
+	return store.Again{At: s.wakeAt, Priority: store.Normal, Payload: noSlot}
+}
+
+// earliest ignores a zero time.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// run reads, decides and acts, and returns where that leaves the pull request.
+func (p *pass) run(ctx context.Context) (step, error) {
+	if p.pull.Merged {
+		return step{}, p.dropSignals(ctx)
+	}
+	if wait := p.outcomeKnownAt(); time.Now().Before(wait) {
+		return step{wakeAt: wait}, nil
+	}
+	if !p.github.Active {
+		return p.end(ctx)
+	}
+	if err := p.read(ctx); errors.Is(err, ghapi.ErrNoPull) {
+		return p.end(ctx)
+	} else if err != nil {
+		return step{}, err
+	}
+	if err := p.settle(ctx); err != nil || p.pull.Merged {
+		return step{}, err
+	}
+	if !p.live.Open || p.live.Archived {
+		return p.end(ctx)
+	}
+	for _, stage := range []func(context.Context) error{p.study, p.keepRecords, p.takeAnswers} {
+		if err := stage(ctx); err != nil {
+			return step{}, err
+		}
+	}
+	s := plan(&p.view)
+	if s.action == readBase {
+		if err := p.readBase(ctx); err != nil {
+			return step{}, err
+		}
+		s = plan(&p.view)
+	}
+	s, err := p.act(ctx, s)
+	if err != nil || p.pull.Merged {
+		return s, err
+	}
+	return s, p.save(ctx, s, nil)
+}

@@ -1,0 +1,96 @@
+package merge
+
+import (
+	"context"
+	"strings"
+
+	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/store"
+)
+
+// runPolicy is the task that reads a repository's policy after a push that may have changed it.
+func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, error) {
+	repo, _, err := e.repoOf(ctx, task)
+	if err != nil || repo == nil || !repo.Active {
+		return store.Again{}, err
+	}
+	files, err := e.GitHub.Policies(ctx, []state.Repo{*repo})
+	if err != nil || files[0] == nil {
+		// The sweep comes back to a repository that could not be read.
+		return store.Again{}, err
+	}
+	own := *files[0]
+	var shared *state.PolicyFile
+	if strings.HasSuffix(repo.Name, "/"+ghapi.SharedRepo) {
+		shared = &own
+	} else if own.Path == "" {
+		read, err := e.GitHub.In(*repo).SharedPolicy(ctx)
+		if err != nil {
+			return store.Again{}, err
+		}
+		shared = &read
+	}
+	if err := e.keepPolicy(ctx, repo, own, 0); err != nil || shared == nil {
+		return store.Again{}, err
+	}
+	return store.Again{}, e.keepSharedPolicy(ctx, *repo, *shared, 0)
+}
+
+// keepPolicy stores a repository's own file if it is new, and has its pull requests decided again.
+// reading is the one that is being decided now, or 0.
+func (e *engine) keepPolicy(ctx context.Context, repo *state.Repo, own state.PolicyFile, reading int) error {
+	if repo.Policy != nil && *repo.Policy == own {
+		return nil
+	}
+	return e.DB.Write(ctx, func(tx *store.Tx) error {
+		known := repo.Policy != nil
+		repo.Policy = &own
+		if err := state.SavePolicy(tx, repo.ID, own); err != nil {
+			return err
+		}
+		if !known && reading != 0 {
+			return nil
+		}
+		return e.reconsider(tx, *repo, reading)
+	})
+}
+
+// keepSharedPolicy does the same for the file of the repository's owner.
+func (e *engine) keepSharedPolicy(ctx context.Context, of state.Repo, shared state.PolicyFile, reading int) error {
+	known, err := state.SharedPolicy(e.DB.Reader(ctx), of.Owner())
+	if err != nil || known != nil && *known == shared {
+		return err
+	}
+	return e.DB.Write(ctx, func(tx *store.Tx) error {
+		if err := state.SaveSharedPolicy(tx, of.Owner(), shared); err != nil || known == nil {
+			return err
+		}
+		repos, err := state.ReposOf(tx, of.Installation)
+		for _, repo := range repos {
+			if err == nil && repo.Policy != nil && repo.Policy.Path == "" {
+				skip := 0
+				if repo.ID == of.ID {
+					skip = reading
+				}
+				err = e.reconsider(tx, *repo, skip)
+			}
+		}
+		return err
+	})
+}
+
+// reconsider wakes the pull requests that were decided under another policy.
+func (e *engine) reconsider(tx *store.Tx, repo state.Repo, except int) error {
+	governing, err := e.Policies.Stored(tx, repo.Name, &repo)
+	if err != nil {
+		return err
+	}
+	if governing.Enabled() {
+		// Where the App was off, only GitHub knows which pull requests there are.
+		if err := tx.Wake(repo.Task(state.TaskSurvey, "")); err != nil {
+			return err
+		}
+	}
+	return state.WakePulls(tx, repo, store.Low, func(p *state.PullSummary) bool { return p.Revision != governing.Revision() && p.Number != except })
+}

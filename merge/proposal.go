@@ -1,0 +1,112 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/scan"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/text"
+)
+
+const (
+	replayDays   = 30
+	shownChanges = 20
+)
+
+// studyPolicyEdit is all that is read of a pull request that is not put to the desk.
+func (p *pass) studyPolicyEdit(ctx context.Context) error {
+	if !p.governing.Enabled() || !editsPolicy(p.live.Paths) {
+		p.pull.Change = nil
+		return nil
+	}
+	if p.pull.Change != nil && p.pull.Change.Policy != nil {
+		return nil
+	}
+	proposed, err := p.checkProposedPolicy(ctx)
+	p.pull.Change = &state.Change{Policy: proposed}
+	return err
+}
+
+// checkProposedPolicy validates, tests and replays the head's policy. That policy governs nothing until it is merged.
+func (p *pass) checkProposedPolicy(ctx context.Context) (*state.PolicyCheck, error) {
+	for _, path := range policy.Paths {
+		source, err := p.github.File(ctx, path, p.live.Head, policy.MaxSize)
+		switch {
+		case ghapi.NotFound(err):
+			continue
+		case errors.Is(err, ghapi.ErrTooLarge):
+			return brokenProposal(path, policy.Errors{{Line: 1, Column: 1, Message: "the file is over 256 KB"}}), nil
+		case err != nil:
+			return nil, err
+		}
+		proposed, err := policy.Parse(source)
+		if faults := (policy.Errors{}); errors.As(err, &faults) {
+			return brokenProposal(path, faults), nil
+		} else if err != nil {
+			return nil, err
+		}
+		recorded, err := p.decisionsUnder(ctx)
+		if err != nil {
+			return nil, err
+		}
+		deskFor := func(repo string) desk.Desk { return p.Settings.Effective(repo, proposed).Desk }
+		return soundProposal(path, proposed.RunTests(deskFor(p.repo.Name)), len(recorded), policy.Replay(recorded, deskFor)), nil
+	}
+	return &state.PolicyCheck{Passed: true, Report: "**Policy**\n\nThis removes the repository's policy. The owner's or the server's then applies, if there is one."}, nil
+}
+
+// decisionsUnder lists this repository's recent decisions. Those of others are not for its readers.
+func (p *pass) decisionsUnder(ctx context.Context) ([]policy.Recorded, error) {
+	return state.Decisions(p.DB.Reader(ctx), p.repo.Name, p.now.Add(-replayDays*24*time.Hour))
+}
+
+func brokenProposal(path string, faults policy.Errors) *state.PolicyCheck {
+	check := new(state.PolicyCheck)
+	var lines []string
+	for _, fault := range faults {
+		message := scan.Redact(fault.Message)
+		lines = append(lines, fmt.Sprintf("Line %d, column %d: %s", fault.Line, fault.Column, text.Markdown(message)))
+		check.Annotations = append(check.Annotations, checks.Annotation{Path: path, Line: fault.Line, Message: message, Failure: true})
+	}
+	var body summary
+	body.list("The proposed policy is not valid", lines)
+	check.Report = strings.Join(body, "\n\n")
+	return check
+}
+
+func soundProposal(path string, tests []policy.TestResult, replayed int, changes []policy.Change) *state.PolicyCheck {
+	check := new(state.PolicyCheck)
+	var failures, changed []string
+	for _, test := range tests {
+		if !test.Passed {
+			message := scan.Redact(test.Name + ": " + test.Detail)
+			failures = append(failures, text.Markdown(message))
+			check.Annotations = append(check.Annotations, checks.Annotation{Path: path, Line: test.Line, Message: message, Failure: true})
+		}
+	}
+	for _, change := range changes[:min(len(changes), shownChanges)] {
+		line := fmt.Sprintf("%s: %s becomes %s", text.Code(change.Subject), change.Verdict.Lane, change.Now.Lane)
+		if change.Now.Rule != "" {
+			line += ", by rule " + text.Code(change.Now.Rule)
+		}
+		changed = append(changed, line)
+	}
+	if hidden := len(changes) - len(changed); hidden > 0 {
+		changed = append(changed, fmt.Sprintf("and %d more, which `approvebot policy replay` lists", hidden))
+	}
+	var body summary
+	body.add("**The proposed policy is valid.** %d of its %d tests pass.", len(tests)-len(failures), len(tests))
+	body.list("Failing tests", failures)
+	body.add("**Replay:** it would change %d of the %d decisions in this repository in the last %d days.", len(changes), replayed, replayDays)
+	body.list("Decisions that change", changed)
+	check.Passed, check.Report = len(failures) == 0, strings.Join(body, "\n\n")
+	return check
+}

@@ -1,0 +1,130 @@
+package merge
+
+import (
+	"context"
+	"time"
+
+	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/ratelimit"
+	"github.com/approvebot/approvebot/store"
+)
+
+// show brings the check runs in line with what was saved. A write that must wait
+// becomes a task of its own, so that it costs no further read.
+func (p *pass) show(ctx context.Context, s step) error {
+	if !p.repo.Active || p.pull.Report == nil {
+		return nil
+	}
+	if err := p.showOnGroup(ctx, s); err != nil {
+		return err
+	}
+	task := p.repo.Task(state.TaskCheck, p.pull.Head)
+	task.Priority = store.Low
+	if p.task.Priority == store.Urgent && p.pull.Open {
+		task.Priority = store.Urgent
+	} else if p.before.Permitted && !p.pull.Permitted && p.pull.Open {
+		task.Priority = store.Normal
+	}
+	_, err := p.publish(ratelimit.WithPriority(ctx, urgency(task.Priority)), p.github, p.pull.Head)
+	if err == nil {
+		return nil
+	}
+	var limited bool
+	if task.Due, limited = ghapi.WaitUntil(err); !limited {
+		p.log.Warn("cannot write the check run", "error", err)
+		task.Due = time.Now().Add(time.Second)
+	}
+	return p.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return tx.Wake(task) })
+}
+
+// showOnGroup reports on the merge queue's own commit, where required checks must pass too.
+func (p *pass) showOnGroup(ctx context.Context, s step) error {
+	if p.pull.Group == "" || !p.pull.Open || s.Reason == "" {
+		return nil
+	}
+	report := checks.Report{Conclusion: checks.Success, Title: "Permitted", Summary: "The pull request may merge.", DetailsURL: p.pull.Report.DetailsURL}
+	if p.pull.Report.Conclusion != checks.Success || p.dequeued {
+		report.Conclusion, report.Title, report.Summary = checks.Failure, s.title, p.pull.Report.Summary
+	}
+	return p.write(ratelimit.WithPriority(ctx, ratelimit.Merge), p.github, p.pull.Group, report)
+}
+
+// runCheck is the task that writes one commit's check run from what is saved.
+func (e *engine) runCheck(ctx context.Context, task store.Task) (store.Again, error) {
+	repo, head, err := e.repoOf(ctx, task)
+	if err != nil || repo == nil || !repo.Active {
+		return store.Again{}, err
+	}
+	_, err = e.publish(ratelimit.WithPriority(ctx, urgency(task.Priority)), e.GitHub.In(*repo), head)
+	if refusal := ghapi.Refused(err); refusal != nil && task.Failures >= patience {
+		// The next change of the pull request tries again.
+		e.Log.Error("GitHub refuses the check run", "repo", repo.Name, "head", head, "error", err)
+		return store.Again{}, nil
+	}
+	return store.Again{}, err
+}
+
+// publish writes a commit's check run, which speaks for every open pull request with that head.
+func (e *engine) publish(ctx context.Context, github ghapi.Repo, head string) (checks.Conclusion, error) {
+	pulls, err := state.PullsAt(e.DB.Reader(ctx), github.ID, head)
+	if err != nil {
+		return "", err
+	}
+	var reports []checks.Report
+	var last *state.Pull
+	for _, pull := range pulls {
+		switch {
+		case pull.Report == nil && pull.Open && pull.Managed:
+			reports = append(reports, checks.Report{Conclusion: checks.InProgress, Title: "Deciding", Summary: "approvebot has not decided yet."})
+		case pull.Report == nil:
+		case pull.Open:
+			reports = append(reports, *pull.Report)
+		case last == nil || !last.Merged:
+			last = pull
+		}
+	}
+	if len(reports) == 0 && last == nil {
+		return "", nil
+	}
+	if len(reports) == 0 {
+		reports = append(reports, *last.Report)
+	}
+	report := checks.Combine(reports)
+	return report.Conclusion, e.write(ctx, github, head, report)
+}
+
+// write sends a report unless GitHub is known to show it already.
+func (e *engine) write(ctx context.Context, github ghapi.Repo, head string, report checks.Report) error {
+	written, err := state.WrittenCheck(e.DB.Reader(ctx), github.ID, head)
+	if err != nil || written.Shows(report) {
+		return err
+	}
+	ctx, release, err := e.Limiter.Admit(ctx, github.Installation, ratelimit.Need{REST: 1, Writes: 1})
+	if err != nil {
+		return err
+	}
+	defer release()
+	remember := func(w checks.Written) error {
+		return e.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return state.SaveWrittenCheck(tx, github.ID, head, w) })
+	}
+	id := int64(0)
+	if written.Editable(report) {
+		id = written.RunID
+	}
+	// If the answer is lost, nothing is assumed about what the check shows.
+	if err := remember(checks.Written{Unsure: true}); err != nil {
+		return err
+	}
+	id, err = github.WriteCheck(ctx, id, head, report)
+	if _, limited := ghapi.WaitUntil(err); limited {
+		if err := remember(written); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return remember(checks.Written{RunID: id, Conclusion: report.Conclusion, Digest: report.Digest()})
+}

@@ -1,0 +1,260 @@
+package merge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/store"
+)
+
+// survey compares repositories with what is remembered of them, and wakes only what differs.
+type survey struct {
+	*engine
+	// cost counts GraphQL points.
+	cost       int
+	sharedRead bool
+	// suspects need a second, closer look. changes are written together at the end.
+	suspects []suspect
+	changes  []func(*store.Tx) error
+}
+
+type suspect struct {
+	repo  state.Repo
+	rules *policy.Policy
+	known *state.PullSummary
+}
+
+// runSurvey is the task that surveys a single repository.
+func (e *engine) runSurvey(ctx context.Context, task store.Task) (store.Again, error) {
+	repo, _, err := e.repoOf(ctx, task)
+	if err != nil || repo == nil || !repo.Active {
+		return store.Again{}, err
+	}
+	return store.Again{}, (&survey{engine: e, sharedRead: true}).run(ctx, []*state.Repo{repo})
+}
+
+func (s *survey) run(ctx context.Context, repos []*state.Repo) error {
+	s.suspects = nil
+	for batch := range slices.Chunk(repos, ghapi.BatchSize) {
+		if err := s.list(ctx, batch); err != nil {
+			return err
+		}
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
+	}
+	for batch := range slices.Chunk(s.suspects, ghapi.BatchSize) {
+		if err := s.lookCloser(ctx, batch); err != nil {
+			return err
+		}
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *survey) flush(ctx context.Context) error {
+	changes := s.changes
+	if s.changes = nil; len(changes) == 0 {
+		return nil
+	}
+	return s.DB.Write(ctx, func(tx *store.Tx) error {
+		for _, change := range changes {
+			if err := change(tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func values(repos []*state.Repo) []state.Repo {
+	all := make([]state.Repo, len(repos))
+	for i, repo := range repos {
+		all[i] = *repo
+	}
+	return all
+}
+
+func (s *survey) list(ctx context.Context, repos []*state.Repo) error {
+	listings, queries, err := s.GitHub.List(ctx, values(repos))
+	if s.cost += queries; err != nil {
+		return err
+	}
+	if err := s.refreshPolicies(ctx, repos, listings); err != nil {
+		return err
+	}
+	for i, listing := range listings {
+		if listing != nil {
+			if err := s.compare(ctx, *repos[i], listing.Pulls); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// refreshPolicies reads the text of the files that changed, and the owner's once if a repository relies on it.
+func (s *survey) refreshPolicies(ctx context.Context, repos []*state.Repo, listings []*ghapi.Listing) error {
+	keep := func(repo *state.Repo, file state.PolicyFile) {
+		repo.Policy = &file
+		s.changes = append(s.changes, func(tx *store.Tx) error { return state.SavePolicy(tx, repo.ID, file) })
+	}
+	var changed []*state.Repo
+	for i, repo := range repos {
+		if listings[i] == nil {
+			continue
+		}
+		switch file := listings[i].Policy; {
+		case repo.Policy != nil && repo.Policy.Version == file.Version && repo.Policy.Branch == file.Branch:
+		case file.Path == "":
+			keep(repo, file)
+		default:
+			changed = append(changed, repo)
+		}
+		if listings[i].Policy.Path == "" && !s.sharedRead {
+			s.cost++
+			shared, err := s.GitHub.In(*repo).SharedPolicy(ctx)
+			if err == nil {
+				err = s.keepSharedPolicy(ctx, *repo, shared, 0)
+			}
+			if err != nil {
+				return err
+			}
+			s.sharedRead = true
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	s.cost++
+	files, err := s.GitHub.Policies(ctx, values(changed))
+	for i, file := range files {
+		if file != nil {
+			keep(changed[i], *file)
+		}
+	}
+	return err
+}
+
+func (s *survey) compare(ctx context.Context, repo state.Repo, listed []ghapi.Listed) error {
+	q := s.DB.Reader(ctx)
+	governing, err := s.Policies.Stored(q, repo.Name, &repo)
+	if err != nil {
+		return err
+	}
+	open, err := state.OpenPulls(q, repo.ID)
+	if err != nil {
+		return err
+	}
+	unlisted := map[int]*state.PullSummary{}
+	for _, pull := range open {
+		unlisted[pull.Number] = pull
+	}
+	for _, pull := range listed {
+		known := unlisted[pull.Number]
+		delete(unlisted, pull.Number)
+		switch {
+		case !governing.Enabled() && (known == nil || known.Revision == governing.Revision()):
+		case known == nil, known.Head != pull.Head, known.Base != pull.Base, known.Revision != governing.Revision():
+			s.wake(repo, pull.Number)
+		case known.Watched, !known.UpdatedAt.Equal(pull.UpdatedAt):
+			s.suspects = append(s.suspects, suspect{repo, governing.Policy, known})
+		}
+	}
+	for number := range unlisted {
+		s.wake(repo, number)
+	}
+	firsts, err := state.FirstsInLine(q, repo.ID, state.AwaitsBase)
+	for _, number := range firsts {
+		s.cost += 2
+		s.wake(repo, number)
+	}
+	if err != nil || !governing.Enabled() || governing.Policy.Plans.Label == "" {
+		return err
+	}
+	s.cost++
+	return s.SweepPlans(ctx, s.Services, repo)
+}
+
+// wake leaves alone a task that is due anyway, or that waits for a budget or a retry.
+func (s *survey) wake(repo state.Repo, number int) {
+	task := repo.PullTask(number, store.Low)
+	s.changes = append(s.changes, func(tx *store.Tx) error {
+		waiting, err := store.FindTask(tx, task.Key)
+		if err != nil || waiting != nil && (waiting.LastError != "" || !waiting.Due.After(time.Now())) {
+			return err
+		}
+		return tx.Wake(task)
+	})
+}
+
+func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
+	repos, numbers := make([]state.Repo, len(batch)), make([]int, len(batch))
+	for i, suspect := range batch {
+		repos[i], numbers[i] = suspect.repo, suspect.known.Number
+	}
+	s.cost++
+	readAt := time.Now()
+	surfaces, err := s.GitHub.Surfaces(ctx, repos, numbers)
+	if err != nil {
+		return err
+	}
+	for i, surface := range surfaces {
+		suspect, known := batch[i], batch[i].known
+		switch {
+		case surface == nil:
+		case known.Watched && surface.MoreResults:
+			s.cost += 2
+			s.wake(suspect.repo, known.Number)
+		case signature(*surface, known.Managed, suspect.rules, s.Settings.AppID) != known.Signature:
+			s.wake(suspect.repo, known.Number)
+		case !certain(surface.UpdatedAt, readAt).Equal(known.UpdatedAt):
+			s.changes = append(s.changes, func(tx *store.Tx) error {
+				return state.AmendPull(tx, known.RepoID, known.Number, func(p *state.PullSummary) {
+					if p.Signature == known.Signature {
+						p.UpdatedAt = certain(surface.UpdatedAt, readAt)
+					}
+				})
+			})
+		}
+	}
+	return nil
+}
+
+// signature changes when a pull request is worth reading again. CI that merely started or goes on is not.
+func signature(s ghapi.Surface, managed bool, rules *policy.Policy, appID int64) string {
+	if !managed {
+		return strconv.FormatBool(names.Contains(s.Labels, rules.PullRequests.QueueLabel))
+	}
+	parts := append([]string{strconv.FormatBool(s.Draft), s.Title}, s.Labels...)
+	for _, review := range s.Reviews {
+		parts = append(parts, review.Author+" "+review.State)
+	}
+	results := slices.Clone(s.Results)
+	for i, result := range results {
+		// The sweep does not ask which checks are required.
+		results[i].Required = false
+		if result.ID == 0 && !result.IsCI(appID) && result.Outcome == checks.Passed {
+			parts = append(parts, result.Name)
+		}
+	}
+	ci := checks.Judge(results, nil, checks.Rules{OwnApp: appID, Ignore: rules.Merge.IgnoreChecks})
+	for _, result := range ci.Counted {
+		if ci.State == checks.Green || result.Outcome == checks.Failed {
+			parts = append(parts, fmt.Sprint(result.ID, result.Name, result.Outcome))
+		}
+	}
+	slices.Sort(parts)
+	return inbox.Key(parts...)[:24]
+}

@@ -1,0 +1,172 @@
+package merge
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/ratelimit"
+	"github.com/approvebot/approvebot/store"
+)
+
+// sweepShare is the part of each hourly budget that sweeps may use. It is a little under the promised tenth.
+const sweepShare = 0.09
+
+// runInstallations is the task that keeps one sweep going for each installation. Its payload is set at start, when all sweep at once.
+func (e *engine) runInstallations(ctx context.Context, task store.Task) (store.Again, error) {
+	known, err := state.Installations(e.DB.Reader(ctx))
+	if err != nil {
+		return store.Again{}, err
+	}
+	listed, err := e.GitHub.Installations(ratelimit.WithPriority(ctx, ratelimit.Sweep))
+	if err != nil {
+		return store.Again{}, err
+	}
+	return store.Again{At: time.Now().Add(e.Settings.SweepInterval), Payload: noSlot}, e.DB.Write(ctx, func(tx *store.Tx) error {
+		for _, installation := range listed {
+			sweep := state.SweepTask(installation.ID)
+			going, err := store.FindTask(tx, sweep.Key)
+			if err != nil {
+				return err
+			}
+			if going != nil && task.Payload == noSlot && slices.Contains(known, installation) {
+				continue
+			}
+			if err := state.SaveInstallation(tx, installation); err != nil {
+				return err
+			}
+			if err := tx.Wake(sweep); err != nil {
+				return err
+			}
+		}
+		for _, installation := range known {
+			if !slices.ContainsFunc(listed, func(i state.Installation) bool { return i.ID == installation.ID }) {
+				if err := state.DeleteInstallation(tx, installation.ID); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// progress lets a sweep that must wait go on where it was.
+type progress struct {
+	// After is the last repository done.
+	After   int64 `json:"after"`
+	REST    int   `json:"rest"`
+	GraphQL int   `json:"graphql"`
+}
+
+// runSweep is the task that finds what webhooks missed in one installation.
+func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, error) {
+	ctx = ratelimit.WithPriority(ctx, ratelimit.Sweep)
+	var done progress
+	if task.Payload != "" {
+		if err := json.Unmarshal([]byte(task.Payload), &done); err != nil {
+			return store.Again{}, err
+		}
+	}
+	if done.After == 0 {
+		done = progress{}
+		pages, err := e.syncRepos(ctx, task.Installation)
+		if done.REST = pages; err != nil {
+			return store.Again{}, e.unlessUninstalled(ctx, task.Installation, err)
+		}
+	}
+	repos, err := state.ReposOf(e.DB.Reader(ctx), task.Installation)
+	if err != nil {
+		return store.Again{}, err
+	}
+	s := &survey{engine: e}
+	// A group of batches shares its second look, so that those queries are full too.
+	for group := range slices.Chunk(slices.DeleteFunc(repos, func(r *state.Repo) bool { return r.ID <= done.After }), 4*ghapi.BatchSize) {
+		err := s.run(ctx, group)
+		done.GraphQL, s.cost = done.GraphQL+s.cost, 0
+		if until, limited := ghapi.WaitUntil(err); limited {
+			payload, _ := json.Marshal(done)
+			return store.Again{At: until, Payload: string(payload), Why: err.Error()}, nil
+		}
+		if err != nil {
+			return store.Again{}, e.unlessUninstalled(ctx, task.Installation, err)
+		}
+		done.After = group[len(group)-1].ID
+	}
+	budgets, err := e.Limiter.Budgets(ctx, task.Installation)
+	return store.Again{At: time.Now().Add(sweepInterval(e.Settings.SweepInterval, done, budgets)), Priority: store.Background, Payload: "{}"}, err
+}
+
+// unlessUninstalled ends the sweep of an installation that is gone.
+func (e *engine) unlessUninstalled(ctx context.Context, id int64, cause error) error {
+	known, err := state.Installations(e.DB.Reader(ctx))
+	if err != nil || slices.ContainsFunc(known, func(i state.Installation) bool { return i.ID == id }) {
+		return cause
+	}
+	return nil
+}
+
+// sweepInterval stretches the configured interval until sweeps fit their share of each budget.
+func sweepInterval(least time.Duration, cost progress, budgets []ratelimit.Budget) time.Duration {
+	for _, budget := range budgets {
+		spent := map[string]int{"rest": cost.REST, "graphql": cost.GraphQL}[budget.Name]
+		if budget.Limit > 0 {
+			least = max(least, time.Duration(float64(time.Hour)*float64(spent)/(sweepShare*float64(budget.Limit))))
+		}
+	}
+	return least
+}
+
+// syncRepos brings the installation's repositories up to date, and returns how many requests that took.
+func (e *engine) syncRepos(ctx context.Context, installation int64) (requests int, err error) {
+	// Read before the listing, so that one added meanwhile is not taken for removed.
+	known, err := state.ReposOf(e.DB.Reader(ctx), installation)
+	if err != nil {
+		return 0, err
+	}
+	listed := map[int64]state.Repo{}
+	missing := func(r *state.Repo) bool { return listed[r.ID].ID == 0 }
+	// A repository can slip between two pages, so one that is missing is looked for twice.
+	for round := 0; round == 0 || round == 1 && slices.ContainsFunc(known, missing); round++ {
+		repos, err := e.GitHub.Repositories(ctx, installation)
+		if requests += len(repos)/100 + 1; err != nil {
+			return requests, err
+		}
+		for _, repo := range repos {
+			listed[repo.ID] = repo
+		}
+	}
+	return requests, e.DB.Write(ctx, func(tx *store.Tx) error {
+		for _, repo := range known {
+			if err := syncKnown(tx, *repo, listed[repo.ID]); err != nil {
+				return err
+			}
+			delete(listed, repo.ID)
+		}
+		for _, repo := range listed {
+			if err := state.SaveRepo(tx, repo); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func syncKnown(tx *store.Tx, known, listed state.Repo) error {
+	if listed.Active && listed.Name == known.Name {
+		return nil
+	}
+	// A transfer may have moved it to another installation since.
+	if now, err := state.RepoByID(tx, known.ID); err != nil || now.Installation != known.Installation {
+		return err
+	}
+	if !listed.Active {
+		return state.RetireRepo(tx, known)
+	}
+	if err := state.SaveRepo(tx, listed); err != nil {
+		return err
+	}
+	return state.WakePulls(tx, listed, store.Low, func(p *state.PullSummary) bool { return p.Managed })
+}
