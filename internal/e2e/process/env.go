@@ -1,0 +1,54 @@
+package process
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/approvebot/approvebot/fixtures"
+)
+
+// OwnerToken is the APPROVEBOT_OWNER_TOKEN of Settings.
+const OwnerToken = "owner-token-for-tests-only"
+
+// Env is a process's whole environment. Names are given in full.
+type Env map[string]string
+
+// Minimal holds only what serve needs to reach a simulator, on an address of its own.
+func Minimal(t testing.TB, github *fixtures.GitHub, database string) Env {
+	app := github.App()
+	return Env{
+		"APPROVEBOT_LISTEN": FreeAddress(t), "APPROVEBOT_GITHUB_URL": github.URL, "APPROVEBOT_DATABASE": database,
+		"APPROVEBOT_APP_ID": fmt.Sprint(app.ID), "APPROVEBOT_PRIVATE_KEY": app.PrivateKey, "APPROVEBOT_WEBHOOK_SECRET": app.WebhookSecret,
+	}
+}
+
+// Settings adds to Minimal level 3 and an owner, and turns the write budgets off.
+func Settings(t testing.TB, github *fixtures.GitHub, database string) Env {
+	env := Minimal(t, github, database)
+	env["APPROVEBOT_ACMM_LEVEL"], env["APPROVEBOT_OWNER_TOKEN"] = "3", OwnerToken
+	env["APPROVEBOT_WRITES_PER_MINUTE"], env["APPROVEBOT_CONTENT_PER_HOUR"] = "0", "0"
+	return env
+}
+
+var taken sync.Map
+
+// FreeAddress picks a port below the range that the system hands out by itself,
+// so that nothing takes it while a process is down for a restart.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	for range 100 {
+		address := fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(22000))
+		if _, used := taken.LoadOrStore(address, true); used {
+			continue
+		}
+		if listener, err := net.Listen("tcp", address); err == nil {
+			must(t, listener.Close())
+			return address
+		}
+	}
+	t.Fatal("no free port")
+	return ""
+}
