@@ -90,6 +90,19 @@ func TestViewingRemembersARoleAndDecidingDoesNot(t *testing.T) {
 	s.wantState(desk.Pending, id)
 }
 
+func TestTryingWithoutTheRoleCannotDrainTheBudget(t *testing.T) {
+	s := newStand(t)
+	id := s.raise(s.bump(s.repo("acme/shop", heldPolicy), "lodash", "4.0.0", "5.0.0"))[0]
+	p := s.as("reader")
+	p.post("/decide", url.Values{"id": slices.Repeat([]string{id}, 100), "decision": {"approve"}}).has("Approved 0 of 100")
+	s.gh.ResetRequests()
+	p.post("/approvals/"+id, url.Values{"action": {"approve"}}).is(http.StatusTooManyRequests)
+	if requests := s.gh.Requests(); len(requests) > 0 {
+		t.Errorf("GitHub was asked: %v", requests)
+	}
+	s.as("writer").post("/approvals/"+id, url.Values{"action": {"approve"}}).is(http.StatusOK)
+}
+
 func TestARoleThatCannotBeHadShowsNothing(t *testing.T) {
 	s := newStand(t)
 	id := s.raise(s.bump(s.repo("acme/shop", heldPolicy), "lodash", "4.0.0", "5.0.0"))[0]
@@ -116,5 +129,7 @@ func TestTheKillSwitch(t *testing.T) {
 
 	owner.post("/pause", url.Values{"scope": {"*"}, "revoke": {"on"}}).has("Paused: everything", "revoked 2 records")
 	s.wantState(desk.Revoked, ids...)
+	owner.post("/pause", url.Values{"scope": {"acme/bank"}})
+	maintainer.get("/").has("Nothing waits", "Paused: everything", "Paused: acme/bank").lacks("Resume")
 	owner.post("/pause", url.Values{"scope": {"acme/shpo"}}).has("No repository has this name")
 }

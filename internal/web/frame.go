@@ -61,6 +61,15 @@ func (v *visit) frame(title, section string, can access) (frame, error) {
 	return f, err
 }
 
+// pausedRepos lists the repositories that have a pause of their own, which shows even when nothing waits there.
+func (v *visit) pausedRepos() (ids []int64, err error) {
+	pauses, err := state.Pauses(v.q)
+	for _, pause := range pauses {
+		ids = append(ids, pause.RepoID)
+	}
+	return ids, err
+}
+
 // countedFrame adds the pending count without asking GitHub. A count that might be short is left out.
 func (v *visit) countedFrame(title, section string, can access) (frame, error) {
 	f, err := v.frame(title, section, can)

@@ -60,8 +60,12 @@ func (v *visit) showInbox() error {
 	if err != nil {
 		return err
 	}
+	paused, err := v.pausedRepos()
+	if err != nil {
+		return err
+	}
 	matching := slices.DeleteFunc(slices.Clone(listed), func(b state.Brief) bool { return !f.admits(b) })
-	can := v.accessAmong(slices.Concat(reposIn(matching), reposOf(uncertain), reposIn(pending)), lookupsPerView)
+	can := v.accessAmong(slices.Concat(reposIn(matching), reposOf(uncertain), reposIn(pending), paused), lookupsPerView)
 	matching = slices.DeleteFunc(matching, func(b state.Brief) bool { return !can.sees(b.RepoID, b.Kind) })
 
 	page := inboxPage{Tabs: tabs, Facets: f.facets(matching), Matching: len(matching), Uncertain: can.count(uncertain), Partial: can.partial}

@@ -25,7 +25,9 @@ const (
 	personListsPerHour = 1000
 	serverListsPerHour = 2000
 	personPagesPerHour = 240
-	maxPeople          = 2000
+	// refusalsPerHour bounds forms sent without the role, which no page offers and which each ask GitHub afresh.
+	refusalsPerHour = 120
+	maxPeople       = 2000
 
 	// A role is asked for again after freshFor. A list of many repositories takes
 	// freshPerRepo for each, up to longestFresh, so that it fits a person's allowance.
@@ -45,7 +47,7 @@ type roleCache struct {
 }
 
 type person struct {
-	lists, pages *rate.Limiter
+	lists, pages, refusals *rate.Limiter
 	// mu is held while asking, so that two tabs do not ask the same thing.
 	mu    sync.Mutex
 	roles map[int64]knownRole
@@ -78,7 +80,7 @@ func (c *roleCache) lock(login string) *person {
 			}
 			delete(c.people, victim)
 		}
-		p = &person{lists: hourly(personListsPerHour), pages: hourly(personPagesPerHour), roles: map[int64]knownRole{}}
+		p = &person{lists: hourly(personListsPerHour), pages: hourly(personPagesPerHour), refusals: hourly(refusalsPerHour), roles: map[int64]knownRole{}}
 		c.people[login] = p
 	}
 	c.mu.Unlock()
@@ -91,6 +93,19 @@ func (c *roleCache) forget(login string) {
 	p := c.lock(login)
 	defer p.mu.Unlock()
 	clear(p.roles)
+}
+
+// refused notes that a person tried something without the role for it.
+func (c *roleCache) refused(login string) {
+	p := c.lock(login)
+	defer p.mu.Unlock()
+	p.refusals.ReserveN(c.now(), 1)
+}
+
+func (c *roleCache) refusedTooOften(login string) bool {
+	p := c.lock(login)
+	defer p.mu.Unlock()
+	return p.refusals.TokensAt(c.now()) < 1
 }
 
 func (c *roleCache) lookUp(ctx context.Context, login string, id int64, find repoFinder) (knownRole, error) {

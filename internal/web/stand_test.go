@@ -12,7 +12,6 @@ import (
 	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -22,6 +21,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/bump"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/dbtest"
 	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
@@ -52,7 +52,7 @@ func newStand(t testing.TB) *stand {
 	t.Helper()
 	gh := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
 	t.Cleanup(gh.Close)
-	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "approvebot.db"))
+	db, err := store.Open(t.Context(), dbtest.Location(t))
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return serve(t, gh, db, nil)
@@ -268,12 +268,11 @@ func (p page) has(texts ...string) page {
 	return p
 }
 
-func (p page) lacks(texts ...string) page {
+func (p page) lacks(texts ...string) {
 	p.Helper()
 	for _, text := range texts {
 		if before, _, found := strings.Cut(p.body, text); found {
 			p.Fatalf("%s shows %q after %q", p.Request.URL, text, before[max(0, len(before)-200):])
 		}
 	}
-	return p
 }

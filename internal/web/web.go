@@ -52,13 +52,13 @@ func Routes(services *service.Services) []route.Route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route.Route{
 		{Method: get, Path: "/{$}", Handler: s.private((*visit).showInbox)},
-		{Method: post, Path: "/decide", Handler: s.private((*visit).decideMany)},
+		{Method: post, Path: "/decide", Handler: s.deciding((*visit).decideMany)},
 		{Method: get, Path: "/approvals/{id}", Handler: s.private((*visit).showRecord)},
-		{Method: post, Path: "/approvals/{id}", Handler: s.private((*visit).decideOne)},
+		{Method: post, Path: "/approvals/{id}", Handler: s.deciding((*visit).decideOne)},
 		{Method: get, Path: "/pulls/{owner}/{name}/{number}", Handler: s.private((*visit).showPull)},
 		{Method: get, Path: "/activity", Handler: s.private((*visit).showActivity)},
-		{Method: post, Path: "/pause", Handler: s.private((*visit).pause)},
-		{Method: post, Path: "/resume", Handler: s.private((*visit).resume)},
+		{Method: post, Path: "/pause", Handler: s.deciding((*visit).pause)},
+		{Method: post, Path: "/resume", Handler: s.deciding((*visit).resume)},
 		{Method: post, Path: "/logout", Handler: s.private((*visit).signOut)},
 		{Method: get, Path: "/login", Public: "it is the sign-in page", Handler: s.public((*visit).showSignIn)},
 		{Method: post, Path: "/login", Public: "it checks the owner token that it is sent", Handler: s.public((*visit).signInWithToken)},
@@ -104,6 +104,16 @@ func (s *site) private(handle func(*visit) error) http.Handler {
 	})
 }
 
+// deciding guards a form that has package inbox ask GitHub for a role.
+func (s *site) deciding(handle func(*visit) error) http.Handler {
+	return s.private(func(v *visit) error {
+		if !v.viewer.Owner && v.roles.refusedTooOften(v.viewer.Login) {
+			return reason.RateLimited.Refuse("Nothing was changed: you have tried too many things that your role does not allow. Try again later.")
+		}
+		return handle(v)
+	})
+}
+
 func (v *visit) readForm() error {
 	if v.r.Method != http.MethodPost {
 		return nil
@@ -127,6 +137,9 @@ func (v *visit) redirect(path string) error {
 func (v *visit) refusal(err error) *reason.Refusal {
 	var refusal *reason.Refusal
 	if errors.As(err, &refusal) {
+		if refusal.Code == reason.RoleTooLow && v.r.Method == http.MethodPost {
+			v.roles.refused(v.viewer.Login)
+		}
 		return refusal
 	}
 	if v.r.Context().Err() == nil {
