@@ -3,19 +3,91 @@
 package ghfront
 
 import (
+	"cmp"
+	"context"
+	"os"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/approvebot/approvebot/internal/gate"
+	"github.com/approvebot/approvebot/internal/reason"
 )
+
+const description = `Run gh, with the arguments that gh takes.
+
+pr view, pr list, pr checks, issue view, issue list and run view print compact
+JSON, and need no server. With --full, --json, --jq, --template, --web,
+--comments, --log or --log-failed, they print what gh prints.
+
+  --full     do not make this read compact
+  --fields   print the fields of each read
+
+Every other verb goes through the gate. pr checks --watch and run watch are
+refused. APPROVEBOT_GH names the real gh, if it is not the one on PATH.`
 
 // Command is `approvebot gh`.
 func Command() *cobra.Command {
 	return &cobra.Command{
-		Use:                "gh ARGUMENTS...",
-		Short:              "Run gh: compact reads, and the gate for the rest",
-		DisableFlagParsing: true,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return gate.Run(cmd, append([]string{"gh"}, args...))
-		},
+		Use:                   "gh ARGUMENTS...",
+		Short:                 "Run gh: compact reads, and the gate for the rest",
+		Long:                  description,
+		Example:               "  approvebot gh pr view 12\n  approvebot gh issue comment 7 --body 'Fixed in #12.'",
+		DisableFlagParsing:    true,
+		DisableFlagsInUseLine: true,
+		RunE:                  run,
 	}
+}
+
+func run(cmd *cobra.Command, args []string) error {
+	call := parse(args)
+	action := call.action()
+	switch action {
+	case showHelp:
+		return cmd.Help()
+	case showFields:
+		return printFields(cmd.OutOrStdout())
+	case refuseWait:
+		return gate.Failure(reason.BlockingWait.Refuse(
+			"gh %s did not run: it would block until CI ends. Read the state once with approvebot gh %s, and come back after other work.",
+			waits[call.verb].typed, waits[call.verb].instead))
+	}
+	gh, err := find(cmd, call.verb)
+	switch {
+	case err != nil:
+		return err
+	case action == passThrough:
+		return gh.run(call.args)
+	case action == askGate:
+		return gh.gated(call.args)
+	}
+	return reads[call.verb].print(gh, call)
+}
+
+// exit is an error with an exit status. With no text, nothing is printed.
+type exit struct {
+	status int
+	text   string
+}
+
+func (e exit) Error() string { return e.text }
+func (e exit) ExitCode() int { return e.status }
+
+// asker is cmd as the gate needs it. The gate would name the checkout's origin, but gh obeys GH_REPO.
+func asker(cmd *cobra.Command) (*cobra.Command, error) {
+	asking := new(cobra.Command)
+	asking.SetContext(contextOf(cmd))
+	asking.SetIn(cmd.InOrStdin())
+	asking.SetOut(cmd.OutOrStdout())
+	asking.SetErr(cmd.ErrOrStderr())
+	gate.AddFlags(asking)
+	repo := os.Getenv("GH_REPO")
+	if repo == "" {
+		return asking, nil
+	}
+	return asking, asking.Flags().Set("repo", strings.TrimPrefix(repo, cmp.Or(os.Getenv("GH_HOST"), "github.com")+"/"))
+}
+
+func contextOf(cmd *cobra.Command) context.Context {
+	return cmp.Or(cmd.Context(), context.Background())
 }

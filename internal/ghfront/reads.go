@@ -1,0 +1,153 @@
+package ghfront
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/text"
+)
+
+// checksInList is how many checks `gh pr list` fetches for a pull request. It does not page.
+const checksInList = 100
+
+// read is a verb that is made compact.
+type read struct {
+	fields []string
+	print  func(program, call) error
+}
+
+var reads = map[string]read{
+	"pr view":    {fieldsOf[pullView](), printAsIs[pullView]},
+	"pr list":    {fieldsOf[pullRow](), printPulls},
+	"pr checks":  {fieldsOf[pullChecks](), printChecks},
+	"issue view": {fieldsOf[issueView](), printAsIs[issueView]},
+	"issue list": {fieldsOf[issueRow](), printAsIs[list[issueRow]]},
+	"run view":   {fieldsOf[runView](), printRun},
+}
+
+// fieldsOf lists the JSON fields of a row, or of a list's rows.
+func fieldsOf[T any]() (names []string) {
+	row := reflect.TypeFor[T]()
+	if row.Kind() == reflect.Slice {
+		row = row.Elem()
+	}
+	for _, field := range reflect.VisibleFields(row) {
+		if !field.Anonymous {
+			names = append(names, field.Tag.Get("json"))
+		}
+	}
+	return names
+}
+
+func printFields(out io.Writer) error {
+	var table strings.Builder
+	for _, verb := range slices.Sorted(maps.Keys(reads)) {
+		fmt.Fprintf(&table, "%-12s%s\n", verb, strings.Join(reads[verb].fields, ","))
+	}
+	_, err := io.WriteString(out, table.String())
+	return err
+}
+
+// query asks gh for T's fields. Ours go first, since the caller's arguments may hold a "--".
+func query[T any](gh program, verb string, args []string) (result T, err error) {
+	out, err := gh.capture(slices.Concat(strings.Fields(verb), []string{"--json", strings.Join(fieldsOf[T](), ",")}, args))
+	if err != nil {
+		return result, err
+	}
+	if err := json.Unmarshal(out, &result); err != nil {
+		return result, reason.GHUnreadable.Refuse("The output of gh %s cannot be read: %s. Add --full to see it.", verb, text.Plain(err.Error()))
+	}
+	return result, nil
+}
+
+func printAsIs[T any](gh program, c call) error {
+	result, err := query[T](gh, c.verb, c.rest)
+	if err != nil {
+		return err
+	}
+	return printJSON(gh.cmd.OutOrStdout(), result)
+}
+
+func printPulls(gh program, c call) error {
+	rows, err := query[list[pullRow]](gh, c.verb, c.rest)
+	if err != nil {
+		return err
+	}
+	for i, row := range rows {
+		if len(row.Checks) == checksInList {
+			if rows[i], err = query[pullRow](gh, "pr view", c.selecting(strconv.Itoa(row.Number))); err != nil {
+				return err
+			}
+		}
+	}
+	return printJSON(gh.cmd.OutOrStdout(), rows)
+}
+
+// printChecks takes the rows from `pr view`, since an old gh has no `pr checks
+// --json` and a new one exits 0 with it. `pr checks` itself gives the exit
+// status. It runs last, so that it never judges an older head than is printed.
+func printChecks(gh program, c call) error {
+	pull, err := query[pullChecks](gh, "pr view", c.selecting(c.operands...))
+	if err != nil {
+		return err
+	}
+	table, verdict := gh.capture(c.args)
+	if c.on("required") {
+		lines := "\n" + string(table)
+		pull.Checks = slices.DeleteFunc(pull.Checks, func(one check) bool { return !strings.Contains(lines, "\n"+one.Name+"\t") })
+	}
+	if err := printJSON(gh.cmd.OutOrStdout(), pull); err != nil {
+		return err
+	}
+	return verdict
+}
+
+// printRun applies --job and --exit-status, which gh ignores once it is asked for JSON.
+func printRun(gh program, c call) error {
+	run, err := query[runView](gh, c.verb, c.rest)
+	if err != nil {
+		return err
+	}
+	conclusion := run.Conclusion
+	for i := range run.Jobs {
+		run.Jobs[i].flatten(c.on("verbose"))
+	}
+	if i := slices.IndexFunc(run.Jobs, func(j job) bool { return strconv.FormatInt(j.ID, 10) == c.flags["job"] }); i >= 0 {
+		run.Jobs, conclusion = run.Jobs[i:i+1], run.Jobs[i].Conclusion
+	}
+	if err := printJSON(gh.cmd.OutOrStdout(), run); err != nil {
+		return err
+	}
+	if c.on("exit-status") && failed(conclusion) {
+		return exit{status: 1}
+	}
+	return nil
+}
+
+// printJSON writes one line. It also escapes what JSON allows and a terminal would act on.
+func printJSON[T any](out io.Writer, value T) error {
+	var encoded, safe bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	_, err := safe.WriteTo(out)
+	return err
+}
