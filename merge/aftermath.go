@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
-	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/ghapi"
@@ -58,8 +57,8 @@ func (e *engine) runAftermath(ctx context.Context, task store.Task) (store.Again
 		return store.Again{}, nil
 	}
 	err = p.deleteBranch(ctx, left.Branch)
-	if refusal := refusalIn(err); refusal != nil {
-		return store.Again{At: time.Now().Add(time.Minute), Why: refusal.Error()}, nil
+	if refusalIn(err) != nil {
+		return inbox.AfterPause(), nil
 	}
 	return store.Again{}, err
 }

@@ -1,6 +1,7 @@
 package merge_test
 
 import (
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -18,9 +19,61 @@ var (
 // start runs a server beside other tests, with one repository under a policy.
 func start(t *testing.T, policy string, options ...harness.Option) (*harness.World, *fixtures.Repo) {
 	t.Helper()
+	return startOn(t, fixtures.Options{}, policy, options...)
+}
+
+func startOn(t *testing.T, github fixtures.Options, policy string, options ...harness.Option) (*harness.World, *fixtures.Repo) {
+	t.Helper()
 	t.Parallel()
-	w := harness.Start(t, options...)
+	w := harness.New(t, github, options...)
+	w.Start()
 	return w, w.Repo("acme/shop", policy)
+}
+
+// TestMain lets the scenarios overlap, since they mostly wait for timers.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+// bump is a patch bump that conflicts with no other.
+func bump(i int) fixtures.Bump {
+	return fixtures.Bump{Name: fmt.Sprint("package-", i), From: "1.0.0", To: "1.0.1"}
+}
+
+func green(repo *fixtures.Repo, b fixtures.Bump) *fixtures.PR {
+	pr := repo.OpenBump(b)
+	pr.PassCI()
+	return pr
+}
+
+// approved opens a pull request whose CI still runs, and has it approved by button.
+func approved(w *harness.World, repo *fixtures.Repo, b fixtures.Bump) *fixtures.PR {
+	w.T.Helper()
+	pr := repo.OpenBump(b)
+	pr.StartCI()
+	w.Asks(pr)
+	pr.Click("maintainer", "Approve")
+	w.Waits(pr, "success", reason.CIPending)
+	return pr
+}
+
+func mergeCalls(t *testing.T, pr *fixtures.PR, want int) {
+	t.Helper()
+	if calls := pr.History(fixtures.MergeCalled); len(calls) != want {
+		t.Errorf("#%d got %d merge calls, want %d", pr.Number, len(calls), want)
+	}
+}
+
+func writes(w *harness.World) (count int) {
+	for _, request := range w.GitHub.Requests() {
+		if request.Write && request.Route != fixtures.RouteToken {
+			count++
+		}
+	}
+	return count
 }
 
 func TestAGreenPatchBumpIsSquashedWithItsSHA(t *testing.T) {

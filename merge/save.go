@@ -34,7 +34,7 @@ func (p *pass) save(ctx context.Context, s step, also func(*store.Tx) error) err
 				return err
 			}
 		}
-		if err := errors.Join(state.SavePull(tx, p.pull), p.deleteSignals(tx), p.keepCI(tx), p.wakeNextInLine(tx)); err != nil {
+		if err := errors.Join(state.SavePull(tx, p.pull), p.deleteSignals(tx), p.keepCI(tx), p.wakeNextInLine(tx), p.wakeIfResumed(tx)); err != nil {
 			return err
 		}
 		if sameCheck && p.pull.Open {
@@ -128,6 +128,17 @@ func (p *pass) keepCI(tx *store.Tx) error {
 		task.Due = p.pull.SettlesAt
 	}
 	return tx.Wake(task)
+}
+
+// wakeIfResumed covers a resume that came during this pass, and so did not know to wake it.
+func (p *pass) wakeIfResumed(tx *store.Tx) error {
+	if p.pull.Status.Reason != reason.Paused {
+		return nil
+	}
+	if pause, err := state.PauseOn(tx, p.target()); err != nil || pause != nil {
+		return err
+	}
+	return tx.Wake(p.repo.PullTask(p.pull.Number, store.Normal))
 }
 
 // wakeNextInLine passes a place in a base's line on, once this pull request has left it.

@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -35,11 +36,13 @@ func (e *engine) runInstallations(ctx context.Context, task store.Task) (store.A
 			if going != nil && task.Payload == noSlot && slices.Contains(known, installation) {
 				continue
 			}
-			if err := state.SaveInstallation(tx, installation); err != nil {
+			if err := errors.Join(state.SaveInstallation(tx, installation), tx.Wake(sweep)); err != nil {
 				return err
 			}
-			if err := tx.Wake(sweep); err != nil {
-				return err
+			if slices.Contains(known, state.Installation{ID: installation.ID, Account: installation.Account, Suspended: true}) && !installation.Suspended {
+				if err := tx.WakeWaiting(installation.ID); err != nil {
+					return err
+				}
 			}
 		}
 		for _, installation := range known {

@@ -56,6 +56,7 @@ func TestADamagedFileIsRefusedAndLeftAsItIs(t *testing.T) {
 	const page = 4096
 	for name, damaged := range map[string][]byte{
 		"emptied":        {},
+		"one byte":       whole[:1],
 		"cut off":        whole[:len(whole)/2],
 		"not a database": bytes.Repeat([]byte("text\n"), page),
 		"a bad page":     bytes.Join([][]byte{whole[:2*page], bytes.Repeat([]byte{0xff}, page), whole[3*page:]}, nil),
@@ -111,7 +112,7 @@ func TestReplicasCanStartTogether(t *testing.T) {
 }
 
 func TestAPathIsTakenAsItIsWritten(t *testing.T) {
-	for _, name := range []string{"with space.db", "what?mode=memory.db", "no#1 100%41 é.db"} {
+	for _, name := range []string{"with space.db", ":memory:", "file:a.db", "what?mode=memory.db", "no#1 100%41 é.db"} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			audit(t, open(t, name), 1, "approved")

@@ -15,7 +15,10 @@ import (
 	_ "modernc.org/sqlite" // registers the driver
 )
 
-const sqliteReaders = 4
+const (
+	sqliteReaders = 4
+	smallestPage  = 512
+)
 
 func openSQLite(ctx context.Context, path string) (_ *DB, err error) {
 	// A link to the file must take the same lock.
@@ -64,7 +67,7 @@ func createPrivately(path, lockPath string) error {
 	if err != nil {
 		return err
 	}
-	if mark, err := os.Stat(lockPath); err == nil && mark.Size() > 0 && info.Size() == 0 {
+	if mark, err := os.Stat(lockPath); err == nil && mark.Size() > 0 && info.Size() < smallestPage {
 		return fmt.Errorf("%s held data and is now empty; restore a backup, or delete the file to start afresh", path)
 	}
 	return nil
@@ -101,6 +104,11 @@ func readSQLite(ctx context.Context, path string) (*DB, error) {
 }
 
 func sqlitePool(path string, connections int, options string) (*pool, error) {
+	// An absolute path is never one of SQLite's special names, such as ":memory:".
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
 	location := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: "_pragma=busy_timeout(10000)&" + options}
 	db, err := sql.Open("sqlite", location.String())
 	if err != nil {
@@ -115,6 +123,10 @@ func sqlitePool(path string, connections int, options string) (*pool, error) {
 func (db *DB) Backup(ctx context.Context, path string) error {
 	if db.Shared() {
 		return errors.New("this database is PostgreSQL; back it up with pg_dump")
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

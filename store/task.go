@@ -65,6 +65,12 @@ func (tx *Tx) WakeWaiting(installation int64) error {
 	return tx.Exec(`UPDATE tasks SET due_at = $2 WHERE installation = $1 AND last_error <> '' AND due_at > $2`, installation, time.Now().UnixMilli())
 }
 
+// WakeWaitingFor makes due every task whose last run gave this as its reason to wait.
+func (tx *Tx) WakeWaitingFor(why string) error {
+	tx.woke = true
+	return tx.Exec(`UPDATE tasks SET due_at = $2 WHERE last_error = $1 AND due_at > $2`, why, time.Now().UnixMilli())
+}
+
 // FindTask returns the task with a key, or nil when there is nothing to do. A running task is due now.
 func FindTask(q Querier, key string) (*Task, error) {
 	var found *Task

@@ -6,16 +6,12 @@ import (
 	"github.com/approvebot/approvebot/store"
 )
 
+// These events can arrive late or twice, so GitHub is asked how things stand before anything is retired.
+
 func repository(d *delivery) error {
-	if d.Action == "deleted" || !d.repo.Active {
-		return state.RetireRepo(d.tx, d.repo)
-	}
 	// The name, the owner or the default branch may be new, and each bears on the policy.
-	if err := wakePolicy(d); err != nil {
+	if err := wakePolicy(d); err != nil || d.Action == "edited" {
 		return err
-	}
-	if d.Action == "edited" {
-		return nil
 	}
 	if err := state.WakePulls(d.tx, d.repo, store.Low, func(p *state.PullSummary) bool { return p.Managed }); err != nil {
 		return err
@@ -24,23 +20,12 @@ func repository(d *delivery) error {
 }
 
 func installation(d *delivery) error {
-	id := d.Installation.ID
-	if d.Action == "deleted" {
-		return state.DeleteInstallation(d.tx, id)
-	}
-	suspended := d.Action == "suspend"
-	if err := state.SaveInstallation(d.tx, state.Installation{ID: id, Account: d.Installation.Account.Login, Suspended: suspended}); err != nil || suspended {
-		return err
-	}
-	if err := d.tx.WakeWaiting(id); err != nil {
-		return err
-	}
 	if d.Action == "new_permissions_accepted" {
 		if err := retryRefused(d); err != nil {
 			return err
 		}
 	}
-	return d.tx.Wake(state.SweepTask(id))
+	return d.tx.Wake(store.Task{Key: state.TaskInstallations, Delivery: d.id})
 }
 
 func retryRefused(d *delivery) error {
@@ -67,17 +52,5 @@ func retryRefused(d *delivery) error {
 }
 
 func installationRepositories(d *delivery) error {
-	for _, removed := range d.RepositoriesRemoved {
-		repo, err := state.RepoByID(d.tx, removed.ID)
-		if err != nil {
-			return err
-		}
-		// A transferred repository may already belong to another installation.
-		if repo != nil && repo.Installation == d.Installation.ID {
-			if err := state.RetireRepo(d.tx, *repo); err != nil {
-				return err
-			}
-		}
-	}
 	return d.tx.Wake(state.SweepTask(d.Installation.ID))
 }

@@ -35,11 +35,9 @@ type payload struct {
 	Action       string  `json:"action"`
 	Sender       account `json:"sender"`
 	Installation struct {
-		ID      int64   `json:"id"`
-		Account account `json:"account"`
+		ID int64 `json:"id"`
 	} `json:"installation"`
-	Repository          repositoryRef   `json:"repository"`
-	RepositoriesRemoved []repositoryRef `json:"repositories_removed"`
+	Repository repositoryRef `json:"repository"`
 
 	PullRequest struct {
 		Number int `json:"number"`
@@ -96,7 +94,6 @@ func (a account) isBot() bool { return a.Type == "Bot" }
 type repositoryRef struct {
 	ID            int64  `json:"id"`
 	FullName      string `json:"full_name"`
-	Archived      bool   `json:"archived"`
 	DefaultBranch string `json:"default_branch"`
 }
 

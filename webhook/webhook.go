@@ -151,7 +151,7 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 	if err := json.Unmarshal(raw, &d.payload, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
 		return "", errNoEvent
 	}
-	d.repo = state.Repo{ID: d.Repository.ID, Installation: d.Installation.ID, Name: d.Repository.FullName, Active: !d.Repository.Archived}
+	d.repo = state.Repo{ID: d.Repository.ID, Installation: d.Installation.ID, Name: d.Repository.FullName, Active: true}
 	aboutRepo := !strings.HasPrefix(event, "installation")
 	if d.Installation.ID == 0 || aboutRepo && (d.repo.ID == 0 || !strings.Contains(d.repo.Name, "/")) {
 		return "ignored", nil

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/cli/operator"
 	"github.com/approvebot/approvebot/internal/cli/policycmd"
 	"github.com/approvebot/approvebot/internal/cli/serve"
+	"github.com/approvebot/approvebot/internal/ghfront"
 )
 
 func main() {
@@ -46,7 +47,7 @@ func root() *cobra.Command {
 	}{
 		{"Run it:", append(admin.Commands(), serve.Command())},
 		{"Operate it:", append(operator.Commands(), policy)},
-		{"For agents:", agent.Commands()},
+		{"For agents:", append(agent.Commands(), ghfront.Command())},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -84,7 +84,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 	}
 	switch {
 	case c.Stopped():
-		return later("approvebot is paused"), nil
+		return inbox.AfterPause(), nil
 	case intent == nil:
 		return store.Again{}, nil
 	}

@@ -24,6 +24,11 @@ func NotPaused(q store.Querier, target state.Target) error {
 	return reason.Paused.Refuse("Nothing was done: %s paused %s. Resume it with approvebot resume.", pause.By, ScopeName(pause.Scope))
 }
 
+const whilePaused = "approvebot is paused"
+
+// AfterPause puts a task to sleep until a pause is lifted. The timer covers a resume that comes while the task still runs.
+func AfterPause() store.Again { return store.Again{At: time.Now().Add(time.Minute), Why: whilePaused} }
+
 // ScopeName is a scope for people.
 func ScopeName(scope string) string {
 	if scope == state.Everything {
@@ -86,6 +91,9 @@ func (in *Inbox) Resume(ctx context.Context, actor Actor, scope string) error {
 				return err
 			}
 			if err := auditSwitch(tx, "resumed", actor, pause); err != nil {
+				return err
+			}
+			if err := tx.WakeWaitingFor(whilePaused); err != nil {
 				return err
 			}
 			return wakeCovered(tx, pause, func(p *state.PullSummary) bool { return p.Status.Reason == reason.Paused })

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/ghapi"
@@ -20,9 +19,6 @@ import (
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
-
-// whilePaused paces a plan that waits for the kill switch. Each look costs one query.
-const whilePaused = time.Minute
 
 // job is one run of an issue's task.
 type job struct {
@@ -64,7 +60,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 		return store.Again{}, j.show(ctx, i, result, true)
 	}
 	// A pause adds no label, but one that has stopped being true still comes off.
-	return store.Again{At: time.Now().Add(whilePaused), Why: "approvebot is paused"}, j.show(ctx, i, result, false)
+	return inbox.AfterPause(), j.show(ctx, i, result, false)
 }
 
 func (j *job) withdraw(ctx context.Context, why string) error {
