@@ -26,6 +26,23 @@ func Tallies(q store.Querier, in desk.State) (all []Tally, err error) {
 	return all, err
 }
 
+// PendingBriefs lists every pending record, oldest first and without its Seq.
+// The inbox reads this for each view, so it sizes the list first and scans no column that it can spare.
+func PendingBriefs(q store.Querier) ([]Brief, error) {
+	expected, err := first(column[int](q, `SELECT count(*) FROM approvals WHERE state = 'pending'`))
+	if err != nil {
+		return nil, err
+	}
+	briefs, b := make([]Brief, 0, expected), Brief{State: desk.Pending}
+	fields := []any{&b.ID, &b.Kind, &b.RepoID, &b.Repo, &b.Rule, &b.Dependencies, &b.Bump, &b.PolicyBug}
+	err = q.Each(`SELECT id, kind, repo_id, repo, rule, dependency, bump, policy_bug FROM approvals WHERE state = 'pending' ORDER BY seq`, func(rows *sql.Rows) error {
+		err := rows.Scan(fields...)
+		briefs = append(briefs, b)
+		return err
+	})
+	return briefs, err
+}
+
 // NewestBriefs lists the last records in a state, newest first.
 func NewestBriefs(q store.Querier, in desk.State, limit int) (briefs []Brief, err error) {
 	err = q.Each(`SELECT id, seq, kind, repo_id, repo, rule, dependency, bump FROM approvals WHERE state = $1 ORDER BY seq DESC LIMIT $2`, func(rows *sql.Rows) error {

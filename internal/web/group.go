@@ -11,7 +11,7 @@ const (
 	// pageRows is where a page ends, once the group that it has reached is whole.
 	pageRows = 100
 	// maxRows is the most that a page, and so one part of a group, holds.
-	maxRows = 200
+	maxRows = 150
 )
 
 // batch is one record, or some of the records of one bump.

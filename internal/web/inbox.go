@@ -45,7 +45,7 @@ func (v *visit) showInbox() error {
 	f := filterOf(v.r.URL.Query())
 	shown := tabs[max(0, slices.IndexFunc(tabs, func(t tab) bool { return t.Key == f.Tab }))]
 	f.Tab = shown.Key
-	pending, err := state.Briefs(v.q, desk.Pending, 0, 0)
+	pending, err := state.PendingBriefs(v.q)
 	if err != nil {
 		return err
 	}

@@ -113,7 +113,7 @@ func TestPagesHoldEveryRecordOnce(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("the pages hold %d of %d records", len(got), len(want))
 	}
-	p.get("/").has("Approve 200", "30 more on other pages").lacks(last)
+	p.get("/").has("Approve 150", "80 more on other pages").lacks(last)
 	p.get("/?keep=" + last).has(last)
 	p.get("/?page=99").has("Page 3 of 3")
 }
@@ -191,7 +191,7 @@ func BenchmarkInbox(b *testing.B) {
 		s.raise(drafts...)
 	}
 	p := s.owner()
-	p.get("/").has(`id="pending">10,000<`, "Approve 200")
+	p.get("/").has(`id="pending">10,000<`, "Approve 150")
 	for b.Loop() {
 		p.get("/").is(http.StatusOK)
 	}
