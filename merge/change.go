@@ -22,6 +22,9 @@ func (p *pass) readDiff(ctx context.Context) (diff.Diff, error) {
 		if err != nil {
 			return change, err
 		}
+		// A path that the pull request lists and the diff lacks would go unscanned.
+		compared := change.Paths()
+		change.Truncated = change.Truncated || slices.ContainsFunc(p.live.Paths, func(path string) bool { return !slices.Contains(compared, path) })
 		p.diff = &change
 	}
 	return *p.diff, nil

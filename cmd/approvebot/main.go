@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/cli/operator"
 	"github.com/approvebot/approvebot/internal/cli/policycmd"
 	"github.com/approvebot/approvebot/internal/cli/serve"
+	"github.com/approvebot/approvebot/internal/demo"
 	"github.com/approvebot/approvebot/internal/ghfront"
 )
 
@@ -45,7 +46,7 @@ func root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run it:", append(admin.Commands(), serve.Command())},
+		{"Run it:", append(admin.Commands(), serve.Command(), demo.Command())},
 		{"Operate it:", append(operator.Commands(), policy)},
 		{"For agents:", append(agent.Commands(), ghfront.Command())},
 	} {

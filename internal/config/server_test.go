@@ -1,8 +1,6 @@
 package config
 
 import (
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -95,9 +93,15 @@ func TestTheLevelIsOnlyEverLowered(t *testing.T) {
 	}
 }
 
-func TestNoPolicyLoosensTheDocumentedFloors(t *testing.T) {
-	page := must(os.ReadFile("../../docs/policy.md"))
-	s := settings(6, string(regexp.MustCompile("(?s)```yaml\n(# APPROVEBOT_CONFIG.*?)```").FindSubmatch(page)[1]))
+func TestNoPolicyLoosensTheFloors(t *testing.T) {
+	s := settings(6, `
+floors:
+  role: maintain
+  count: 2
+  allow_self: false
+  rules: [{name: majors-need-a-person, expr: 'request.update_type == "major"', action: operator-approve}]
+levels: {"acme/payments-*": 2}
+guardrails: {repositories: ["acme/*"], relaxable_kinds: [deploy]}`)
 	loose := policyOf(`
 tool_approval: {enabled: true, rules: [{name: all, expr: "true", action: auto-approve, priority: 1000}]}
 approvals: {role: read, allow_self: true}`)

@@ -31,8 +31,7 @@ var largeReads = make(chan struct{}, 1)
 // Compare reads the change from the merge base of two commits to the second.
 // A diff that GitHub will not produce comes back truncated, not as an error.
 func (r Repo) Compare(ctx context.Context, base, head string) (diff.Diff, error) {
-	// The files come with the first page whatever its size, and the commits are known already.
-	comparison, err := Call[github.CommitsComparison](ctx, r, http.MethodGet, "compare/"+url.PathEscape(base)+"..."+url.PathEscape(head)+"?per_page=1", nil)
+	comparison, err := Call[github.CommitsComparison](ctx, r, http.MethodGet, "compare/"+url.PathEscape(base)+"..."+url.PathEscape(head), nil)
 	if refusal := Refused(err); refusal != nil && (refusal.Status == http.StatusUnprocessableEntity || refusal.Status == http.StatusNotAcceptable) {
 		return diff.Diff{Truncated: true}, nil
 	}

@@ -91,7 +91,7 @@ func decisionQuery(stack string) string {
 	}`)
 }
 
-var withStacks, withoutStacks = decisionQuery("stack { size }"), decisionQuery("")
+var withStacks, withoutStacks = decisionQuery("stack { size baseRefName }"), decisionQuery("")
 
 type pullVariables struct {
 	Owner  string `json:"owner"`
@@ -123,10 +123,13 @@ type pullNode struct {
 	MergeCommit                                 struct{ Oid string }
 	Mergeable, MergeStateStatus, ReviewDecision string
 	IsMergeQueueEnabled, IsInMergeQueue         bool
-	Stack                                       struct{ Size int }
-	BaseRef                                     baseNode
-	Files                                       connection[fileNode]
-	Commits                                     connection[commitNode]
+	Stack                                       struct {
+		Size        int
+		BaseRefName string
+	}
+	BaseRef baseNode
+	Files   connection[fileNode]
+	Commits connection[commitNode]
 }
 
 type baseNode struct {
@@ -215,7 +218,7 @@ func (r *repositoryNode) pull(number int) *Pull {
 		Conflicts: n.Mergeable == "CONFLICTING" || n.MergeStateStatus == "DIRTY", Computing: n.Mergeable == "UNKNOWN",
 		MergeState: n.MergeStateStatus, ReviewDecision: n.ReviewDecision, BaseCI: n.BaseRef.Target.StatusCheckRollup.State,
 		HasQueue: n.IsMergeQueueEnabled, InQueue: n.IsInMergeQueue,
-		Beneath:    n.Stack.Size > 1 && n.BaseRefName != r.DefaultBranchRef.Name,
+		Beneath:    n.Stack.Size > 1 && n.BaseRefName != n.Stack.BaseRefName,
 		Protection: r.protection(), Archived: r.IsArchived, Policy: r.file(),
 		resultsAfter: n.StatusCheckRollup.Contexts.PageInfo.EndCursor,
 	}

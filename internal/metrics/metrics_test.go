@@ -73,18 +73,18 @@ func TestThePageShowsCountsAndStateAndNoNames(t *testing.T) {
 			t.Error("the page holds a name")
 		}
 
-		docs, err := os.ReadFile("../../docs/setup.md")
+		docs, err := os.ReadFile("../../docs/operating.md")
 		if err != nil {
 			t.Fatal(err)
 		}
 		shown := regexp.MustCompile(`# TYPE (approvebot_\w+)`).FindAllStringSubmatch(page, -1)
 		for _, name := range shown {
 			if !strings.Contains(string(docs), "| `"+name[1]+"` |") {
-				t.Errorf("docs/setup.md lacks %s", name[1])
+				t.Errorf("docs/operating.md lacks %s", name[1])
 			}
 		}
 		if listed := strings.Count(string(docs), "\n| `approvebot_"); listed != len(shown) {
-			t.Errorf("docs/setup.md lists %d metrics, and there are %d", listed, len(shown))
+			t.Errorf("docs/operating.md lists %d metrics, and there are %d", listed, len(shown))
 		}
 	})
 }

@@ -68,9 +68,7 @@ func TestTheSchemaAndTheReaderAgree(t *testing.T) {
 		}
 	}
 	for _, src := range append(append(recipes(t), yamlBlocks(t, "policy.md")...), Starter, spelledOutDefaults) {
-		if !strings.HasPrefix(src, "# APPROVEBOT_CONFIG") {
-			agree(src, true)
-		}
+		agree(src, true)
 	}
 	for _, src := range []string{"dryrun: true", "acmm_level: 7", "merge: {method: ff}", "merge: {settle: 30}", "approvals: {role: owner}", "hooks: [{name: a}]"} {
 		agree(src, false)
