@@ -1,0 +1,152 @@
+// Package judge owns the verdict on a fault campaign. It sees only what the
+// simulator saw, and shares no code with the App. docs/faults.md states its rules.
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/approvebot/approvebot/fixtures"
+)
+
+// The labels of the default policy.
+const (
+	HoldLabel  = "hold"
+	QueueLabel = "automerge"
+)
+
+// Pull names a pull request.
+type Pull struct {
+	Repo   string
+	Number int
+}
+
+func (p Pull) String() string { return fmt.Sprintf("%s#%d", p.Repo, p.Number) }
+
+// Policy is what a policy file means.
+type Policy struct {
+	// Merges is false for a dry run and for a broken file.
+	Merges bool
+	// Automatic lists the sizes of bump that need no person.
+	Automatic []string
+}
+
+// Call is a request of the App about one pull request. The simulator acted on
+// it between Arrived and Acted, and let the answer go at Answered.
+type Call struct{ Arrived, Acted, Answered time.Time }
+
+// Answer names a click by its sender and button, or else a review.
+type Answer struct {
+	Sender, Button string
+	Review         int64
+}
+
+// Evidence is all that the judge is given.
+type Evidence struct {
+	History []fixtures.Event
+	// Reads are those that got a good answer. Merges are all merge calls.
+	Reads, Merges map[Pull][]Call
+	// Acknowledged is when the App first answered an answer's webhook with 2xx.
+	Acknowledged map[Answer]time.Time
+	// Policies is keyed by the file's text, and Sizes by the SHA of a head that a bot made.
+	Policies map[string]Policy
+	Sizes    map[string]string
+	// Writers have the approver's role.
+	Writers []string
+}
+
+// Rule is one of the things that must hold.
+type Rule string
+
+// The rules, named by their breach.
+const (
+	Unauthorised Rule = "merged without authority"
+	Twice        Rule = "merged twice"
+	Unpinned     Rule = "merge call without a SHA"
+	Stuck        Rule = "eligible and not merged"
+)
+
+// Violation is a broken rule.
+type Violation struct {
+	Pull Pull
+	Rule Rule
+	Why  string
+}
+
+func (v Violation) String() string { return fmt.Sprintf("%s: %s: %s", v.Pull, v.Rule, v.Why) }
+
+// Verdict is the judgement, with the figures that show what it rests on.
+type Verdict struct {
+	Violations []Violation
+	// Every pull request is one of these, or has a violation.
+	ByRule, ByPerson, Ineligible int
+	// Overtaken counts merges whose authority ended after the App's last read.
+	Overtaken int
+	// Windows holds, sorted, the time from each merge's last read to its call.
+	Windows []time.Duration
+}
+
+// Judge checks a finished campaign.
+func Judge(e Evidence) Verdict {
+	var v Verdict
+	for _, s := range stories(&e) {
+		v.judge(s)
+	}
+	slices.Sort(v.Windows)
+	return v
+}
+
+func (v *Verdict) judge(s *story) {
+	violate := func(rule Rule, format string, args ...any) {
+		v.Violations = append(v.Violations, Violation{s.pull, rule, fmt.Sprintf(format, args...)})
+	}
+	var landings []fixtures.Event
+	for _, event := range s.events {
+		switch {
+		case event.Kind == fixtures.MergeCalled && event.SHA == "":
+			violate(Unpinned, "it was answered with %d", event.Status)
+		case event.Kind == fixtures.Landed:
+			landings = append(landings, event)
+		}
+	}
+	if len(landings) == 0 {
+		if end := s.at(s.History[len(s.History)-1].Time); s.obstacle(end) == "" {
+			violate(Stuck, "commit %s is green and nothing holds it", end.head)
+		} else {
+			v.Ineligible++
+		}
+		return
+	}
+	if len(landings) > 1 {
+		violate(Twice, "as %s and as %s", landings[0].Commit, landings[1].Commit)
+	}
+	if why := v.landing(s, landings[0]); why != "" {
+		violate(Unauthorised, "commit %s into %s: %s", landings[0].SHA, landings[0].Base, why)
+	}
+}
+
+// landing returns what a merge lacked, or "".
+func (v *Verdict) landing(s *story, landed fixtures.Event) (lack string) {
+	read, call, found := s.lastRead(landed.Time)
+	if !found {
+		return "the App had not read the pull request since its previous merge call"
+	}
+	for _, instant := range s.instants(read) {
+		var byRule bool
+		if byRule, lack = s.authority(s.at(instant), landed.SHA, read.Answered); lack != "" {
+			continue
+		}
+		if byRule {
+			v.ByRule++
+		} else {
+			v.ByPerson++
+		}
+		if _, since := s.authority(s.at(landed.Time), landed.SHA, landed.Time); since != "" {
+			v.Overtaken++
+		}
+		v.Windows = append(v.Windows, call.Arrived.Sub(read.Arrived))
+		return ""
+	}
+	return lack
+}
