@@ -58,6 +58,8 @@ type call struct {
 	rest     []string          // args without the verb's words
 	operands []string          // rest without its flags
 	flags    map[string]string // by long name; the last of each counts
+	// doubtful is set if a flag before the verb could make gh choose another.
+	doubtful bool
 }
 
 func parse(args []string) call {
@@ -65,7 +67,8 @@ func parse(args []string) call {
 	words := commandWords(args)
 	var names []string
 	for _, i := range words {
-		names = append(names, args[i])
+		// A word with a space in it is no part of a verb.
+		names = append(names, strings.ReplaceAll(args[i], " ", "_"))
 	}
 	if c.verb = strings.Join(names, " "); aliases[c.verb] != "" {
 		c.verb = aliases[c.verb]
@@ -94,6 +97,7 @@ func parse(args []string) call {
 		case arg == "--":
 			flagsEnded = true
 		default:
+			c.doubtful = c.doubtful || i < words[1] && !mayLead(arg)
 			if awaited = c.readFlag(arg, known); isOwn(arg) {
 				continue
 			}
@@ -120,6 +124,11 @@ func commandWords(args []string) (positions []int) {
 func isOwn(arg string) bool {
 	name, _, _ := strings.Cut(arg, "=")
 	return name == "--full" || name == "--fields"
+}
+
+func mayLead(flag string) bool {
+	name, _, _ := strings.Cut(flag, "=")
+	return isOwn(flag) || name == "--repo" || name == "--help" || strings.HasPrefix(flag, "-R")
 }
 
 // readFlag notes a long flag or a cluster of short ones, and names the flag whose value is the next word.
@@ -170,12 +179,14 @@ func (c call) action() action {
 		return showFields
 	case len(c.args) == 0, only("--help"), only("-h"):
 		return showHelp
-	case only("--version"), c.on("help"):
+	case only("--version"), c.on("help") && !c.doubtful:
 		return passThrough
 	case !isRead:
 		return askGate
 	case c.verb == "run watch", c.verb == "pr checks" && c.on("watch"):
 		return refuseWait
+	case c.doubtful:
+		return askGate
 	case slices.ContainsFunc([]string{"json", "jq", "template"}, c.has),
 		slices.ContainsFunc([]string{"full", "web", "comments", "log", "log-failed"}, c.on):
 		return passThrough

@@ -64,9 +64,13 @@ func query[T any](gh program, verb string, args []string) (result T, err error) 
 		return result, err
 	}
 	if err := json.Unmarshal(out, &result); err != nil {
-		return result, reason.GHUnreadable.Refuse("The output of gh %s cannot be read: %s. Add --full to see it.", verb, text.Plain(err.Error()))
+		return result, unreadable(verb, err)
 	}
 	return result, nil
+}
+
+func unreadable(verb string, err error) error {
+	return reason.GHUnreadable.Refuse("The output of gh %s cannot be read: %s. Add --full to see what gh prints.", verb, text.Plain(err.Error()))
 }
 
 func printAsIs[T any](gh program, c call) error {
@@ -109,28 +113,6 @@ func printChecks(gh program, c call) error {
 		return err
 	}
 	return verdict
-}
-
-// printRun applies --job and --exit-status, which gh ignores once it is asked for JSON.
-func printRun(gh program, c call) error {
-	run, err := query[runView](gh, c.verb, c.rest)
-	if err != nil {
-		return err
-	}
-	conclusion := run.Conclusion
-	for i := range run.Jobs {
-		run.Jobs[i].flatten(c.on("verbose"))
-	}
-	if i := slices.IndexFunc(run.Jobs, func(j job) bool { return strconv.FormatInt(j.ID, 10) == c.flags["job"] }); i >= 0 {
-		run.Jobs, conclusion = run.Jobs[i:i+1], run.Jobs[i].Conclusion
-	}
-	if err := printJSON(gh.cmd.OutOrStdout(), run); err != nil {
-		return err
-	}
-	if c.on("exit-status") && failed(conclusion) {
-		return exit{status: 1}
-	}
-	return nil
 }
 
 // printJSON writes one line. It also escapes what JSON allows and a terminal would act on.
