@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
@@ -51,10 +52,37 @@ func (p *pass) act(ctx context.Context, s step) (next step, err error) {
 	return next, err
 }
 
+// mayAct is checked in the transaction that records an intent. It refuses when the kill switch
+// is on, or when a person has answered on any surface since this pass read the answers.
+func (p *pass) mayAct(tx *store.Tx) error {
+	signals, err := state.Signals(tx, p.repo.ID, p.pull.Number)
+	if err != nil {
+		return err
+	}
+	reviews, err := state.Reviews(tx, p.repo.ID, p.pull.Number)
+	if err != nil {
+		return err
+	}
+	now := p.view
+	if err := now.readRecords(tx); err != nil {
+		return err
+	}
+	clicked := slices.ContainsFunc(signals, func(s *state.Signal) bool {
+		return s.Button != nil && !slices.ContainsFunc(p.signals, func(seen *state.Signal) bool { return seen.ID == s.ID })
+	})
+	objected := slices.ContainsFunc(reviews, func(r *state.Review) bool {
+		return !r.Approves && !slices.ContainsFunc(p.reviews, func(seen *state.Review) bool { return seen.ID == r.ID && !seen.Approves })
+	})
+	if clicked || objected || now.hold != nil || now.occasion() != p.occasion() {
+		return reason.Superseded.Refuse("Someone has just answered, so it is decided again.")
+	}
+	return inbox.NotPaused(tx, p.target())
+}
+
 // effect is a side effect other than the merge. It checks the kill switch, remembers the intent, acts and audits.
 func (p *pass) effect(ctx context.Context, action string, remember func(), call func() error) error {
 	err := p.DB.Write(ctx, func(tx *store.Tx) error {
-		if err := inbox.NotPaused(tx, p.target()); err != nil {
+		if err := p.mayAct(tx); err != nil {
 			return err
 		}
 		remember()

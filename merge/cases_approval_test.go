@@ -153,7 +153,7 @@ func TestCase24OneReviewWhateverIsRedelivered(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	repo.Protect("main", fixtures.Protection{Reviews: 2})
 	pr := green(repo, patchBump)
-	w.Waits(pr, "failure", reason.ReviewRequired)
+	w.Waits(pr, "in_progress", reason.ReviewRequired)
 	deliveries := w.GitHub.Deliveries()
 	for i := range 50 {
 		delivery := deliveries[i%len(deliveries)]

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -294,5 +295,41 @@ func TestAnIdleSweepReadsNoPullRequest(t *testing.T) {
 	w.Sweep()
 	if w.Sweep(); reads.Hits() != 0 {
 		t.Errorf("%d pull requests were read", reads.Hits())
+	}
+}
+
+func TestAnAnswerDuringThePassStopsTheMerge(t *testing.T) {
+	for code, answer := range map[reason.Code]func(*fixtures.PR){
+		reason.Revoked:          func(pr *fixtures.PR) { pr.Click("reviewer", "Revoke") },
+		reason.ChangesRequested: func(pr *fixtures.PR) { pr.Review("reviewer", fixtures.ChangesRequested) },
+	} {
+		t.Run(string(code), func(t *testing.T) {
+			w, repo := start(t, fixtures.QuickPolicy)
+			pr := approved(w, repo, majorBump)
+			w.GitHub.Before(fixtures.Match{Route: fixtures.RoutePermission}, func() { answer(pr); w.GitHub.WaitForWebhooks() })
+			pr.PassCI()
+			w.Waits(pr, "failure", code)
+			mergeCalls(t, pr, 0)
+		})
+	}
+}
+
+func TestAMergeThatLandedOnANewBaseIsNotSentAgain(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.Branch("dev")
+	pr := repo.OpenBump(patchBump)
+	w.GitHub.Fail(fixtures.Fault{Match: onMerge, LeaveOpen: true, Times: 1, Do: func(fixtures.Request) { pr.Retarget("developer", "dev") }})
+	pr.PassCI()
+	w.Eventually("the check to tell", func() bool { return strings.Contains(pr.Check().Summary, "reason=merged_but_open") })
+	mergeCalls(t, pr, 1)
+}
+
+func TestAnUnansweredMergeIsGivenGitHubsFullTime(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	w.GitHub.Fail(fixtures.Fault{Match: onMerge, Drop: true, Times: 1})
+	w.Merges(green(repo, patchBump))
+	calls := slices.DeleteFunc(w.GitHub.Requests(), func(r fixtures.Request) bool { return r.Route != fixtures.RouteMerge })
+	if gap := calls[1].Time.Sub(calls[0].Time); gap < 10*time.Second {
+		t.Errorf("the second call came after %s, while the first could still land", gap)
 	}
 }

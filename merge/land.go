@@ -122,9 +122,10 @@ func (v *view) newIntent() *state.Merge {
 func (p *pass) send(ctx context.Context) (step, error) {
 	intent := p.newIntent()
 	err := p.DB.Write(ctx, func(tx *store.Tx) error {
-		if err := inbox.NotPaused(tx, p.target()); err != nil {
+		if err := p.mayAct(tx); err != nil {
 			return err
 		}
+		intent.InFlightUntil = time.Now().Add(ghapi.LongestCall)
 		if err := onRecord(tx, intent.ApprovalID, func(tx *store.Tx, record *state.Approval) error { return inbox.Begin(tx, record, time.Time{}) }); err != nil {
 			return err
 		}
@@ -142,7 +143,9 @@ func (p *pass) send(ctx context.Context) (step, error) {
 	}
 	if !ghapi.NotDone(err) {
 		p.log.Warn("the outcome of a merge is unknown", "head", intent.Head, "error", err)
-		intent.At = time.Now()
+		if intent.At = time.Now(); ghapi.Answered(err) {
+			intent.InFlightUntil = time.Time{}
+		}
 		s := p.wait(reason.Merging, "Merging", "GitHub gave no clear answer to the merge of commit %s. approvebot is finding out whether it landed.", text.Short(intent.Head))
 		s.conclusion, s.buttons = "", nil
 		return s.until(p.outcomeKnownAt()), p.DB.Write(ctx, func(tx *store.Tx) error { return state.SaveMerge(tx, intent) })

@@ -167,6 +167,9 @@ func (p *pass) run(ctx context.Context) (step, error) {
 	if err := p.settle(ctx); err != nil || p.pull.Merged {
 		return step{}, err
 	}
+	if p.intent != nil && p.intent.State == state.Sending {
+		return step{wakeAt: p.intent.InFlightUntil}, nil
+	}
 	if !p.live.Open || p.live.Archived {
 		return p.end(ctx)
 	}

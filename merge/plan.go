@@ -247,6 +247,10 @@ func (v *view) leftToOthers() (step, bool) {
 
 func (v *view) parked(parked *state.Parked) step {
 	s := v.wait(parked.Status.Reason, "Parked", "%s", parked.Status.Text).until(parked.RetryAt)
+	if parked.Status.Reason == reason.ReviewRequired {
+		// Waiting for a reviewer is no failure.
+		return v.awaitsReviewers()
+	}
 	if !v.approved() {
 		s.conclusion = checks.Failure
 	}

@@ -49,6 +49,14 @@ func (p *pass) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if live.Base != m.Base {
+		// Nothing pins the base, so after a retarget it may have landed on the new one.
+		recent, _, err := p.github.Since(ctx, live.Base, m.BaseTip)
+		if err != nil {
+			return err
+		}
+		since = append(since, recent...)
+	}
 	if i := slices.IndexFunc(since, func(c ghapi.Landed) bool { return slices.Contains(strings.Split(c.Message, "\n"), trailer(m)) }); i >= 0 {
 		return p.landed(ctx, m, since[i].SHA, false)
 	}
@@ -59,6 +67,9 @@ func (p *pass) settle(ctx context.Context) error {
 		})
 	})
 	if complete && !lookalike {
+		if p.readAt.Before(m.InFlightUntil) {
+			return nil
+		}
 		return p.DB.Write(ctx, func(tx *store.Tx) error { return p.notLanded(tx, "The commit is not on the base branch.") })
 	}
 	return p.DB.Write(ctx, func(tx *store.Tx) error { return p.askPerson(tx, m) })

@@ -100,8 +100,8 @@ floors:
   count: 2
   allow_self: false
   rules: [{name: majors-need-a-person, expr: 'request.update_type == "major"', action: operator-approve}]
-levels: {"acme/payments-*": 2}
-guardrails: {repositories: ["acme/*"], relaxable_kinds: [deploy]}`)
+levels: {"acme/payments-*": 2, acme/payments-docs: 6}
+guardrails: {repositories: ["acme/*"], denied_tools: ["Web*"], relaxable_kinds: [deploy]}`)
 	loose := policyOf(`
 tool_approval: {enabled: true, rules: [{name: all, expr: "true", action: auto-approve, priority: 1000}]}
 approvals: {role: read, allow_self: true}`)

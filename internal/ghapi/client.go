@@ -21,8 +21,11 @@ import (
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
-// requestTimeout is longer than the ten seconds after which GitHub gives up by itself.
-const requestTimeout = 15 * time.Second
+const (
+	// LongestCall is a little over the ten seconds after which GitHub gives up on a request.
+	LongestCall    = 11 * time.Second
+	requestTimeout = 15 * time.Second
+)
 
 // Client talks to GitHub as the App. Every request passes the rate limiter.
 type Client struct {

@@ -70,6 +70,12 @@ func NotFound(err error) bool {
 	return refusal != nil && refusal.Status == http.StatusNotFound
 }
 
+// Answered reports whether GitHub sent an answer to a failed call, and so is done with it.
+func Answered(err error) bool {
+	var rest *github.ErrorResponse
+	return errors.As(err, &rest)
+}
+
 // NotDone reports whether a failed call provably had no effect.
 func NotDone(err error) bool {
 	var token *ghinstallation.HTTPError

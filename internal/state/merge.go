@@ -27,6 +27,8 @@ type Merge struct {
 	State  MergeState `json:"state"`
 	At     time.Time  `json:"at"`
 	Method string     `json:"method"`
+	// InFlightUntil is how long GitHub may still be working on a call that it has not answered.
+	InFlightUntil time.Time `json:"in_flight_until,omitzero"`
 	// BaseTip is where the base stood before, and Commit what landed.
 	BaseTip string `json:"base_tip"`
 	Commit  string `json:"commit,omitempty"`
