@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/approvebot/approvebot/internal/client"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/requests/protocol"
 )
 
@@ -28,8 +29,8 @@ func (s *story) agentWaits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if answer.Next != protocol.Act {
-		return astray("the agent may not run %q: %s", harmlessCommand, answer.Message)
+	if answer.Next != protocol.Act || answer.Reason != reason.ReadOnly {
+		return astray("%q did not pass as a read: %s", harmlessCommand, answer.Message)
 	}
 	s.note("A coding agent asks to run %q. That only reads, so it may at once.", harmlessCommand)
 	if answer, err = s.post(ctx, "", s.toolCall(weightyCommand)); err != nil {

@@ -37,14 +37,14 @@ Your turn. %d requests wait for you.
    Press Approve on a pull request:
       %s
 
-   Open the inbox, and sign in with the simulated GitHub as %q:
+   Open the inbox. Press "Sign in with GitHub", which is the simulated one, and pick %q:
       %s
-      (or with the owner token %s)
+      The owner token signs you in too: %s
 
    List them from another terminal:
       %s=%[4]s %[7]s=%[5]s %[8]s approvals list
 
-Merges come faster here than on GitHub, whose limits on writes approvebot keeps to.
+On the real GitHub merges come more slowly, to stay inside its limits on writes.
 What you do shows below. Ctrl-C ends the demo and deletes its data.
 `, len(pending), s.major.URL(), maintainer, s.url, s.ownerToken, client.URLVariable, client.OwnerToken, program())
 

@@ -155,7 +155,7 @@ func (s *story) inboxFills(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.note("%s is only a patch bump, but the scan holds it:", name(s.flagged))
+	s.note("%s is a patch bump that also adds a shell script. The scan holds it:", name(s.flagged))
 	s.note("%q", record.Rationale)
 	return nil
 }
