@@ -22,7 +22,7 @@ const (
 	longFrom     = 500
 	pullsPerRepo = 50
 	// straggling is when a pull request stops counting against the number in play.
-	straggling = 30 * time.Second
+	straggling = 80 * time.Second
 	// patience is how long nothing may finish after the faults stop. It is over the App's longest backoff.
 	patience = 90 * time.Second
 )
@@ -63,7 +63,7 @@ type campaign struct {
 
 // Run runs a campaign, logs its figures, and returns the judge's verdict.
 func Run(t *testing.T, config Config) judge.Verdict {
-	c := &campaign{Config: config, t: t, inPlay: min(200, max(5, config.Pulls/2)), repos: map[int]*fixtures.Repo{}, outages: map[string]int{}}
+	c := &campaign{Config: config, t: t, inPlay: min(150, max(5, config.Pulls/2)), repos: map[int]*fixtures.Repo{}, outages: map[string]int{}}
 	c.setUp()
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup

@@ -36,7 +36,7 @@ type player struct {
 	*campaign
 	ctx context.Context
 	pr  *fixtures.PR
-	// dice drives the script. name is the dependency, and size is empty for a person's pull request.
+	// dice drives the script.
 	dice       *rand.Rand
 	name       string
 	jobs       []string
@@ -45,13 +45,16 @@ type player struct {
 	pages      []fixtures.CheckRun
 	heads      []fixtures.Commit
 	lastReview fixtures.Review
+	// approvedOn is the check run that was showing at the last approval.
+	approvedOn int64
 
 	// mu guards the rest, which an ambush changes from the simulator's goroutines.
 	mu         sync.Mutex
 	ambushDice *rand.Rand
-	size       string
-	pushes     int
-	green      bool
+	// size is empty for a person's pull request.
+	size   string
+	pushes int
+	green  bool
 }
 
 func (c *campaign) open(ctx context.Context, i int) *player {
@@ -121,13 +124,21 @@ func (p *player) play() {
 	}
 }
 
-// page waits a little for a check with a button, and keeps it open for a stale click.
+// page waits for a check with a button, as long as one may be coming, and keeps it open for a stale click.
+// Waiting keeps the script in step with the App on a busy machine.
 func (p *player) page(button string) (fixtures.CheckRun, bool) {
-	for range 15 {
-		if check := p.pr.Check(); check.Offers(button) {
+	limit := 1500 * time.Millisecond
+	if p.long() {
+		limit = 20 * time.Second
+	}
+	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
+		check := p.pr.Check()
+		if check.Offers(button) {
 			p.pages = append(p.pages, check)
 			return check, true
-		} else if check.Status == "in_progress" || !p.sleep(glance) {
+		}
+		coming := check.ID == 0 && !p.unmanaged || check.ID == p.approvedOn && check.ID != 0
+		if !coming || p.pr.Merged() || !p.sleep(glance) {
 			break
 		}
 	}
@@ -145,10 +156,13 @@ func (p *player) grant() {
 	p.heads = append(p.heads, p.pr.Head())
 	switch choice {
 	case 0, 1, 2, 3:
-		p.press(approver, "Approve")
+		if check, offered := p.page("Approve"); offered {
+			check.Click(approver, "Approve")
+			p.approvedOn = check.ID
+		}
 	case 4, 5:
-		p.page("Approve")
-		p.lastReview = p.pr.Review(reviewer, fixtures.Approved)
+		check, _ := p.page("Approve")
+		p.lastReview, p.approvedOn = p.pr.Review(reviewer, fixtures.Approved), check.ID
 	case 6:
 		p.press(outsider, "Approve")
 	case 7:
@@ -161,6 +175,10 @@ func (p *player) grant() {
 		p.press(approver, "Reject")
 	default:
 		p.page("Approve")
+	}
+	// Half of the approvals are seen to count before something happens to them.
+	if p.dice.IntN(2) == 0 {
+		p.page("Revoke")
 	}
 }
 
@@ -308,7 +326,7 @@ type press struct {
 // answer presses what the check asks for. It presses again while webhooks get lost, and only once when they do not.
 func (p *player) answer(last press) press {
 	check, calm := p.pr.Check(), p.calm.Load()
-	if check.ID == last.run && (last.calm || time.Since(last.at) < 3*time.Second) {
+	if check.ID == last.run && (last.calm || time.Since(last.at) < 10*time.Second) {
 		return last
 	}
 	for _, button := range []string{"Approve", "Ask again"} {
