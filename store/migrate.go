@@ -36,7 +36,7 @@ func (dialect dialectFiles) ReadDir(string) ([]fs.DirEntry, error) {
 	return append(common, own...), err
 }
 
-func migrate[Tx any](ctx context.Context, db *sql.DB, dialect goose.Dialect, files dialectFiles, jobs riverdriver.Driver[Tx]) error {
+func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, files dialectFiles) error {
 	provider, err := goose.NewProvider(dialect, db, files, goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
@@ -51,6 +51,10 @@ func migrate[Tx any](ctx context.Context, db *sql.DB, dialect goose.Dialect, fil
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrating: %w", err)
 	}
+	return nil
+}
+
+func migrateJobs[Tx any](ctx context.Context, jobs riverdriver.Driver[Tx]) error {
 	migrator, err := rivermigrate.New(jobs, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err

@@ -50,7 +50,10 @@ func openPostgres(ctx context.Context, url string) (*DB, error) {
 		if _, err := tx.Exec(ctx, lockMigrations); err != nil {
 			return err
 		}
-		return migrate(ctx, db.writer.DB, goose.DialectPostgres, "postgres", riverpgxv5.New(db.postgres))
+		if err := migrate(ctx, db.writer.DB, goose.DialectPostgres, "postgres"); err != nil {
+			return err
+		}
+		return migrateJobs(ctx, riverpgxv5.New(db.postgres))
 	})
 	if err != nil {
 		return nil, errors.Join(err, db.Close())

@@ -11,8 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
-	"github.com/riverqueue/river/riverdriver/riversqlite"
-	_ "modernc.org/sqlite" // registers the driver
+	"modernc.org/sqlite"
 )
 
 const (
@@ -40,7 +39,7 @@ func openSQLite(ctx context.Context, path string) (_ *DB, err error) {
 	if err := createPrivately(path, lock.Path()); err != nil {
 		return nil, err
 	}
-	writer, err := sqlitePool(path, 1, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
+	writer, err := sqlitePool(path, 1, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=temp_store(MEMORY)")
 	if err != nil {
 		return nil, err
 	}
@@ -81,11 +80,11 @@ func prepareSQLite(ctx context.Context, db *sql.DB) error {
 	if verdict != "ok" {
 		return errors.New("the database is damaged; restore a backup")
 	}
-	if err := migrate(ctx, db, goose.DialectSQLite3, "sqlite", riversqlite.New(db)); err != nil {
+	if err := migrate(ctx, db, goose.DialectSQLite3, "sqlite"); err != nil {
 		return err
 	}
 	// This process holds the lock, so whoever held these leases is dead.
-	_, err := db.ExecContext(ctx, `UPDATE tasks SET lease_until = 1 WHERE lease_until > 0; DELETE FROM river_job`)
+	_, err := db.ExecContext(ctx, `UPDATE tasks SET lease_until = 1 WHERE lease_until > 0`)
 	return err
 }
 
@@ -110,10 +109,15 @@ func sqlitePool(path string, connections int, options string) (*pool, error) {
 		return nil, err
 	}
 	location := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: "_pragma=busy_timeout(10000)&" + options}
-	db, err := sql.Open("sqlite", location.String())
+	return connectSQLite(location.String(), connections)
+}
+
+func connectSQLite(location string, connections int) (*pool, error) {
+	connector, err := sqlite.NewConnector(location)
 	if err != nil {
 		return nil, err
 	}
+	db := sql.OpenDB(keepStatements{connector})
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	return &pool{DB: db, embedded: true}, nil

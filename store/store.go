@@ -93,13 +93,7 @@ type reader struct {
 func (r reader) Each(query string, scan func(*sql.Rows) error, args ...any) error {
 	ctx, cancel := r.pool.bound(r.ctx)
 	defer cancel()
-	var rows *sql.Rows
-	var err error
-	if statement := r.pool.prepare(ctx, query); statement != nil {
-		rows, err = statement.QueryContext(ctx, args...)
-	} else {
-		rows, err = r.pool.QueryContext(ctx, query, args...)
-	}
+	rows, err := r.pool.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}

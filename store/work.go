@@ -63,7 +63,18 @@ func (db *DB) Work(ctx context.Context, log *slog.Logger, handle Handler) error 
 	if db.Shared() {
 		return runRiver(ctx, w, riverpgxv5.New(db.postgres))
 	}
-	return runRiver[*sql.Tx](ctx, w, inProcess{riversqlite.New(db.writer.DB)})
+	// With one process a job is void after a restart, when its task is dispatched again.
+	// So River's tables are in memory, and it neither syncs the disk nor holds up the only writer.
+	jobs, err := connectSQLite(":memory:", 1)
+	if err != nil {
+		return err
+	}
+	defer jobs.Close()
+	driver := riversqlite.New(jobs.DB)
+	if err := migrateJobs(context.WithoutCancel(ctx), driver); err != nil {
+		return err
+	}
+	return runRiver[*sql.Tx](ctx, w, inProcess{driver})
 }
 
 func runRiver[Tx any](ctx context.Context, w *workers, driver riverdriver.Driver[Tx]) error {

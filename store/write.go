@@ -17,10 +17,7 @@ var errClosed = errors.New("the database is not open for writing")
 type Tx struct {
 	ctx  context.Context
 	tx   *sql.Tx
-	pool *pool
-	// unprepared lists queries to prepare once the only connection is free again.
-	unprepared []string
-	woke       bool
+	woke bool
 }
 
 type write struct {
@@ -59,7 +56,7 @@ func (db *DB) commitInGroups() {
 		case <-db.closing:
 			return
 		}
-		tx := &Tx{pool: db.writer}
+		tx := new(Tx)
 		err := db.commit(tx, group)
 		for _, w := range group {
 			if err != nil {
@@ -69,9 +66,6 @@ func (db *DB) commitInGroups() {
 		}
 		if tx.woke {
 			db.nudge()
-		}
-		for _, query := range tx.unprepared {
-			db.writer.prepare(context.Background(), query)
 		}
 	}
 }
@@ -141,17 +135,6 @@ func asError(err *error) {
 	}
 }
 
-func (tx *Tx) statement(query string) *sql.Stmt {
-	statement, room := tx.pool.prepared(query)
-	if statement != nil {
-		return tx.tx.StmtContext(tx.ctx, statement)
-	}
-	if room {
-		tx.unprepared = append(tx.unprepared, query)
-	}
-	return nil
-}
-
 // Exec runs a statement.
 func (tx *Tx) Exec(query string, args ...any) error {
 	_, err := tx.Changed(query, args...)
@@ -160,13 +143,7 @@ func (tx *Tx) Exec(query string, args ...any) error {
 
 // Changed runs a statement and reports whether it changed a row.
 func (tx *Tx) Changed(query string, args ...any) (bool, error) {
-	var result sql.Result
-	var err error
-	if statement := tx.statement(query); statement != nil {
-		result, err = statement.ExecContext(tx.ctx, args...)
-	} else {
-		result, err = tx.tx.ExecContext(tx.ctx, query, args...)
-	}
+	result, err := tx.tx.ExecContext(tx.ctx, query, args...)
 	if err != nil {
 		return false, err
 	}
@@ -176,13 +153,7 @@ func (tx *Tx) Changed(query string, args ...any) (bool, error) {
 
 // Each implements Querier.
 func (tx *Tx) Each(query string, scan func(*sql.Rows) error, args ...any) error {
-	var rows *sql.Rows
-	var err error
-	if statement := tx.statement(query); statement != nil {
-		rows, err = statement.QueryContext(tx.ctx, args...)
-	} else {
-		rows, err = tx.tx.QueryContext(tx.ctx, query, args...)
-	}
+	rows, err := tx.tx.QueryContext(tx.ctx, query, args...)
 	if err != nil {
 		return err
 	}
