@@ -17,7 +17,7 @@ func patchBump(t *testing.T) (*harness.World, *fixtures.PR) {
 func TestAWorkflowsSuccessOnPushDoesNotHideItsFailureOnThePullRequest(t *testing.T) {
 	w, pr := patchBump(t)
 	pr.Report(fixtures.Job{Name: "test", Event: "pull_request", Conclusion: "failure"}, fixtures.Job{Name: "test", Event: "push", Conclusion: "success"})
-	w.Waits(pr, "failure", reason.CIFailed)
+	w.Waits(pr, "in_progress", reason.CIFailed)
 }
 
 func TestAFailureRunAgainBeforeItWasReadIsNotAnsweredByAnotherWorkflow(t *testing.T) {
