@@ -168,7 +168,7 @@ func TestPruningKeepsWhatIsUnfinishedOrBearsOnAnOpenPullRequest(t *testing.T) {
 					state.SaveMerge(tx, &state.Merge{RepoID: shop.ID, Number: number, Head: head, State: state.Landed, At: time.Now()}),
 					state.SaveReview(tx, shop.ID, number, state.Review{ID: 1, Reviewer: "writer", Head: head}),
 					state.AddSignal(tx, shop.ID, number, state.Signal{ID: head, At: time.Now()}),
-					state.Commit{RepoID: shop.ID, SHA: head}.RememberFailure(tx, checks.Result{ID: 1, Name: "test", Outcome: checks.Failed}),
+					state.Commit{RepoID: shop.ID, SHA: head}.RememberFailure(tx, checks.Result{ID: 1, Name: "test", Outcome: checks.Failed}, true),
 					state.SaveWrittenCheck(tx, shop.ID, head, checks.Written{RunID: 1}),
 					tx.Exec("UPDATE signals SET received_at = 0"), tx.Exec("UPDATE ci_failures SET seen_at = 0"), tx.Exec("UPDATE check_runs SET saved_at = 0"))
 			})
@@ -195,7 +195,7 @@ func TestPruningKeepsWhatIsUnfinishedOrBearsOnAnOpenPullRequest(t *testing.T) {
 			merge, err2 := state.MergeOf(s.q(), shop.ID, number)
 			reviews, err3 := state.Reviews(s.q(), shop.ID, number)
 			signals, err4 := state.Signals(s.q(), shop.ID, number)
-			failures, err5 := state.Commit{RepoID: shop.ID, SHA: head}.Failures(s.q())
+			failures, _, err5 := state.Commit{RepoID: shop.ID, SHA: head}.Failures(s.q(), time.Time{})
 			written, err6 := state.WrittenCheck(s.q(), shop.ID, head)
 			s.must(errors.Join(err1, err2, err3, err4, err5, err6))
 			for what, there := range map[string]bool{
