@@ -179,7 +179,7 @@ func (rules Rules) unreported(results []Result) (awaited []string) {
 }
 
 func (failure Result) answeredBy(r Result) bool {
-	sameCheck := r.Suite == failure.Suite || failure.Workflow == "" || r.Workflow == failure.Workflow
+	sameCheck := r.Suite == failure.Suite || failure.Workflow != "" && r.Workflow == failure.Workflow
 	return r.ID >= failure.ID && r.App == failure.App && r.Name == failure.Name && sameCheck
 }
 

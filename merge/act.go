@@ -53,13 +53,9 @@ func (p *pass) act(ctx context.Context, s step) (next step, err error) {
 }
 
 // mayAct is checked in the transaction that records an intent. It refuses when the kill switch
-// is on, or when a person has answered on any surface since this pass read the answers.
+// is on, or when the server has heard of anything since this pass began that might stop it.
 func (p *pass) mayAct(tx *store.Tx) error {
 	signals, err := state.Signals(tx, p.repo.ID, p.pull.Number)
-	if err != nil {
-		return err
-	}
-	reviews, err := state.Reviews(tx, p.repo.ID, p.pull.Number)
 	if err != nil {
 		return err
 	}
@@ -67,14 +63,11 @@ func (p *pass) mayAct(tx *store.Tx) error {
 	if err := now.readRecords(tx); err != nil {
 		return err
 	}
-	clicked := slices.ContainsFunc(signals, func(s *state.Signal) bool {
-		return s.Button != nil && !slices.ContainsFunc(p.signals, func(seen *state.Signal) bool { return seen.ID == s.ID })
+	unseen := slices.ContainsFunc(signals, func(s *state.Signal) bool {
+		return !slices.ContainsFunc(p.signals, func(seen *state.Signal) bool { return seen.ID == s.ID })
 	})
-	objected := slices.ContainsFunc(reviews, func(r *state.Review) bool {
-		return !r.Approves && !slices.ContainsFunc(p.reviews, func(seen *state.Review) bool { return seen.ID == r.ID && !seen.Approves })
-	})
-	if clicked || objected || now.hold != nil || now.occasion() != p.occasion() {
-		return reason.Superseded.Refuse("Someone has just answered, so it is decided again.")
+	if unseen || now.hold != nil || now.occasion() != p.occasion() || p.approved() && !time.Now().Before(p.record.ExpiresAt) {
+		return reason.Superseded.Refuse("Something has just changed, so it is decided again.")
 	}
 	return inbox.NotPaused(tx, p.target())
 }
@@ -152,7 +145,7 @@ func (p *pass) withdrawReview(ctx context.Context, s step) (err error) {
 	action, why := "review_dismissed", s.Text
 	if refusal := ghapi.Refused(err); refusal != nil {
 		// It was dismissed already, or protection limits who may dismiss.
-		action, why = "review_not_dismissed", refusal.Message
+		action, why, p.pull.Undismissed = "review_not_dismissed", quote(refusal), review.ID
 	} else if err != nil {
 		return err
 	}
@@ -205,6 +198,6 @@ func (p *pass) enqueue(ctx context.Context) (step, error) {
 	if err != nil {
 		return step{}, err
 	}
-	p.pull.Refusals = 0
+	p.pull.Parked, p.pull.Refusals = nil, 0
 	return p.inQueue(), nil
 }

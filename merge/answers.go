@@ -94,7 +94,7 @@ func (p *pass) takeReview(ctx context.Context, review *state.Review) error {
 	switch {
 	case p.outdated(review):
 		if record != nil && record.State == desk.Pending {
-			err = reason.StaleClick.Refuse("The review by %s does not count: it was of commit %s into %s under the policy of that time. Review the current head, or press Approve.",
+			err = reason.StaleClick.Refuse("The review by %s does not count: it was of commit %s into %s, and has expired or been overtaken by a change. Review the current head, or press Approve.",
 				review.Reviewer, text.Short(review.Head), review.Base)
 		}
 	case !stands || record == nil:
@@ -102,7 +102,7 @@ func (p *pass) takeReview(ctx context.Context, review *state.Review) error {
 		if review.Revision != "" {
 			return nil
 		}
-		review.Revision = p.governing.Revision()
+		review.Revision, review.BaseCommit = p.governing.Revision(), p.target().BaseCommit
 		return p.DB.Write(ctx, save)
 	case record.State == desk.Pending:
 		_, err = p.Inbox.Resolve(ctx, inbox.Actor{Login: review.Reviewer, Channel: inbox.ByReview}, inbox.Answer{ID: record.ID, Decision: inbox.Approve, ReviewID: review.ID})
@@ -114,6 +114,8 @@ func (p *pass) takeReview(ctx context.Context, review *state.Review) error {
 func (v *view) outdated(review *state.Review) bool {
 	return review.Head != v.pull.Head || review.Base != v.pull.Base ||
 		review.Revision != "" && review.Revision != v.governing.Revision() ||
+		review.BaseCommit != "" && review.BaseCommit != v.target().BaseCommit ||
+		review.ReceivedAt.Add(v.governing.Approvals.Expires.Std()).Before(v.now) ||
 		!review.SubmittedAt.IsZero() && review.SubmittedAt.Add(clockSlack).Before(v.pull.ReboundAt)
 }
 
@@ -153,7 +155,7 @@ func (v *view) occasion() string {
 func (p *pass) explainOnOldHead(ctx context.Context, head string, refusal *reason.Refusal) {
 	others, err := state.OpenPullsAt(p.DB.Reader(ctx), p.repo.ID, head)
 	if err == nil && (len(others) == 0 || len(others) == 1 && others[0].Number == p.pull.Number) {
-		err = p.write(ctx, p.github, head, checks.Report{Conclusion: checks.Failure, Title: "This commit is no longer the head", Summary: text.Markdown(refusal.Error())})
+		err = p.write(ctx, p.github, head, checks.Report{Conclusion: checks.Failure, Title: oldHead, Summary: text.Markdown(refusal.Error())})
 	}
 	if err != nil {
 		p.log.Warn("cannot answer a click on an earlier commit", "error", err)

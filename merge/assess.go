@@ -102,7 +102,7 @@ func (v *view) provenance() (doubts []desk.Finding) {
 	for i, commit := range live.Commits {
 		own := commit.SignedByGitHub && strings.EqualFold(commit.Author, live.Author.Login())
 		if !own && !v.isOwnUpdate(i) {
-			return append(doubts, doubt(reason.ForeignCommit, "Commit %s is not one of %s, signed by GitHub.", text.Short(commit.SHA), live.Author.Login()))
+			return append(doubts, doubt(reason.ForeignCommit, "Commit %s is not a commit by %s with GitHub's signature.", text.Short(commit.SHA), live.Author.Login()))
 		}
 	}
 	return doubts

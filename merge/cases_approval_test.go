@@ -29,6 +29,7 @@ func TestCase07APushVoidsAnApproval(t *testing.T) {
 }
 
 func TestCase08ADismissedObjectionRevivesNothing(t *testing.T) {
+	t.Parallel()
 	for name, seen := range map[string]bool{"step by step": true, "all at once": false} {
 		t.Run(name, func(t *testing.T) {
 			w, repo := start(t, fixtures.QuickPolicy)
@@ -93,6 +94,7 @@ func TestCase10TheHeadMovesJustBeforeTheMerge(t *testing.T) {
 }
 
 func TestCase12AClickOnAnOldCommit(t *testing.T) {
+	t.Parallel()
 	for name, pushSeen := range map[string]fixtures.Webhooks{"push seen": {}, "push missed": {Off: true}} {
 		t.Run(name, func(t *testing.T) {
 			w, repo := start(t, fixtures.QuickPolicy)
@@ -127,6 +129,7 @@ func TestCase13ARetargetVoidsAnApproval(t *testing.T) {
 }
 
 func TestCase14TwoPullRequestsShareACommit(t *testing.T) {
+	t.Parallel()
 	for name, gate := range map[string][]string{"check optional": nil, "check required": {"approvebot"}} {
 		t.Run(name, func(t *testing.T) {
 			w, repo := start(t, fixtures.ManualPolicy+"pull_requests: {manage: all}\n")

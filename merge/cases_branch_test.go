@@ -39,6 +39,7 @@ func TestCase22TheMergeQueue(t *testing.T) {
 }
 
 func TestItLeavesTheQueueOnHoldPauseOrRevocation(t *testing.T) {
+	t.Parallel()
 	for code, stop := range map[reason.Code]func(*harness.World, *fixtures.PR){
 		reason.Held:    func(_ *harness.World, pr *fixtures.PR) { pr.Label("maintainer", "hold") },
 		reason.Revoked: func(_ *harness.World, pr *fixtures.PR) { pr.Click("maintainer", "Revoke") },

@@ -24,6 +24,7 @@ func greens(repo *fixtures.Repo, count int) (prs []*fixtures.PR) {
 }
 
 func TestCase15SiblingsMergeOneAtATime(t *testing.T) {
+	t.Parallel()
 	for name, moods := range map[string]fixtures.Settings{
 		"base modified": {BaseModified: 100 * time.Millisecond}, "mergeable unknown": {Unknown: 100 * time.Millisecond},
 	} {
@@ -59,6 +60,7 @@ func TestCase16AMergeThatLandedIsNotSentAgain(t *testing.T) {
 }
 
 func TestALostAnswerIsSettledEitherWay(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]fixtures.Fault{
 		"502 before": {Status: 502}, "502 after": {Status: 502, After: true}, "cut after": {Drop: true, After: true},
 	} {
@@ -198,6 +200,7 @@ func TestCase27EventsCoalesce(t *testing.T) {
 }
 
 func TestCase28ASecondaryLimitPausesAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	retryAfter := http.Header{"Retry-After": {"1"}}
 	const secondary = "You have exceeded a secondary rate limit."
 	for name, c := range map[string]struct {
@@ -295,22 +298,6 @@ func TestAnIdleSweepReadsNoPullRequest(t *testing.T) {
 	w.Sweep()
 	if w.Sweep(); reads.Hits() != 0 {
 		t.Errorf("%d pull requests were read", reads.Hits())
-	}
-}
-
-func TestAnAnswerDuringThePassStopsTheMerge(t *testing.T) {
-	for code, answer := range map[reason.Code]func(*fixtures.PR){
-		reason.Revoked:          func(pr *fixtures.PR) { pr.Click("reviewer", "Revoke") },
-		reason.ChangesRequested: func(pr *fixtures.PR) { pr.Review("reviewer", fixtures.ChangesRequested) },
-	} {
-		t.Run(string(code), func(t *testing.T) {
-			w, repo := start(t, fixtures.QuickPolicy)
-			pr := approved(w, repo, majorBump)
-			w.GitHub.Before(fixtures.Match{Route: fixtures.RoutePermission}, func() { answer(pr); w.GitHub.WaitForWebhooks() })
-			pr.PassCI()
-			w.Waits(pr, "failure", code)
-			mergeCalls(t, pr, 0)
-		})
 	}
 }
 

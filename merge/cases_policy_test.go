@@ -177,6 +177,7 @@ func TestAPersonsPullRequestCostsOneReadAndNoCheck(t *testing.T) {
 }
 
 func TestTheQueueLabelCountsFromAnApproverOnly(t *testing.T) {
+	t.Parallel()
 	for name, mode := range map[string]fixtures.Webhooks{"by webhook": {}, "by sweep": {Off: true}} {
 		t.Run(name, func(t *testing.T) {
 			w, repo := start(t, withRule(`request.kind == "queued-merge"`, "auto-approve"))

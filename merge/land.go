@@ -15,6 +15,7 @@ import (
 	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/scan"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -51,7 +52,7 @@ func (p *pass) merge(ctx context.Context, s step) (step, error) {
 			// The same words as once it is queued, which saves a write.
 			s = p.inQueue()
 		}
-		if err := p.save(ctx, s, nil); err != nil {
+		if err := p.save(ctx, s, p.mayAct); err != nil {
 			return s, err
 		}
 		shown, err := p.publish(ctx, p.github, p.pull.Head)
@@ -73,7 +74,7 @@ func (p *pass) merge(ctx context.Context, s step) (step, error) {
 // checkApprovers revokes an approval whose giver has lost the right to give it.
 func (p *pass) checkApprovers(ctx context.Context) error {
 	if !p.approved() {
-		return nil
+		return p.confirmLabeler(ctx)
 	}
 	err := p.Inbox.StillAuthorized(ctx, p.record)
 	refusal := refusalIn(err)
@@ -147,7 +148,10 @@ func (p *pass) send(ctx context.Context) (step, error) {
 			intent.InFlightUntil = time.Time{}
 		}
 		s := p.wait(reason.Merging, "Merging", "GitHub gave no clear answer to the merge of commit %s. approvebot is finding out whether it landed.", text.Short(intent.Head))
-		s.conclusion, s.buttons = "", nil
+		if s.buttons = nil; p.pull.Report != nil {
+			// The answer is seconds away, which is not worth a write.
+			s.conclusion = ""
+		}
 		return s.until(p.outcomeKnownAt()), p.DB.Write(ctx, func(tx *store.Tx) error { return state.SaveMerge(tx, intent) })
 	}
 	if refusal := ghapi.Refused(err); refusal != nil {
@@ -242,7 +246,7 @@ func (v *view) mergeCall(m *state.Merge) ghapi.MergeCall {
 		return call
 	}
 	fields := policy.CommitFields{
-		Title: v.pull.Title, Body: v.live.Body, Author: v.pull.Author, Head: m.Head, Base: m.Base,
+		Title: v.pull.Title, Body: scan.Redact(v.live.Body), Author: v.pull.Author, Head: m.Head, Base: m.Base,
 		Rule: m.Rule, Approvers: strings.Join(m.Approvers, ", "), Number: m.Number,
 	}
 	trailers := []string{trailer(m)}

@@ -22,8 +22,8 @@ import (
 // Config sets up the work.
 type Config struct {
 	*service.Services
-	// OnVerdict and OnMerge count for the metrics.
-	OnVerdict, OnMerge func(desk.Lane)
+	// OnMerge counts for the metrics.
+	OnMerge func(desk.Lane)
 	// SweepPlans looks for missed plans in a repository whose policy has them.
 	SweepPlans func(context.Context, *service.Services, state.Repo) error
 }
@@ -64,6 +64,10 @@ type pass struct {
 	// awaitsReview means that a review's webhook came before GitHub's API showed it.
 	awaitsReview bool
 	dequeued     bool
+	// passedHead is an earlier head whose check still shows success.
+	passedHead string
+	// permitted is what the plan said, if the pass got that far.
+	permitted bool
 }
 
 // quickRetries are taken without giving up the repository's turn. After a merge GitHub
@@ -102,7 +106,7 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 			})
 		}
 		if err != nil {
-			return store.Again{}, err
+			return store.Again{}, p.failed(ctx, err)
 		}
 		if !s.passing || attempt == len(quickRetries) || p.pull.Refusals > len(quickRetries) {
 			return p.again(s), p.show(ctx, s)
@@ -113,6 +117,14 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 			return store.Again{}, ctx.Err()
 		}
 	}
+}
+
+// failed returns the pass's own error, which decides whether the task waits or backs off.
+func (p *pass) failed(ctx context.Context, cause error) error {
+	if err := p.stumbled(ctx, cause); err != nil {
+		p.log.Warn("cannot show that the work has stalled", "error", err)
+	}
+	return cause
 }
 
 func urgency(priority store.Priority) ratelimit.Priority {
@@ -185,6 +197,7 @@ func (p *pass) run(ctx context.Context) (step, error) {
 		}
 		s = plan(&p.view)
 	}
+	p.permitted = s.permitted
 	s, err := p.act(ctx, s)
 	if err != nil || p.pull.Merged {
 		return s, err

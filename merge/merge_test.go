@@ -113,6 +113,7 @@ func TestAMajorBumpWaitsForAClickThatSurvivesARestart(t *testing.T) {
 }
 
 func TestABumpCostsSixRequestsWhateverItsCI(t *testing.T) {
+	t.Parallel()
 	type shape struct {
 		jobs, workflows int
 		protection      fixtures.Protection

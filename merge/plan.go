@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/ghapi"
 	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
@@ -194,11 +195,28 @@ func (v *view) wait(code reason.Code, title, format string, args ...any) step {
 	return s
 }
 
-// pass is wait with a successful check in either lane.
+// pass is wait with a successful check in either lane, which must end when the window does.
 func (v *view) pass(code reason.Code, title, format string, args ...any) step {
 	s := v.wait(code, title, format, args...)
 	s.conclusion = checks.Success
-	return s
+	return s.until(closesAt(v.rules().Merge.Windows, v.now))
+}
+
+// closesAt is when open windows next close, to the second, or a day from now if that is sooner. It is zero without windows.
+func closesAt(windows policy.Windows, now time.Time) time.Time {
+	if len(windows) == 0 {
+		return time.Time{}
+	}
+	at := now
+	for _, stride := range []time.Duration{time.Minute, time.Second} {
+		for at.Sub(now) < 24*time.Hour {
+			if opens, ever := windows.Next(at.Add(stride)); !ever || opens.After(at.Add(stride)) {
+				break
+			}
+			at = at.Add(stride)
+		}
+	}
+	return at.Add(time.Second)
 }
 
 func (v *view) awaitsCI() (step, bool) {
@@ -209,7 +227,12 @@ func (v *view) awaitsCI() (step, bool) {
 	case v.live.Draft:
 		return v.wait(reason.Draft, "Draft", "A draft does not merge. Mark it ready for review."), true
 	case v.ci.State == checks.Pending:
-		return v.wait(reason.CIPending, "Waiting for CI", "Commit %s merges into %s once CI is green. It waits for %s.", head, v.pull.Base, text.List(v.ci.Names)), true
+		s := v.wait(reason.CIPending, "Waiting for CI", "Commit %s merges into %s once CI is green. It waits for %s.", head, v.pull.Base, text.List(v.ci.Names))
+		if len(v.ci.Unreported) > 0 && v.pull.Base != v.live.Policy.Branch {
+			// The sweep notices when a check is no longer required, but only on the default branch.
+			s = s.until(v.now.Add(slowRecheck))
+		}
+		return s.until(v.failureLapses), true
 	case v.ci.State == checks.Absent:
 		return v.wait(reason.NoCI, "Waiting for CI", "No CI was seen passing on commit %s. It merges into %s once a check succeeds; a repository without CI needs merge.allow_no_checks.", head, v.pull.Base), true
 	case v.now.Before(v.settlesAt()):

@@ -57,7 +57,7 @@ func (v *view) awaitsGitHub() (step, bool) {
 		return v.wait(reason.Conflict, "Conflicts", "It has conflicts with %s. %s", live.Base, remedy).until(v.now.Add(slowRecheck)), true
 	case live.Beneath:
 		return v.wait(reason.Stacked, "Stacked", "Merging it now would take the pull requests beneath it along. It merges once they have.").until(v.now.Add(slowRecheck)), true
-	case parked != nil && parked.Conditions == v.conditions() && v.now.Before(parked.RetryAt):
+	case parked != nil && (parked.Conditions == "" || parked.Conditions == v.conditions()) && v.now.Before(parked.RetryAt):
 		return v.parked(parked), true
 	case live.Computing && v.pull.Refusals < patience:
 		s := v.wait(reason.Computing, "Waiting for GitHub", "GitHub is still working out whether it can merge.").until(v.backoff())
@@ -70,7 +70,12 @@ func (v *view) awaitsGitHub() (step, bool) {
 var leftQueue = state.Status{Reason: reason.Dequeued, Text: "It left the merge queue without merging: a check failed there, or someone took it out. Press Try again to queue it once more."}
 
 func (v *view) inQueue() step {
-	return v.pass(reason.InMergeQueue, "In the merge queue", "Commit %s is in the merge queue of %s.", text.Short(v.pull.Head), v.pull.Base).until(v.now.Add(quickRecheck))
+	s := v.pass(reason.InMergeQueue, "In the merge queue", "Commit %s is in the merge queue of %s.", text.Short(v.pull.Head), v.pull.Base)
+	if v.gated() && v.pull.Group == "" {
+		// Without the check on its group, it would hold up the whole queue.
+		return s.until(v.now.Add(time.Minute))
+	}
+	return s.until(v.now.Add(quickRecheck))
 }
 
 const behind = "BEHIND"

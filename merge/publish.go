@@ -6,6 +6,7 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -66,6 +67,8 @@ func (e *engine) runCheck(ctx context.Context, task store.Task) (store.Again, er
 	return store.Again{}, err
 }
 
+const oldHead = "This commit is no longer the head"
+
 // publish writes a commit's check run, which speaks for every open pull request with that head.
 func (e *engine) publish(ctx context.Context, github ghapi.Repo, head string) (checks.Conclusion, error) {
 	pulls, err := state.PullsAt(e.DB.Reader(ctx), github.ID, head)
@@ -85,11 +88,14 @@ func (e *engine) publish(ctx context.Context, github ghapi.Repo, head string) (c
 			last = pull
 		}
 	}
-	if len(reports) == 0 && last == nil {
-		return "", nil
+	if len(reports) == 0 && last != nil {
+		reports = append(reports, *last.Report)
 	}
 	if len(reports) == 0 {
-		reports = append(reports, *last.Report)
+		if written, err := state.WrittenCheck(e.DB.Reader(ctx), github.ID, head); err != nil || written.Conclusion != checks.Success && !written.Unsure {
+			return "", err
+		}
+		reports = append(reports, checks.Report{Conclusion: checks.Cancelled, Title: oldHead, Summary: reason.Superseded.Line("What was permitted for this commit has lapsed.")})
 	}
 	report := checks.Combine(reports)
 	return report.Conclusion, e.write(ctx, github, head, report)

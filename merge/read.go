@@ -76,19 +76,22 @@ func (p *pass) catchUp() {
 	pull, live := p.pull, p.live
 	moved, rebound := pull.Head != live.Head, pull.Base != live.Base || pull.Revision != p.governing.Revision()
 	if moved {
+		if pull.Managed && pull.Report != nil && pull.Report.Conclusion == checks.Success {
+			p.passedHead = pull.Head
+		}
 		pull.HeadSeenAt, pull.ReboundAt, pull.Report = p.readAt, time.Time{}, nil
 	} else if rebound {
 		pull.ReboundAt = p.now
 	}
 	if moved || pull.Base != live.Base {
-		pull.Change, pull.Verdict, pull.Parked, pull.Refusals = nil, nil, nil, 0
+		pull.Change, pull.Verdict, pull.Parked, pull.Refusals, pull.Lost = nil, nil, nil, 0, 0
 	}
 	pull.Open, pull.Head, pull.Base, pull.Revision = live.Open, live.Head, live.Base, p.governing.Revision()
 	pull.Title, pull.URL, pull.Author = scan.Redact(live.Title), live.URL, live.Author.Login()
+	if queued := pull.Queued; queued != nil && live.InQueue {
+		queued.Confirmed = true
+	}
 	for _, signal := range p.signals {
-		if signal.Group != "" {
-			pull.Group = signal.Group
-		}
 		if signal.Retry {
 			pull.Parked, pull.Refusals = nil, 0
 		}
@@ -100,7 +103,10 @@ func (p *pass) study(ctx context.Context) (err error) {
 	if err := p.classify(ctx); err != nil {
 		return err
 	}
-	p.pull.Signature = signature(p.live.Surface, p.kind != "", p.rules(), p.appID)
+	if err := p.findGroup(ctx); err != nil {
+		return err
+	}
+	p.pull.Signature = signature(p.live.Surface, p.kind != "", p.gated(), p.rules(), p.appID)
 	if p.kind == "" || p.governing.Broken != "" {
 		return p.studyPolicyEdit(ctx)
 	}
@@ -108,11 +114,11 @@ func (p *pass) study(ctx context.Context) (err error) {
 		return err
 	}
 	q := p.DB.Reader(ctx)
-	failures, err := p.commit().Failures(q)
+	failures, lapses, err := p.commit().Failures(q, p.now)
 	if err != nil {
 		return err
 	}
-	p.ci = checks.Judge(p.live.Results, failures, p.ciRules())
+	p.ci, p.failureLapses = checks.Judge(p.live.Results, failures, p.ciRules()), lapses
 	if p.pause, err = state.PauseOn(q, p.target()); err != nil {
 		return err
 	}
@@ -138,12 +144,29 @@ func (p *pass) study(ctx context.Context) (err error) {
 	return nil
 }
 
+// findGroup learns the merge queue's commit from its webhook, and asks GitHub when that is missing or there are several.
+func (p *pass) findGroup(ctx context.Context) (err error) {
+	named := slices.DeleteFunc(slices.Clone(p.signals), func(s *state.Signal) bool { return s.Group == "" })
+	switch {
+	case len(named) == 1:
+		p.pull.Group = named[0].Group
+	case !p.live.InQueue:
+		p.pull.Group = ""
+	case p.gated():
+		var group string
+		if group, err = p.github.QueueCommit(ctx, p.pull.Number); group != "" {
+			p.pull.Group = group
+		}
+	}
+	return err
+}
+
 func (p *pass) commit() state.Commit { return state.Commit{RepoID: p.repo.ID, SHA: p.pull.Head} }
 
 // readRecords finds the newest record for the merge, and a hook's item that holds it.
 func (v *view) readRecords(q store.Querier) error {
 	all, err := state.ApprovalsOf(q, v.repo.ID, v.pull.Number)
-	v.record, v.previous, v.hold = nil, nil, nil
+	v.record, v.previous, v.hold, v.lapsed = nil, nil, nil, nil
 	items := map[string]*state.Approval{}
 	for _, record := range all {
 		if record.Subject == v.subject() {
@@ -153,7 +176,11 @@ func (v *view) readRecords(q store.Querier) error {
 		}
 	}
 	for _, item := range all {
-		if items[item.Subject] == item && item.State != desk.Executed && item.State != desk.Superseded {
+		switch {
+		case items[item.Subject] != item || item.State == desk.Executed:
+		case item.State == desk.Superseded:
+			v.lapsed = append(v.lapsed, item)
+		default:
 			v.hold = item
 		}
 	}
@@ -195,7 +222,14 @@ func (p *pass) classify(ctx context.Context) (err error) {
 			p.kind = desk.KindQueuedMerge
 		}
 	}
-	return nil
+	if p.kind != "" || !p.before.Managed {
+		return nil
+	}
+	// Taking the label off must not turn a rejection into a passing check.
+	if err = p.readRecords(p.DB.Reader(ctx)); p.record != nil && p.record.State == desk.Rejected {
+		p.kind = p.record.Kind
+	}
+	return err
 }
 
 func (p *pass) readSubmissions(ctx context.Context) (err error) {
@@ -208,32 +242,6 @@ func (p *pass) readSubmissions(ctx context.Context) (err error) {
 			p.agent = agent.Limits()
 		}
 	}
-	return nil
-}
-
-// checkLabeler learns who put the queue label on: from its webhook, or else from the timeline.
-func (p *pass) checkLabeler(ctx context.Context) (err error) {
-	label, labeler := p.rules().PullRequests.QueueLabel, p.pull.Labeler
-	for _, signal := range p.signals {
-		if strings.EqualFold(signal.Label, label) {
-			labeler = &state.Labeler{Login: signal.Sender}
-		}
-	}
-	if labeler == nil || !labeler.Allowed && labeler.Revision != "" {
-		labeler = new(state.Labeler)
-		if labeler.Login, err = p.github.Labeler(ctx, p.pull.Number, label); err != nil {
-			return err
-		}
-	}
-	if labeler.Revision != p.governing.Revision() && labeler.Login != "" {
-		err := p.Inbox.Authorize(ctx, inbox.Actor{Login: labeler.Login}, p.target(), state.Terms{Role: p.governing.Approvals.Role})
-		if err != nil && refusalIn(err) == nil {
-			return err
-		}
-		labeler.Allowed = err == nil
-	}
-	labeler.Revision = p.governing.Revision()
-	p.pull.Labeler = labeler
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
@@ -149,7 +150,8 @@ func (p *pass) keepRecords(ctx context.Context) error {
 	}
 	overdue := p.record != nil && p.record.Live() && !p.now.Before(p.record.ExpiresAt)
 	objected := judged && len(p.rules().Hooks) > 0 && (p.rejected() || len(p.objections()) > 0)
-	if !changed && !overdue && !objected && !p.recordChange().needed() {
+	reopened := judged && len(p.lapsed) > 0
+	if !changed && !overdue && !objected && !reopened && !p.recordChange().needed() {
 		return nil
 	}
 	err := p.DB.Write(ctx, func(tx *store.Tx) (err error) {
@@ -169,6 +171,11 @@ func (p *pass) keepRecords(ctx context.Context) error {
 		}
 		if err := p.applyRecordChange(tx, p.recordChange()); err != nil {
 			return err
+		}
+		if reopened {
+			if err := p.reopenHolds(tx); err != nil {
+				return err
+			}
 		}
 		if objected {
 			if err := p.fireObjections(tx); err != nil {
@@ -240,6 +247,18 @@ func (v *view) event(on, occasion string, status state.Status) hooks.Event {
 		On: on, Subject: v.subject(), Occasion: occasion, Target: v.target(), Title: v.pull.Title, URL: v.pull.URL,
 		Reason: status.Reason, Text: status.Text, Involved: v.involved(), Task: v.repo.PullTask(v.pull.Number, 0),
 	}
+}
+
+// reopenHolds keeps closing and reopening a pull request from lifting a hook's hold.
+func (p *pass) reopenHolds(tx *store.Tx) error {
+	for _, item := range p.lapsed {
+		again := *item
+		again.Votes, again.Reopens, again.ExpiresAt = nil, "", time.Time{}
+		if _, err := inbox.Open(tx, again); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *pass) fireObjections(tx *store.Tx) error {

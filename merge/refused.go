@@ -45,8 +45,12 @@ func diagnose(what string, refusal *ghapi.Refusal) diagnosis {
 	case refusal.Status == http.StatusConflict, says("was modified", "already in progress", "not mergeable", "status check", "up to date", "out of date", "expected head"):
 		d.passing = true
 	}
-	d.Text = fmt.Sprintf("GitHub refused to %s: %s %s", what, sentence(text.Clip(scan.Redact(strings.Join(strings.Fields(refusal.Message), " ")), 500)), remedy)
+	d.Text = fmt.Sprintf("GitHub refused to %s: %s %s", what, quote(refusal), remedy)
 	return d
+}
+
+func quote(refusal *ghapi.Refusal) string {
+	return sentence(text.Clip(scan.Redact(strings.Join(strings.Fields(refusal.Message), " ")), 500))
 }
 
 // refused deals with a no from GitHub. The pull request is set aside, so it never blocks the others.

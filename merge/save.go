@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -34,7 +35,7 @@ func (p *pass) save(ctx context.Context, s step, also func(*store.Tx) error) err
 				return err
 			}
 		}
-		if err := errors.Join(state.SavePull(tx, p.pull), p.deleteSignals(tx), p.keepCI(tx), p.wakeNextInLine(tx), p.wakeIfResumed(tx)); err != nil {
+		if err := errors.Join(state.SavePull(tx, p.pull), p.deleteSignals(tx), p.keepCI(tx), p.wakeNextInLine(tx), p.wakeIfSwitched(tx), p.wakeOldCheck(tx)); err != nil {
 			return err
 		}
 		if sameCheck && p.pull.Open {
@@ -85,9 +86,13 @@ func (p *pass) summarize(s step) {
 	}
 	rules := p.rules()
 	pull.Managed, pull.CI, pull.QueueLabel, pull.Labels = p.kind != "", p.ci.State, rules.PullRequests.QueueLabel, p.request.Labels
-	pull.PinsBase = pull.Managed && p.governing.Approvals.PinBase && p.record != nil && p.record.Live()
+	if pull.BaseCommit = ""; p.verdict.Lane == desk.OperatorApprove || p.approved() {
+		pull.BaseCommit = p.target().BaseCommit
+	}
+	pull.Protection, pull.Gated = p.live.Protection.Digest(), p.gated()
 	pull.IgnoresChecks, pull.SettlesAt = len(rules.Merge.IgnoreChecks) > 0, p.settlesAt()
-	pull.Watched = p.ci.State != "" && p.ci.State != checks.Green
+	// A check does not move the update time, and one that fails late must end a standing permission.
+	pull.Watched = p.ci.State != "" && p.ci.State != checks.Green || s.permitted
 	pull.UpdatedAt = certain(p.live.UpdatedAt, p.readAt)
 }
 
@@ -110,7 +115,7 @@ func (p *pass) keepCI(tx *store.Tx) error {
 			running = append(running, state.Unit(result))
 		}
 		if result.Outcome == checks.Failed {
-			if err := p.commit().RememberFailure(tx, result); err != nil {
+			if err := p.commit().RememberFailure(tx, result, true); err != nil {
 				return err
 			}
 		}
@@ -130,15 +135,26 @@ func (p *pass) keepCI(tx *store.Tx) error {
 	return tx.Wake(task)
 }
 
-// wakeIfResumed covers a resume that came during this pass, and so did not know to wake it.
-func (p *pass) wakeIfResumed(tx *store.Tx) error {
-	if p.pull.Status.Reason != reason.Paused {
+// wakeOldCheck has the success of an earlier head withdrawn, since a push could bring that head back.
+func (p *pass) wakeOldCheck(tx *store.Tx) error {
+	if p.passedHead == "" {
 		return nil
 	}
-	if pause, err := state.PauseOn(tx, p.target()); err != nil || pause != nil {
+	task := p.repo.Task(state.TaskCheck, p.passedHead)
+	task.Priority = store.Low
+	return tx.Wake(task)
+}
+
+// wakeIfSwitched covers a pause or a resume that came during this pass, and so did not know to wake it.
+func (p *pass) wakeIfSwitched(tx *store.Tx) error {
+	shown := p.pull.Status.Reason == reason.Paused
+	if !shown && !p.pull.Permitted {
+		return nil
+	}
+	if pause, err := state.PauseOn(tx, p.target()); err != nil || shown == (pause != nil) {
 		return err
 	}
-	return tx.Wake(p.repo.PullTask(p.pull.Number, store.Normal))
+	return tx.Wake(p.repo.PullTask(p.pull.Number, store.Urgent))
 }
 
 // wakeNextInLine passes a place in a base's line on, once this pull request has left it.

@@ -33,7 +33,7 @@ func (v *view) outcomeKnownAt() time.Time {
 // settle finds out what became of a merge that was sent or queued, before anything else is decided.
 func (p *pass) settle(ctx context.Context) error {
 	m, live := p.intent, p.live
-	if queued := p.pull.Queued; m == nil && queued != nil && live.Merged && queued.Merge.Head == live.Head {
+	if queued := p.pull.Queued; m == nil && queued != nil && p.pull.Parked == nil && live.Merged && queued.Merge.Head == live.Head {
 		m = &queued.Merge
 	}
 	switch {
@@ -41,7 +41,7 @@ func (p *pass) settle(ctx context.Context) error {
 		return nil
 	case live.Merged && live.Head == m.Head:
 		return p.landed(ctx, m, live.MergeCommit, true)
-	case m.State == state.Unknown:
+	case m.State == state.Unknown && m.ApprovalID != "":
 		return p.followPerson(ctx, m)
 	}
 	// GitHub has been known to land the commit and leave the pull request open.
@@ -70,9 +70,23 @@ func (p *pass) settle(ctx context.Context) error {
 		if p.readAt.Before(m.InFlightUntil) {
 			return nil
 		}
-		return p.DB.Write(ctx, func(tx *store.Tx) error { return p.notLanded(tx, "The commit is not on the base branch.") })
+		p.slowDown()
+		return p.DB.Write(ctx, func(tx *store.Tx) error {
+			return errors.Join(p.notLanded(tx, "The commit is not on the base branch."), p.saveInterim(tx))
+		})
 	}
 	return p.DB.Write(ctx, func(tx *store.Tx) error { return p.askPerson(tx, m) })
+}
+
+// slowDown keeps a merge that fails on GitHub's side each time from using up the installation's budget.
+func (p *pass) slowDown() {
+	const promptRetries = 2
+	if p.pull.Lost++; p.pull.Lost > promptRetries {
+		p.pull.Parked = &state.Parked{
+			Status:  state.Status{Reason: reason.Stalled, Text: "GitHub keeps failing on the merge without saying why. It is tried again at growing intervals; or merge it by hand."},
+			RetryAt: p.now.Add(min(5*time.Second<<min(p.pull.Lost-promptRetries, 10), slowRecheck)),
+		}
+	}
 }
 
 // askPerson puts an outcome that cannot be told in the inbox, also for a merge that needed no approval.
@@ -146,7 +160,18 @@ func (p *pass) end(ctx context.Context) (step, error) {
 		if p.intent != nil && p.intent.State == state.Landed {
 			return nil
 		}
-		return p.endRecords(tx, s.Text)
+		return errors.Join(p.rememberBump(tx), p.endRecords(tx, s.Text))
+	})
+}
+
+// rememberBump notes a bump that someone else merged, since that can be reverted too.
+func (p *pass) rememberBump(tx *store.Tx) error {
+	if !p.pull.Merged || p.pull.Change == nil || bumpIdentity(p.pull.Change) == "" {
+		return nil
+	}
+	return state.SaveMerge(tx, &state.Merge{
+		RepoID: p.repo.ID, Number: p.pull.Number, Head: p.pull.Head, Base: p.pull.Base,
+		State: state.ByHand, At: p.now, Commit: p.live.MergeCommit, Bump: bumpIdentity(p.pull.Change),
 	})
 }
 

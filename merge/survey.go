@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
@@ -96,7 +95,7 @@ func (s *survey) list(ctx context.Context, repos []*state.Repo) error {
 	}
 	for i, listing := range listings {
 		if listing != nil {
-			if err := s.compare(ctx, *repos[i], listing.Pulls); err != nil {
+			if err := s.compare(ctx, *repos[i], listing); err != nil {
 				return err
 			}
 		}
@@ -147,7 +146,7 @@ func (s *survey) refreshPolicies(ctx context.Context, repos []*state.Repo, listi
 	return err
 }
 
-func (s *survey) compare(ctx context.Context, repo state.Repo, listed []ghapi.Listed) error {
+func (s *survey) compare(ctx context.Context, repo state.Repo, listing *ghapi.Listing) error {
 	q := s.DB.Reader(ctx)
 	governing, err := s.Policies.Stored(q, repo.Name, &repo)
 	if err != nil {
@@ -161,12 +160,13 @@ func (s *survey) compare(ctx context.Context, repo state.Repo, listed []ghapi.Li
 	for _, pull := range open {
 		unlisted[pull.Number] = pull
 	}
-	for _, pull := range listed {
+	for _, pull := range listing.Pulls {
 		known := unlisted[pull.Number]
 		delete(unlisted, pull.Number)
 		switch {
 		case !governing.Enabled() && (known == nil || known.Revision == governing.Revision()):
-		case known == nil, known.Head != pull.Head, known.Base != pull.Base, known.Revision != governing.Revision():
+		case known == nil, known.Head != pull.Head, known.Base != pull.Base, known.Revision != governing.Revision(),
+			pull.Base == listing.Policy.Branch && known.Protection != listing.Protection.Digest():
 			s.wake(repo, pull.Number)
 		case known.Watched, !known.UpdatedAt.Equal(pull.UpdatedAt):
 			s.suspects = append(s.suspects, suspect{repo, governing.Policy, known})
@@ -180,8 +180,13 @@ func (s *survey) compare(ctx context.Context, repo state.Repo, listed []ghapi.Li
 		s.cost += 2
 		s.wake(repo, number)
 	}
-	if err != nil || !governing.Enabled() || governing.Policy.Plans.Label == "" {
+	if err != nil || !governing.Enabled() {
 		return err
+	}
+	if governing.Policy.Plans.Label == "" {
+		if asked, err := state.HasAskedPlans(q, repo.ID); err != nil || !asked {
+			return err
+		}
 	}
 	s.cost++
 	return s.SweepPlans(ctx, s.Services, repo)
@@ -217,7 +222,7 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 		case known.Watched && surface.MoreResults:
 			s.cost += 2
 			s.wake(suspect.repo, known.Number)
-		case signature(*surface, known.Managed, suspect.rules, s.Settings.AppID) != known.Signature:
+		case signature(*surface, known.Managed, known.Gated, suspect.rules, s.Settings.AppID) != known.Signature:
 			s.wake(suspect.repo, known.Number)
 		case !certain(surface.UpdatedAt, readAt).Equal(known.UpdatedAt):
 			s.changes = append(s.changes, func(tx *store.Tx) error {
@@ -233,11 +238,11 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 }
 
 // signature changes when a pull request is worth reading again. CI that merely started or goes on is not.
-func signature(s ghapi.Surface, managed bool, rules *policy.Policy, appID int64) string {
+func signature(s ghapi.Surface, managed, gated bool, rules *policy.Policy, appID int64) string {
 	if !managed {
-		return strconv.FormatBool(names.Contains(s.Labels, rules.PullRequests.QueueLabel))
+		return fmt.Sprint(names.Contains(s.Labels, rules.PullRequests.QueueLabel), gated && s.InQueue)
 	}
-	parts := append([]string{strconv.FormatBool(s.Draft), s.Title}, s.Labels...)
+	parts := append([]string{fmt.Sprint(s.Draft, s.InQueue), s.Title}, s.Labels...)
 	for _, review := range s.Reviews {
 		parts = append(parts, review.Author+" "+review.State)
 	}
@@ -245,11 +250,13 @@ func signature(s ghapi.Surface, managed bool, rules *policy.Policy, appID int64)
 	for i, result := range results {
 		// The sweep does not ask which checks are required.
 		results[i].Required = false
-		if result.ID == 0 && !result.IsCI(appID) && result.Outcome == checks.Passed {
-			parts = append(parts, result.Name)
+		// One that is otherwise passed over may be required.
+		passedOver := result.ID == 0 && !result.IsCI(appID) || names.MatchAny(rules.Merge.IgnoreChecks, result.Name)
+		if passedOver && result.Outcome != checks.Running {
+			parts = append(parts, result.Name+string(result.Outcome))
 		}
 	}
-	ci := checks.Judge(results, nil, checks.Rules{OwnApp: appID, Ignore: rules.Merge.IgnoreChecks})
+	ci := checks.Judge(results, nil, checks.Rules{OwnApp: appID, Ignore: rules.Merge.IgnoreChecks, AllowNone: rules.Merge.AllowNoChecks})
 	for _, result := range ci.Counted {
 		if ci.State == checks.Green || result.Outcome == checks.Failed {
 			parts = append(parts, fmt.Sprint(result.ID, result.Name, result.Outcome))

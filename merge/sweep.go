@@ -149,7 +149,7 @@ func (e *engine) syncRepos(ctx context.Context, installation int64) (requests in
 			delete(listed, repo.ID)
 		}
 		for _, repo := range listed {
-			if err := state.SaveRepo(tx, repo); err != nil {
+			if err := saveAndWake(tx, repo); err != nil {
 				return err
 			}
 		}
@@ -168,8 +168,17 @@ func syncKnown(tx *store.Tx, known, listed state.Repo) error {
 	if !listed.Active {
 		return state.RetireRepo(tx, known)
 	}
-	if err := state.SaveRepo(tx, listed); err != nil {
+	return saveAndWake(tx, listed)
+}
+
+// saveAndWake records a repository under its present name and installation, and lets the work that needed those go on.
+func saveAndWake(tx *store.Tx, repo state.Repo) error {
+	known, err := state.RepoByID(tx, repo.ID)
+	if err = errors.Join(err, state.SaveRepo(tx, repo)); err != nil || known == nil || !repo.Active {
 		return err
 	}
-	return state.WakePulls(tx, listed, store.Low, func(p *state.PullSummary) bool { return p.Managed })
+	if err := tx.WakeWaitingFor(ghapi.ErrGone.Error()); err != nil {
+		return err
+	}
+	return state.WakePulls(tx, repo, store.Low, func(p *state.PullSummary) bool { return p.Managed })
 }

@@ -35,14 +35,18 @@ type view struct {
 	submissions []state.Submission
 	agent       *desk.Agent
 	ci          checks.Judgement
+	// failureLapses is when a failure that no read has listed stops counting.
+	failureLapses time.Time
 
 	// verdict is what the policy says of the change itself, as if it were green and not held.
 	request desk.Request
 	verdict desk.Verdict
 	// record is the pull request's newest and previous the one before. hold is a hook's item that still holds it.
 	record, previous, hold *state.Approval
-	reviews                []*state.Review
-	intent                 *state.Merge
+	// lapsed are hooks' items that ended unanswered when the pull request was closed.
+	lapsed  []*state.Approval
+	reviews []*state.Review
+	intent  *state.Merge
 	// base is nil until it has been read.
 	base *baseHealth
 }

@@ -17,9 +17,12 @@ func checkRun(d *delivery) error {
 	commit := state.Commit{RepoID: d.repo.ID, SHA: run.HeadSHA}
 	result := checks.Result{ID: run.ID, App: run.App.ID, Suite: run.CheckSuite.ID, Name: run.Name, Outcome: checks.OutcomeOf(run.Conclusion)}
 	if run.Status != "completed" {
-		return commit.MarkUnit(d.tx, state.Unit(result), true)
+		return commit.MarkRunStarted(d.tx, result)
 	}
-	var err error
+	err := commit.MarkRunFinished(d.tx, result)
+	if err != nil {
+		return err
+	}
 	if suite := run.CheckSuite.Status; suite == "completed" || suite == "" {
 		err = commit.MarkUnit(d.tx, state.Unit(result), false)
 	} else {
@@ -64,7 +67,7 @@ func status(d *delivery) error {
 func reported(d *delivery, commit state.Commit, result checks.Result) error {
 	failed := result.Outcome == checks.Failed && result.IsCI(d.appID)
 	if failed {
-		if err := commit.RememberFailure(d.tx, result); err != nil {
+		if err := commit.RememberFailure(d.tx, result, false); err != nil {
 			return err
 		}
 	}
@@ -92,7 +95,7 @@ func wakeAfterCI(d *delivery, commit state.Commit, failed bool) error {
 		switch {
 		case !pull.Managed:
 		case failed && pull.CI != checks.Red:
-			err = d.wake(pull.Number, store.Normal, time.Time{})
+			err = d.interrupt(pull.Number)
 		case !running || pull.IgnoresChecks:
 			err = d.wake(pull.Number, store.Normal, laterOf(pull.SettlesAt, time.Now()))
 		}

@@ -8,12 +8,17 @@ import (
 
 // These events can arrive late or twice, so GitHub is asked how things stand before anything is retired.
 
+// noteRepo adds a repository that is new. The level and the allowlist go by name, so an old payload must never rename one.
+func noteRepo(tx *store.Tx, repo state.Repo) error {
+	if agrees, err := state.AddRepo(tx, repo); err != nil || agrees {
+		return err
+	}
+	return tx.Wake(state.SweepTask(repo.Installation))
+}
+
 func repository(d *delivery) error {
 	// The name, the owner or the default branch may be new, and each bears on the policy.
 	if err := wakePolicy(d); err != nil || d.Action == "edited" {
-		return err
-	}
-	if err := state.WakePulls(d.tx, d.repo, store.Low, func(p *state.PullSummary) bool { return p.Managed }); err != nil {
 		return err
 	}
 	return d.tx.Wake(state.SweepTask(d.Installation.ID))

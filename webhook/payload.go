@@ -120,7 +120,7 @@ func (d *delivery) wake(number int, priority store.Priority, due time.Time) erro
 	return d.tx.Wake(task)
 }
 
-// signal keeps what only this payload knows, and wakes the pull request.
+// signal keeps what only this payload knows, and wakes the pull request. A pass that is under way will not act.
 func (d *delivery) signal(number int, priority store.Priority, s state.Signal) error {
 	s.ID, s.At, s.Sender = d.id, time.Now(), d.Sender.Login
 	if err := state.AddSignal(d.tx, d.repo.ID, number, s); err != nil {
@@ -128,3 +128,6 @@ func (d *delivery) signal(number int, priority store.Priority, s state.Signal) e
 	}
 	return d.wake(number, priority, time.Time{})
 }
+
+// interrupt is for news that could stop a merge, and that a read will show.
+func (d *delivery) interrupt(number int) error { return d.signal(number, store.Normal, state.Signal{}) }

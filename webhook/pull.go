@@ -27,17 +27,19 @@ func pullRequest(d *delivery) error {
 	if err != nil {
 		return err
 	}
+	settled, err := d.settled(number)
+	if err != nil {
+		return err
+	}
 	labeled := d.Action == "labeled"
 	switch {
-	case known == nil && d.Action == "closed":
-		// Its first read may be under way, and have seen it open.
-		if task, err := store.FindTask(d.tx, d.repo.PullTask(number, 0).Key); err != nil || task == nil {
-			return err
-		}
 	case known != nil && known.Merged:
 		return nil
 	case labeled && (known == nil || strings.EqualFold(d.Label.Name, known.QueueLabel)):
 		return d.signal(number, store.Normal, state.Signal{Label: d.Label.Name})
+	case !settled:
+	case known == nil && d.Action == "closed":
+		return nil
 	case known == nil, !known.Open:
 	case labeled && d.Sender.isBot() && slices.Contains(known.Labels, d.Label.Name):
 		// A bot labels its pull request as it opens it, and the first read saw that.
@@ -48,7 +50,13 @@ func pullRequest(d *delivery) error {
 		// What is not approvebot's to merge costs one read a head.
 		return nil
 	}
-	return d.wake(number, store.Normal, time.Time{})
+	return d.interrupt(number)
+}
+
+// settled reports whether what is known of a pull request is final. A pass under way may be about to change it.
+func (d *delivery) settled(number int) (bool, error) {
+	task, err := store.FindTask(d.tx, d.repo.PullTask(number, 0).Key)
+	return task == nil || task.Due.After(time.Now()), err
 }
 
 func review(d *delivery) error {
@@ -73,14 +81,17 @@ func review(d *delivery) error {
 			Head: d.Review.CommitID, Base: d.PullRequest.Base.Ref, SubmittedAt: d.Review.SubmittedAt, ReceivedAt: time.Now(),
 		}
 		if known != nil && known.Head == r.Head {
-			r.Revision = known.Revision
+			r.Revision, r.BaseCommit = known.Revision, known.BaseCommit
 		}
 		if err := state.SaveReview(d.tx, d.repo.ID, number, r); err != nil {
 			return err
 		}
 	}
-	if known != nil && (!known.Managed || known.Merged) {
-		return nil
+	if settled, err := d.settled(number); err != nil || settled && known != nil && (!known.Managed || known.Merged) {
+		return err
+	}
+	if !approves {
+		return d.signal(number, store.Urgent, state.Signal{})
 	}
 	return d.wake(number, store.Urgent, time.Time{})
 }

@@ -25,7 +25,7 @@ func push(d *delivery) error {
 	}
 	pulls, err := state.OpenPullsInto(d.tx, d.repo.ID, branch)
 	for _, pull := range pulls {
-		if err == nil && pull.PinsBase {
+		if err == nil && pull.BaseCommit != "" {
 			err = d.wake(pull.Number, store.Normal, time.Time{})
 		}
 	}

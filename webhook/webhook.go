@@ -166,7 +166,7 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 			return err
 		}
 		if aboutRepo {
-			if err := state.SaveRepo(tx, d.repo); err != nil {
+			if err := noteRepo(tx, d.repo); err != nil {
 				return err
 			}
 		}

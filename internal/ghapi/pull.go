@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
 )
 
@@ -41,7 +39,7 @@ type Pull struct {
 	MergeState           string
 	ReviewDecision       string
 	BaseCI               string
-	HasQueue, InQueue    bool
+	HasQueue             bool
 	// Beneath reports that other pull requests of its stack would merge with it.
 	Beneath    bool
 	Protection Protection
@@ -53,14 +51,6 @@ type Pull struct {
 	resultsAfter, commitsBefore, pathsAfter string
 }
 
-// Protection is what classic protection and rulesets demand together.
-type Protection struct {
-	Required []checks.Requirement
-	Reviews  int
-	// Methods are those that both the repository and the branch allow.
-	Methods []string
-}
-
 // SharedRepo is the repository that holds an owner's policy.
 const SharedRepo = ".github"
 
@@ -70,18 +60,14 @@ func decisionQuery(stack string) string {
 	return compact(`query PullRequest($owner: String!, $name: String!, $number: Int!) {
 		shared: repository(owner: $owner, name: "` + SharedRepo + `") { ` + policyFields(wholeBlob) + ` }
 		repository(owner: $owner, name: $name) {
-			isArchived mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed ` + policyFields(wholeBlob) + `
+			nameWithOwner isArchived mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed ` + policyFields(wholeBlob) + `
 			pullRequest(number: $number) {
 				id url state body createdAt isCrossRepository headRefName headRefOid baseRefName additions deletions
 				author { __typename login } editor { __typename login } mergeCommit { oid }
-				mergeable mergeStateStatus reviewDecision isMergeQueueEnabled isInMergeQueue ` + stack + `
+				mergeable mergeStateStatus reviewDecision isMergeQueueEnabled ` + stack + `
 				baseRef {
 					target { oid ... on Commit { statusCheckRollup { state } } }
-					refUpdateRule { requiredStatusCheckContexts requiredApprovingReviewCount requiresLinearHistory }
-					rules(first: 100) { pageInfo { hasNextPage } nodes { type parameters {
-						... on RequiredStatusChecksParameters { requiredStatusChecks { context integrationId } }
-						... on PullRequestParameters { allowedMergeMethods requiredApprovingReviewCount }
-					} } }
+					` + protectionFields + `
 				}
 				files(first: 100) { ` + fileFields + ` }
 				commits(last: 100) { ` + commitFields + ` }
@@ -107,6 +93,7 @@ type decisionData struct {
 
 type repositoryNode struct {
 	policyNode
+	NameWithOwner                                              string
 	IsArchived                                                 bool
 	MergeCommitAllowed, SquashMergeAllowed, RebaseMergeAllowed bool
 	PullRequest                                                *pullNode
@@ -122,7 +109,7 @@ type pullNode struct {
 	Author, Editor                              Actor
 	MergeCommit                                 struct{ Oid string }
 	Mergeable, MergeStateStatus, ReviewDecision string
-	IsMergeQueueEnabled, IsInMergeQueue         bool
+	IsMergeQueueEnabled                         bool
 	Stack                                       struct {
 		Size        int
 		BaseRefName string
@@ -130,29 +117,6 @@ type pullNode struct {
 	BaseRef baseNode
 	Files   connection[fileNode]
 	Commits connection[commitNode]
-}
-
-type baseNode struct {
-	Target struct {
-		Oid               string
-		StatusCheckRollup struct{ State string }
-	}
-	RefUpdateRule struct {
-		RequiredStatusCheckContexts  []string
-		RequiredApprovingReviewCount int
-		RequiresLinearHistory        bool
-	}
-	Rules connection[struct {
-		Type       string
-		Parameters struct {
-			RequiredStatusChecks []struct {
-				Context       string
-				IntegrationID int64
-			}
-			AllowedMergeMethods          []string
-			RequiredApprovingReviewCount int
-		}
-	}]
 }
 
 // ReadPull reads a pull request in one query. A policy file that cannot be read is an error, never an absence.
@@ -164,8 +128,7 @@ func (r Repo) ReadPull(ctx context.Context, number int) (*Pull, error) {
 			return true
 		}
 		absent := e.Missing() && (!e.Under("pullRequest") || len(e.Path) == 2)
-		// A free private repository has no rulesets, and says so with an error.
-		return absent || withoutActions(e) || e.Under("rules") && strings.Contains(e.Message, "Upgrade to GitHub")
+		return absent || withoutActions(e) || withoutRulesets(e)
 	}
 	query := withStacks
 	if r.noStacks.Load() {
@@ -182,7 +145,8 @@ func (r Repo) ReadPull(ctx context.Context, number int) (*Pull, error) {
 		return nil, err
 	}
 	repository := data.Repository
-	if repository == nil || repository.DatabaseID != r.ID {
+	// An old name can still lead here, and the server's limits go by the name.
+	if repository == nil || repository.DatabaseID != r.ID || !strings.EqualFold(repository.NameWithOwner, r.Name) {
 		return nil, ErrGone
 	}
 	if repository.PullRequest == nil {
@@ -217,7 +181,7 @@ func (r *repositoryNode) pull(number int) *Pull {
 		Additions: n.Additions, Deletions: n.Deletions,
 		Conflicts: n.Mergeable == "CONFLICTING" || n.MergeStateStatus == "DIRTY", Computing: n.Mergeable == "UNKNOWN",
 		MergeState: n.MergeStateStatus, ReviewDecision: n.ReviewDecision, BaseCI: n.BaseRef.Target.StatusCheckRollup.State,
-		HasQueue: n.IsMergeQueueEnabled, InQueue: n.IsInMergeQueue,
+		HasQueue:   n.IsMergeQueueEnabled,
 		Beneath:    n.Stack.Size > 1 && n.BaseRefName != n.Stack.BaseRefName,
 		Protection: r.protection(), Archived: r.IsArchived, Policy: r.file(),
 		resultsAfter: n.StatusCheckRollup.Contexts.PageInfo.EndCursor,
@@ -250,37 +214,4 @@ func (p *Pull) addCommits(page connection[commitNode]) {
 	}
 	p.Commits = append(earlier, p.Commits...)
 	p.MoreCommits, p.commitsBefore = len(p.Commits) < page.TotalCount, page.PageInfo.StartCursor
-}
-
-func (r *repositoryNode) protection() Protection {
-	base := r.PullRequest.BaseRef
-	p := Protection{Reviews: base.RefUpdateRule.RequiredApprovingReviewCount}
-	for _, name := range base.RefUpdateRule.RequiredStatusCheckContexts {
-		p.Required = append(p.Required, checks.Requirement{Name: name})
-	}
-	allowed := map[string]bool{
-		policy.MethodSquash: r.SquashMergeAllowed,
-		policy.MethodMerge:  r.MergeCommitAllowed && !base.RefUpdateRule.RequiresLinearHistory,
-		policy.MethodRebase: r.RebaseMergeAllowed,
-	}
-	for _, rule := range base.Rules.Nodes {
-		for _, check := range rule.Parameters.RequiredStatusChecks {
-			p.Required = append(p.Required, checks.Requirement{Name: check.Context, App: check.IntegrationID})
-		}
-		p.Reviews = max(p.Reviews, rule.Parameters.RequiredApprovingReviewCount)
-		if rule.Type == "REQUIRED_LINEAR_HISTORY" {
-			allowed[policy.MethodMerge] = false
-		}
-		if only := rule.Parameters.AllowedMergeMethods; len(only) > 0 {
-			for method := range allowed {
-				allowed[method] = allowed[method] && slices.Contains(only, strings.ToUpper(method))
-			}
-		}
-	}
-	for _, method := range []string{policy.MethodSquash, policy.MethodMerge, policy.MethodRebase} {
-		if allowed[method] {
-			p.Methods = append(p.Methods, method)
-		}
-	}
-	return p
 }

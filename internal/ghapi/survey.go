@@ -84,7 +84,7 @@ func batch[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor 
 	query := compact("query Batch(" + strings.Join(parameters, ", ") + ") { " + strings.Join(selections, " ") + " }")
 	var broken []QueryError
 	data, err := Query[map[string]*Node](ctx, c, repos[0].Installation, query, variables, func(e QueryError) bool {
-		if !e.Missing() && !withoutActions(e) {
+		if !e.Missing() && !withoutActions(e) && !withoutRulesets(e) {
 			broken = append(broken, e)
 			return len(e.Path) > 0
 		}
@@ -109,7 +109,9 @@ func batch[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor 
 // Listing is a repository's open pull requests and the version of its policy, without the text.
 type Listing struct {
 	Policy state.PolicyFile
-	Pulls  []Listed
+	// Protection is the default branch's, without merge methods.
+	Protection Protection
+	Pulls      []Listed
 }
 
 // Listed is an open pull request.
@@ -124,12 +126,15 @@ type Listed struct {
 func (c *Client) List(ctx context.Context, repos []state.Repo) (listings []*Listing, queries int, err error) {
 	type node struct {
 		policyNode
+		Protected    baseNode
 		PullRequests connection[Listed]
 	}
 	pulls := func(after string) string {
 		return `pullRequests(states: [OPEN], first: 100` + after + `) { pageInfo { hasNextPage endCursor } nodes { number headRefOid baseRefName updatedAt } }`
 	}
-	nodes, err := batch[node](ctx, c, repos, "", func(int) string { return policyFields("oid") + pulls("") })
+	nodes, err := batch[node](ctx, c, repos, "", func(int) string {
+		return policyFields("oid") + " protected: defaultBranchRef { " + protectionFields + " } " + pulls("")
+	})
 	if err != nil {
 		return nil, 1, err
 	}
@@ -138,7 +143,7 @@ func (c *Client) List(ctx context.Context, repos []state.Repo) (listings []*List
 		if n == nil || n.DatabaseID != repos[i].ID {
 			continue
 		}
-		listing := &Listing{Policy: n.file(), Pulls: n.PullRequests.Nodes}
+		listing := &Listing{Policy: n.file(), Protection: n.Protected.requirements(), Pulls: n.PullRequests.Nodes}
 		for n != nil && n.PullRequests.PageInfo.HasNextPage {
 			queries++
 			more, err := batch[node](ctx, c, repos[i:i+1], n.PullRequests.PageInfo.EndCursor, func(int) string { return pulls(", after: $cursor") })

@@ -83,7 +83,7 @@ func (n policyNode) file() state.PolicyFile {
 func contextFields(required string) string {
 	return `pageInfo { hasNextPage endCursor } nodes { __typename
 		... on CheckRun { databaseId name status conclusion ` + required + `
-			checkSuite { databaseId status app { databaseId } workflowRun { workflow { databaseId name } } } }
+			checkSuite { databaseId status app { databaseId } workflowRun { event workflow { databaseId name } } } }
 		... on StatusContext { context state ` + required + ` } }`
 }
 
@@ -104,6 +104,7 @@ type contextNode struct {
 		Status      string
 		App         struct{ DatabaseID int64 }
 		WorkflowRun struct {
+			Event string
 			Workflow struct {
 				DatabaseID int64
 				Name       string
@@ -126,7 +127,8 @@ func (n contextNode) result() checks.Result {
 		Outcome: checks.Running, SuiteRunning: suite.Status != "COMPLETED",
 	}
 	if workflow := suite.WorkflowRun.Workflow; workflow.DatabaseID != 0 || workflow.Name != "" {
-		result.Workflow = strconv.FormatInt(workflow.DatabaseID, 10) + ":" + workflow.Name
+		// A workflow that runs on both push and pull_request tests two different things.
+		result.Workflow = strconv.FormatInt(workflow.DatabaseID, 10) + ":" + workflow.Name + ":" + suite.WorkflowRun.Event
 	}
 	if n.Status == "COMPLETED" {
 		result.Outcome = checks.OutcomeOf(cmp.Or(n.Conclusion, "missing"))
@@ -143,11 +145,11 @@ func results(contexts connection[contextNode]) []checks.Result {
 }
 
 // withoutActions accepts an App that may not read Actions. Attempts are then told apart by suite, which is stricter.
-func withoutActions(e QueryError) bool { return e.Type == "FORBIDDEN" && e.Under("workflowRun") }
+func withoutActions(e QueryError) bool { return e.Under("workflowRun") }
 
 // surfaceFields is what the sweep compares. The decision query reads the same.
 func surfaceFields(required string) string {
-	return `isDraft title updatedAt
+	return `isDraft isInMergeQueue title updatedAt
 		labels(first: 100) { pageInfo { hasNextPage } nodes { name } }
 		latestOpinionatedReviews(first: 100) { pageInfo { hasNextPage }
 			nodes { fullDatabaseId state authorCanPushToRepository author { __typename login } } }
@@ -155,7 +157,7 @@ func surfaceFields(required string) string {
 }
 
 type surfaceNode struct {
-	IsDraft                  bool
+	IsDraft, IsInMergeQueue  bool
 	Title                    string
 	UpdatedAt                time.Time
 	Labels                   connection[struct{ Name string }]
@@ -170,12 +172,12 @@ type surfaceNode struct {
 
 // Surface is the part of a pull request that can change without its head.
 type Surface struct {
-	Draft     bool
-	Title     string
-	UpdatedAt time.Time
-	Labels    []string
-	Reviews   []Review
-	Results   []checks.Result
+	Draft, InQueue bool
+	Title          string
+	UpdatedAt      time.Time
+	Labels         []string
+	Reviews        []Review
+	Results        []checks.Result
 	// MoreResults is set while Results holds only the first page.
 	MoreResults bool
 }
@@ -196,7 +198,7 @@ const (
 
 func (n surfaceNode) surface() Surface {
 	s := Surface{
-		Draft: n.IsDraft, Title: n.Title, UpdatedAt: n.UpdatedAt,
+		Draft: n.IsDraft, InQueue: n.IsInMergeQueue, Title: n.Title, UpdatedAt: n.UpdatedAt,
 		Results: results(n.StatusCheckRollup.Contexts), MoreResults: n.StatusCheckRollup.Contexts.PageInfo.HasNextPage,
 	}
 	for _, label := range n.Labels.Nodes {

@@ -2,7 +2,9 @@ package inbox
 
 import (
 	"context"
+	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,26 +81,21 @@ func (in *Inbox) Resume(ctx context.Context, actor Actor, scope string) error {
 		if err != nil {
 			return err
 		}
-		for _, pause := range pauses {
-			if pause.Scope != wanted.Scope && (pause.RepoID == 0 || pause.RepoID != wanted.RepoID) {
-				continue
-			}
-			// An owner's pause is not a repository's to lift.
-			if pause.ByOwner && !in.IsOwner(actor) {
-				return reason.OwnerOnly.Refuse("Nothing was resumed: an owner of this server paused %s. Ask an owner.", pause.Scope)
-			}
-			if err := state.DeletePause(tx, pause.Scope); err != nil {
-				return err
-			}
-			if err := auditSwitch(tx, "resumed", actor, pause); err != nil {
-				return err
-			}
-			if err := tx.WakeWaitingFor(whilePaused); err != nil {
-				return err
-			}
-			return wakeCovered(tx, pause, func(p *state.PullSummary) bool { return p.Status.Reason == reason.Paused })
+		// A repository that was renamed can be paused under both names.
+		pauses = slices.DeleteFunc(pauses, func(p *state.Pause) bool { return p.Scope != wanted.Scope && (p.RepoID == 0 || p.RepoID != wanted.RepoID) })
+		if len(pauses) == 0 {
+			return reason.NotPaused.Refuse("Nothing was resumed: there is no pause on %s itself. List the pauses and name one exactly.", ScopeName(wanted.Scope))
 		}
-		return reason.NotPaused.Refuse("Nothing was resumed: there is no pause on %s itself. List the pauses and name one exactly.", ScopeName(wanted.Scope))
+		for _, pause := range pauses {
+			if !wanted.ByOwner && (pause.ByOwner || pause.RepoID != wanted.RepoID) {
+				return reason.OwnerOnly.Refuse("Nothing was resumed: an owner of this server paused %s, or it was another repository's name then. Ask an owner.", pause.Scope)
+			}
+			paused := func(p *state.PullSummary) bool { return p.Status.Reason == reason.Paused }
+			if err := errors.Join(state.DeletePause(tx, pause.Scope), auditSwitch(tx, "resumed", actor, pause), wakeCovered(tx, pause, paused)); err != nil {
+				return err
+			}
+		}
+		return tx.WakeWaitingFor(whilePaused)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/names"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/scan"
 	"github.com/approvebot/approvebot/internal/state"
@@ -54,7 +55,7 @@ func (f *Finder) Of(repo string, own, shared state.PolicyFile) Governing {
 		file, holder = shared, sharedRepo(repo)
 	}
 	if file.Path == "" {
-		return Governing{Effective: f.settings.Effective(repo, f.settings.Server.DefaultPolicy), Source: "the server's default policy"}
+		return Governing{Effective: f.effective(repo, f.settings.Server.DefaultPolicy), Source: "the server's default policy"}
 	}
 	g := Governing{
 		Source: holder + "/" + file.Path, Broken: file.Problem,
@@ -67,11 +68,20 @@ func (f *Finder) Of(repo string, own, shared state.PolicyFile) Governing {
 			parsed, g.Broken = nil, scan.Redact(err.Error())
 		}
 	}
-	g.Effective = f.settings.Effective(repo, parsed)
+	g.Effective = f.effective(repo, parsed)
 	if g.Broken != "" {
 		g.Desk.Revision = fmt.Sprintf("broken-%.8x", sha256.Sum256([]byte(g.Broken)))
 	}
 	return g
+}
+
+// effective gives a repository outside the allowlist a revision of its own, so that what was permitted there is decided again.
+func (f *Finder) effective(repo string, p *policy.Policy) config.Effective {
+	e := f.settings.Effective(repo, p)
+	if allowed := e.Desk.AllowedRepos; repo != "" && len(allowed) > 0 && !names.MatchAny(allowed, repo) {
+		e.Desk.Revision += "-denied"
+	}
+	return e
 }
 
 // Stored uses the files as last read, which pushes and the sweep keep current. It asks nothing of GitHub.

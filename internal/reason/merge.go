@@ -35,6 +35,7 @@ var (
 	DryRun           = define("dry_run", "The pull request would merge, but the policy sets dry_run.")
 	GateOnly         = define("merge_disabled", "The pull request may merge, and the policy leaves that to someone else.")
 	RateLimited      = define("rate_limited", "The next step waits for room in GitHub's limits.")
+	Stalled          = define("stalled", "A call that the next step needs keeps failing. It is tried again.")
 	Merging          = define("merging", "The merge is under way.")
 	InMergeQueue     = define("in_merge_queue", "The pull request is in GitHub's merge queue.")
 	Dequeued         = define("dequeued", "The pull request left GitHub's merge queue without merging.")

@@ -37,6 +37,7 @@ func Open(ctx context.Context, settings config.Settings, log *slog.Logger) (*Ser
 	}
 	services := service.New(settings, db, log)
 	s := &Server{Services: services, metrics: metrics.New(services)}
+	services.OnVerdict = s.metrics.Verdict
 	if err := errors.Join(s.restoreBudgets(ctx), db.Write(ctx, wakeAtStart)); err != nil {
 		return nil, errors.Join(fmt.Errorf("APPROVEBOT_DATABASE: %w", err), db.Close())
 	}
@@ -72,7 +73,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	})
 	group.Go(func() error { return s.DB.Work(ctx, s.Log, s.handler()) })
 	group.Go(func() error { s.keepBudgets(ctx); return nil })
-	err := group.Wait()
+	err := errors.Join(group.Wait(), s.Afterwards.Wait())
 	s.saveBudgets(context.WithoutCancel(ctx))
 	return errors.Join(err, s.DB.Close())
 }

@@ -28,7 +28,7 @@ func wakeAtStart(tx *store.Tx) error {
 
 // handler picks the handler for a task's kind. A rate limit is a wait, not a failure.
 func (s *Server) handler() store.Handler {
-	handlers := merge.Handlers(merge.Config{Services: s.Services, OnVerdict: s.metrics.Verdict, OnMerge: s.metrics.Merge, SweepPlans: plans.Sweep})
+	handlers := merge.Handlers(merge.Config{Services: s.Services, OnMerge: s.metrics.Merge, SweepPlans: plans.Sweep})
 	handlers[state.TaskExpire] = s.Inbox.Expire
 	handlers[state.TaskPrune] = s.prune
 	handlers[state.TaskNotify] = notify.Handler(s.Services)

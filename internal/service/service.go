@@ -4,6 +4,9 @@ package service
 import (
 	"log/slog"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/ghapi"
 	"github.com/approvebot/approvebot/internal/inbox"
@@ -21,6 +24,10 @@ type Services struct {
 	Inbox    *inbox.Inbox
 	Policies *policies.Finder
 	Log      *slog.Logger
+	// OnVerdict counts a verdict for the metrics. It is never nil.
+	OnVerdict func(desk.Lane)
+	// Afterwards runs work that outlasts its request. A stopping server waits for it.
+	Afterwards *errgroup.Group
 }
 
 // New connects the services to an open database.
@@ -34,7 +41,7 @@ func New(settings config.Settings, db *store.DB, log *slog.Logger) *Services {
 	return &Services{
 		Settings: settings, DB: db, Limiter: limiter, GitHub: github, Log: log,
 		Inbox:    &inbox.Inbox{DB: db, Directory: github, Server: settings.Server},
-		Policies: policies.NewFinder(settings),
+		Policies: policies.NewFinder(settings), OnVerdict: func(desk.Lane) {}, Afterwards: new(errgroup.Group),
 	}
 }
 

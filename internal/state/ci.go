@@ -39,6 +39,22 @@ func (c Commit) MarkUnitIfNew(tx *store.Tx, unit string) error {
 	return c.markUnit(tx, unit, true, time.Now(), time.Time{})
 }
 
+func runUnit(r checks.Result) string { return "run:" + strconv.FormatInt(r.ID, 10) }
+
+// MarkRunFinished notes that a run is over, whatever its suite does.
+func (c Commit) MarkRunFinished(tx *store.Tx, r checks.Result) error {
+	return c.MarkUnit(tx, runUnit(r), false)
+}
+
+// MarkRunStarted notes that a run's suite runs, unless the news of the run's end came first.
+func (c Commit) MarkRunStarted(tx *store.Tx, r checks.Result) error {
+	ended, err := column[string](tx, `SELECT unit FROM ci_units WHERE repo_id = $1 AND head = $2 AND unit = $3`, c.RepoID, c.SHA, runUnit(r))
+	if err != nil || len(ended) > 0 {
+		return err
+	}
+	return c.MarkUnit(tx, Unit(r), true)
+}
+
 func (c Commit) markUnit(tx *store.Tx, unit string, running bool, at, ifOlderThan time.Time) error {
 	return tx.Exec(`INSERT INTO ci_units (repo_id, head, unit, running, changed_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (repo_id, head, unit) DO UPDATE SET running = excluded.running, changed_at = excluded.changed_at WHERE ci_units.changed_at < $6`,
@@ -66,22 +82,36 @@ func (c Commit) SyncUnits(tx *store.Tx, running []string, readAt time.Time) (sta
 		AND NOT EXISTS (SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND running)`, c.RepoID, c.SHA, readAt.UnixMilli()))
 }
 
-// RememberFailure keeps a failed run, so that it still counts while a re-run hides it.
-func (c Commit) RememberFailure(tx *store.Tx, r checks.Result) error {
-	onConflict := `DO NOTHING`
-	if r.Workflow != "" {
-		onConflict = `DO UPDATE SET doc = excluded.doc`
+// unlistedGrace is how long a failure counts that only a webhook has shown. GitHub leaves some runs,
+// such as those started by hand, out of a pull request's checks for good.
+const unlistedGrace = 5 * time.Minute
+
+type failure struct {
+	checks.Result
+	// Until is zero once a read has listed the run.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// RememberFailure keeps a failed run, so that it still counts while a re-run hides it. listed means that a read showed it.
+func (c Commit) RememberFailure(tx *store.Tx, r checks.Result, listed bool) error {
+	remembered, onConflict := failure{Result: r}, `DO UPDATE SET doc = excluded.doc`
+	if !listed {
+		remembered.Until, onConflict = time.Now().Add(unlistedGrace), `DO NOTHING`
 	}
-	return putDoc(tx, r, `INSERT INTO ci_failures (doc, repo_id, head, run_id, seen_at) VALUES ($1, $2, $3, $4, $5)
+	return putDoc(tx, remembered, `INSERT INTO ci_failures (doc, repo_id, head, run_id, seen_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (repo_id, head, run_id) `+onConflict, c.RepoID, c.SHA, r.ID, time.Now().UnixMilli())
 }
 
-// Failures lists the runs that were seen failing.
-func (c Commit) Failures(q store.Querier) ([]checks.Result, error) {
-	found, err := docs[checks.Result](q, `SELECT doc FROM ci_failures WHERE repo_id = $1 AND head = $2`, c.RepoID, c.SHA)
-	failures := make([]checks.Result, len(found))
-	for i, failure := range found {
-		failures[i] = *failure
+// Failures lists the failed runs that count at a time, and when the first of them stops counting, if any does.
+func (c Commit) Failures(q store.Querier, now time.Time) (failures []checks.Result, lapses time.Time, err error) {
+	found, err := docs[failure](q, `SELECT doc FROM ci_failures WHERE repo_id = $1 AND head = $2`, c.RepoID, c.SHA)
+	for _, f := range found {
+		if f.Until.IsZero() || f.Until.After(now) {
+			failures = append(failures, f.Result)
+		}
+		if f.Until.After(now) && (lapses.IsZero() || f.Until.Before(lapses)) {
+			lapses = f.Until
+		}
 	}
-	return failures, err
+	return failures, lapses, err
 }

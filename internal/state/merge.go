@@ -16,6 +16,8 @@ const (
 	Sending MergeState = "sending"
 	Landed  MergeState = "landed"
 	Unknown MergeState = "uncertain"
+	// ByHand is a bump that someone else merged. It is kept only to notice when it comes back.
+	ByHand MergeState = "by_hand"
 )
 
 // Merge is the intent to merge a head, recorded before the call, and then its outcome.
@@ -65,7 +67,7 @@ func RecentMerges(q store.Querier, repoID int64, base string, limit int) ([]*Mer
 
 // MergeOfBump returns the newest merge of a bump into a base, or nil.
 func MergeOfBump(q store.Querier, repoID int64, base, bump string) (*Merge, error) {
-	return first(docs[Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND bump = $2 AND base = $3 AND state = 'landed' ORDER BY +at DESC LIMIT 1`, repoID, bump, base))
+	return first(docs[Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND bump = $2 AND base = $3 AND state IN ('landed', 'by_hand') ORDER BY +at DESC LIMIT 1`, repoID, bump, base))
 }
 
 // MergeFailedCI reports whether a check was seen failing on a commit that approvebot merged into a base since a time.

@@ -46,11 +46,26 @@ func PauseOn(q store.Querier, t Target) (*Pause, error) {
 	return nil, err
 }
 
-// SavePause throws the switch.
+// SavePause throws the switch. It never weakens a pause that has the same scope.
 func SavePause(tx *store.Tx, p *Pause) error {
 	known, err := first(docs[Pause](tx, `SELECT doc FROM pauses WHERE scope = $1`, p.Scope))
 	if err != nil {
 		return err
+	}
+	if known != nil && known.RepoID != 0 && known.RepoID != p.RepoID {
+		// The name has passed to another repository, and the pause stays with the one that had it.
+		renamed, err := RepoByID(tx, known.RepoID)
+		if err != nil {
+			return err
+		}
+		if known.Scope = strings.ToLower(renamed.Name); known.Scope != p.Scope {
+			if err := DeletePause(tx, p.Scope); err != nil {
+				return err
+			}
+			if err := SavePause(tx, known); err != nil {
+				return err
+			}
+		}
 	}
 	p.ByOwner = p.ByOwner || known != nil && known.ByOwner
 	return putDoc(tx, p, `INSERT INTO pauses (doc, scope) VALUES ($1, $2) ON CONFLICT (scope) DO UPDATE SET doc = excluded.doc`, p.Scope)

@@ -25,7 +25,7 @@ func Prune(tx *store.Tx, before time.Time) error {
 		{`DELETE FROM ci_failures AS t WHERE seen_at < $1 AND NOT ` + atOpenHead, hints},
 		{`DELETE FROM check_runs AS t WHERE saved_at < $1 AND NOT ` + atOpenHead, hints},
 		{`DELETE FROM approvals AS t WHERE updated_at < $1 AND state NOT IN ('pending', 'approved', 'executing', 'uncertain') AND NOT ` + ofOpenPull, ended},
-		{`DELETE FROM merges AS t WHERE at < $1 AND state = 'landed' AND NOT ` + ofOpenPull, ended},
+		{`DELETE FROM merges AS t WHERE at < $1 AND state IN ('landed', 'by_hand') AND NOT ` + ofOpenPull, ended},
 		{`DELETE FROM reviews AS t WHERE NOT EXISTS (SELECT 1 FROM pulls p WHERE p.repo_id = t.repo_id AND p.number = t.number AND (p.open OR p.saved_at >= $1))
 			AND NOT EXISTS (SELECT 1 FROM tasks WHERE key = 'pull:' || t.repo_id || ':' || t.number)`, ended},
 		{`DELETE FROM submissions AS t WHERE at < $1 AND NOT EXISTS (SELECT 1 FROM pulls p WHERE p.open AND p.repo_id = t.repo_id)`, ended},

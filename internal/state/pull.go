@@ -31,7 +31,11 @@ type PullSummary struct {
 	// Revision is the policy's, as last decided under.
 	Revision   string `json:"revision"`
 	QueueLabel string `json:"queue_label,omitempty"`
-	PinsBase   bool   `json:"pins_base,omitempty"`
+	// BaseCommit is set where an approval is, or would be, bound to it.
+	BaseCommit string `json:"base_commit,omitempty"`
+	// Protection identifies what the base requires, and Gated says that this includes the App's check.
+	Protection string `json:"protection,omitempty"`
+	Gated      bool   `json:"gated,omitempty"`
 	// IgnoresChecks means that a check which still runs may not matter, so no read is put off for it.
 	IgnoresChecks bool     `json:"ignores_checks,omitempty"`
 	Labels        []string `json:"labels,omitempty"`
@@ -88,8 +92,11 @@ type Pull struct {
 	Change  *Change  `json:"change,omitempty"`
 	Labeler *Labeler `json:"labeler,omitempty"`
 	Parked  *Parked  `json:"parked,omitempty"`
-	// Refusals counts GitHub's passing refusals in a row.
+	// Refusals counts GitHub's passing refusals in a row, and Lost the merges of this head that failed without one.
 	Refusals int `json:"refusals,omitempty"`
+	Lost     int `json:"lost,omitempty"`
+	// Undismissed is the App's review that GitHub would not let it dismiss.
+	Undismissed int64 `json:"undismissed,omitempty"`
 	// Review and Queued are recorded before the call that makes them true.
 	Review *OwnReview `json:"review,omitempty"`
 	Queued *Queued    `json:"queued,omitempty"`
@@ -133,7 +140,7 @@ type Labeler struct {
 // Parked is GitHub's refusal to merge the current head.
 type Parked struct {
 	Status Status `json:"status"`
-	// A refusal that is not final is tried again at RetryAt, or when Conditions change.
+	// A refusal that is not final is tried again at RetryAt, or when Conditions are set and change.
 	Final      bool      `json:"final,omitempty"`
 	Conditions string    `json:"conditions,omitempty"`
 	RetryAt    time.Time `json:"retry_at,omitzero"`

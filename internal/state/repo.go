@@ -88,6 +88,15 @@ func SaveRepo(tx *store.Tx, r Repo) error {
 		r.ID, r.Installation, r.Name, strings.ToLower(r.Name), r.Active)
 }
 
+// AddRepo adds a repository unless it is known, and reports whether what is stored now agrees with r.
+func AddRepo(tx *store.Tx, r Repo) (agrees bool, err error) {
+	known, err := column[bool](tx, `SELECT installation = $2 AND name = $3 AND active FROM repos WHERE id = $1`, r.ID, r.Installation, r.Name)
+	if err != nil || len(known) > 0 {
+		return first(known, err)
+	}
+	return true, SaveRepo(tx, r)
+}
+
 // SavePolicy stores a repository's own policy file.
 func SavePolicy(tx *store.Tx, repoID int64, file PolicyFile) error {
 	return putDoc(tx, file, `UPDATE repos SET policy = $1 WHERE id = $2`, repoID)

@@ -8,7 +8,7 @@ import (
 	"github.com/approvebot/approvebot/store"
 )
 
-// Signal is something that only a webhook's payload knows, kept until the pull request's task has dealt with it.
+// Signal is news of a pull request, kept until its task has dealt with it. It holds what only the payload knows, which may be nothing.
 type Signal struct {
 	// ID is the delivery's.
 	ID     string    `json:"id"`
@@ -50,7 +50,8 @@ type Review struct {
 	Approves bool   `json:"approves"`
 	Head     string `json:"head"`
 	Base     string `json:"base"`
-	// Revision is the policy's when the review came. It is empty until the head has been read.
+	// Revision and BaseCommit are what an approval was bound to when the review came. They are empty until the head has been read.
+	BaseCommit  string    `json:"base_commit,omitempty"`
 	Revision    string    `json:"revision,omitempty"`
 	SubmittedAt time.Time `json:"submitted_at"`
 	ReceivedAt  time.Time `json:"received_at"`

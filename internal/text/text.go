@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -23,14 +24,25 @@ func Plain(s string) string {
 
 // Markdown escapes s so that GitHub shows it as typed, on one line, with no markup or mention.
 func Markdown(s string) string {
-	return markdown.Replace(Plain(s))
+	escaped := looseUnderscores.ReplaceAllStringFunc(markdown.Replace(Plain(s)), func(match string) string {
+		return strings.ReplaceAll(match, "_", `\_`)
+	})
+	if strings.HasPrefix(escaped, " ") {
+		return "&#32;" + escaped[1:]
+	}
+	return blockMark.ReplaceAllString(escaped, `$2\$1$3`)
 }
+
+var (
+	// An underscore after a letter opens no emphasis, and reason codes are full of them.
+	looseUnderscores = regexp.MustCompile(`(^|[^\pL\pN_])_+|__+`)
+	// blockMark would start a heading, a list or a rule.
+	blockMark = regexp.MustCompile(`^([#+=-])|^(\d+)([.)])`)
+)
 
 var markdown = strings.NewReplacer(
 	`\`, `\\`, "`", "\\`", "*", `\*`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
 	"<", "&lt;", ">", "&gt;", "&", "&amp;", "@", "&#64;", "://", `\://`, "www.", `www\.`,
-	// An underscore inside a word is no markup, and reason codes are full of them.
-	" _", ` \_`, "__", `\_\_`,
 )
 
 // Code sets s in a Markdown code span that it cannot close.

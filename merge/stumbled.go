@@ -1,0 +1,45 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/text"
+)
+
+// quietFailures is how many passes may fail before the check says so.
+const quietFailures = 2
+
+// stumbled deals with a pass that failed after its read. An earlier permission that could not be
+// confirmed is taken back, and a failure that lasts is shown. The task is tried again either way.
+func (p *pass) stumbled(ctx context.Context, cause error) error {
+	if p.live == nil || !p.live.Open || p.intent != nil || p.kind == "" && !p.before.Managed {
+		return nil
+	}
+	standing := p.pull.Queued != nil || p.pull.Review != nil || p.pull.Report != nil && p.pull.Report.Conclusion == checks.Success
+	if (p.permitted || !standing) && p.task.Failures < quietFailures {
+		return nil
+	}
+	why := "A call to GitHub or to its database failed; approvebot explain has the details."
+	if refusal := ghapi.Refused(cause); refusal != nil {
+		why = "GitHub says: " + quote(refusal)
+	}
+	s := show(checks.InProgress, reason.Stalled, "Stalled", "approvebot cannot go on with commit %s at the moment, and keeps trying. %s", text.Short(p.pull.Head), why)
+	var withdrawn error
+	if !p.permitted {
+		withdrawn = p.withdraw(ctx, s)
+	} else if s.permitted = true; standing {
+		s.conclusion = checks.Success
+	}
+	// The signals stay for the next pass, and the sweep must not take this one for complete.
+	p.kind, p.signals, p.pull.Signature = cmp.Or(p.kind, desk.KindQueuedMerge), nil, ""
+	if err := p.save(ctx, s, nil); err != nil {
+		return errors.Join(withdrawn, err)
+	}
+	return errors.Join(withdrawn, p.show(ctx, s))
+}
