@@ -81,6 +81,14 @@ func Database(getenv func(string) string) (string, error) {
 	return location, r.err
 }
 
+// Limits reads only Level and Server, for commands that decide without credentials.
+// hasLevel tells a level of 0 from one that is not set.
+func Limits(getenv func(string) string) (s Settings, hasLevel bool, err error) {
+	r := &reader{getenv: getenv}
+	s.Level, s.Server = r.level(), r.server()
+	return s, r.text(level) != "", r.err
+}
+
 // reader keeps the first error, so that Load reads as a list.
 type reader struct {
 	getenv   func(string) string

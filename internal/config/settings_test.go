@@ -93,6 +93,26 @@ func TestLevel(t *testing.T) {
 	}
 }
 
+func TestAShortOwnerTokenWorksWithAWarning(t *testing.T) {
+	for token, warnings := range map[string]int{"": 0, "short": 1, strings.Repeat("long", 4): 0} {
+		s := must(load("ACMM_LEVEL=3", "OWNER_TOKEN="+token))
+		if s.OwnerToken != token || len(s.Warnings) != warnings || warnings > 0 && strings.Contains(s.Warnings[0], token) {
+			t.Errorf("%q: got %q, with the warnings %q", token, s.OwnerToken, s.Warnings)
+		}
+	}
+}
+
+func TestLimitsNeedNoCredentials(t *testing.T) {
+	env := map[string]string{serverFile.Name: file(t, "floors: {count: 2}")}
+	for typed, want := range map[string]int{"": 0, " 4 ": 4, "9": 6, "high": 0} {
+		env[level.Name] = typed
+		s, hasLevel, err := Limits(func(name string) string { return env[name] })
+		if err != nil || s.Level != want || hasLevel != (typed != "") || s.Server.Floors.Count != 2 {
+			t.Errorf("%q: got level %d, %t, %v", typed, s.Level, hasLevel, err)
+		}
+	}
+}
+
 func TestAKeyIsReadHoweverItWasPasted(t *testing.T) {
 	pkcs8 := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(testKey()))})
 	forms := []string{string(pkcs8), `"` + keyPEM() + `"`}

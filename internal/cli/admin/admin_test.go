@@ -84,6 +84,12 @@ func TestABackupTakenDuringWritesIsWhole(t *testing.T) {
 	}
 }
 
+func TestABackupWithoutAFileSaysWhatToType(t *testing.T) {
+	if _, err := run(t, "backup"); err == nil || !strings.Contains(err.Error(), "backup approvebot-backup.db") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDoctorFailsOnAProblemInEitherForm(t *testing.T) {
 	emptyFolder(t)
 	if out, err := run(t, "doctor"); !errors.Is(err, errReported) || !strings.Contains(out, "-> Run `approvebot setup`") {

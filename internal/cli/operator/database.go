@@ -8,6 +8,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/client"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -41,9 +42,17 @@ func openDatabase(cmd *cobra.Command) (*store.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	named := getenv(databaseVariable) != "" || getenv(databaseVariable+"_FILE") != ""
-	if !named && (client.Named(cmd, getenv) != "" || !exists(location)) {
+	isSet := func(name string) bool { return getenv(name) != "" || getenv(name+"_FILE") != "" }
+	switch {
+	case isSet(databaseVariable):
+	case client.Named(cmd, getenv) != "":
 		return nil, nil
+	case exists(location):
+	case isSet(client.OwnerToken):
+		return nil, nil
+	default:
+		return nil, reason.InvalidRequest.Refuse("Nothing was read: this directory has no %s. Name a database with --database or %s, or a server with %s and %s.",
+			location, databaseVariable, client.URLVariable, client.OwnerToken)
 	}
 	return store.OpenReadOnly(cmd.Context(), location)
 }

@@ -166,6 +166,9 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 	fails(t, "approvals approve x", "reason=unauthorized")
 	w.Stop()
 	fails(t, "approvals list", "No answer from approvebot at "+w.URL)
+	t.Setenv(client.URLVariable, "")
+	t.Setenv(client.OwnerToken, "")
+	fails(t, "audit verify", "this directory has no approvebot.db")
 }
 
 // raise puts n requests in the inbox.

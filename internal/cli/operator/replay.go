@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,8 +18,6 @@ import (
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/internal/view"
 )
-
-const maxLevel = 6
 
 // Replay returns the command `policy replay`.
 func Replay() *cobra.Command {
@@ -95,42 +91,19 @@ func replay(cmd *cobra.Command, trial view.Trial) (*view.Replayed, error) {
 		return call[*view.Replayed](cmd, http.MethodPost, "/api/policy/replay", trial)
 	}
 	defer db.Close()
-	settings, err := limits()
+	getenv, err := config.Environment()
 	if err != nil {
 		return nil, err
 	}
-	if settings.Level == view.RecordedLevel && trial.Level == nil {
+	settings, hasLevel, err := config.Limits(getenv)
+	if err != nil {
+		return nil, err
+	}
+	if !hasLevel && trial.Level == nil {
+		settings.Level = view.RecordedLevel
 		note(cmd, "Note: APPROVEBOT_ACMM_LEVEL is not set here, so the highest level on record is assumed. Give --level for another.")
 	}
 	return view.Replay(db.Reader(cmd.Context()), settings, trial)
-}
-
-// limits reads the server's level and configuration, without the App's credentials that config.Load demands.
-func limits() (settings config.Settings, err error) {
-	getenv, err := config.Environment()
-	if err != nil {
-		return settings, err
-	}
-	settings.Level = view.RecordedLevel
-	if typed := strings.TrimSpace(getenv("APPROVEBOT_ACMM_LEVEL")); typed != "" {
-		// As on the server, a level that cannot be read is 0.
-		settings.Level = 0
-		if level, err := strconv.Atoi(typed); err == nil {
-			settings.Level = min(max(level, 0), maxLevel)
-		}
-	}
-	path := strings.TrimSpace(getenv("APPROVEBOT_CONFIG"))
-	if path == "" {
-		return settings, nil
-	}
-	src, err := os.ReadFile(path)
-	if err == nil {
-		settings.Server, err = config.ParseServer(src)
-	}
-	if err != nil {
-		return settings, fmt.Errorf("APPROVEBOT_CONFIG: %w", err)
-	}
-	return settings, nil
 }
 
 func printReplay(p *printer, r *view.Replayed) {

@@ -35,7 +35,7 @@ func initCommand() *cobra.Command {
 		Use:   "init [FILE]",
 		Short: "Write the starter policy",
 		Long:  "Write the starter policy to FILE, by default " + policy.Paths[0] + ", or to standard output for -.",
-		Args:  cobra.MaximumNArgs(1),
+		Args:  oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := pathFrom(args)
 			if path == "-" {
@@ -69,7 +69,7 @@ func checkCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "check [FILE]",
 		Short:             "Check a policy file for mistakes",
-		Args:              cobra.MaximumNArgs(1),
+		Args:              oneFile,
 		ValidArgsFunction: yamlFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := pathFrom(args)
@@ -90,7 +90,7 @@ func testCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "test [FILE]",
 		Short:             "Run the tests in a policy file",
-		Args:              cobra.MaximumNArgs(1),
+		Args:              oneFile,
 		ValidArgsFunction: yamlFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if level < 0 || level > maxLevel {
@@ -147,6 +147,13 @@ func schemaCommand() *cobra.Command {
 			return err
 		},
 	}
+}
+
+func oneFile(cmd *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("name one file at a time; write it as: %s", cmd.UseLine())
+	}
+	return nil
 }
 
 // pathFrom returns the argument, or else the repository's policy file.

@@ -62,6 +62,7 @@ func TestCheckPrintsEveryMistakeWithItsPlace(t *testing.T) {
 	expect(t, true, `p.yml:3:3: merge: unknown key "methd"; did you mean "method"?`, "test", "p.yml")
 	write(t, "big.yml", strings.Repeat("# padding\n", policy.MaxSize))
 	expect(t, true, "256 KB", "check", "big.yml")
+	expect(t, true, "one file at a time", "check", "p.yml", "big.yml")
 }
 
 func TestTestReportsFailuresAtTheirLine(t *testing.T) {
