@@ -67,10 +67,10 @@ func TestTheSchemaAndTheReaderAgree(t *testing.T) {
 			t.Errorf("%s\nreader: %v\nschema: %v", src, readErr, schemaErr)
 		}
 	}
-	for _, src := range append(append(recipes(t), yamlBlocks(t, "policy.md")...), Starter, spelledOutDefaults) {
+	for _, src := range append(append(recipes(t), yamlBlocks(t, "policy.md")...), Starter, spelledOutDefaults, "tests: [{request: {kind: deploy}, verdict: deny}]") {
 		agree(src, true)
 	}
-	for _, src := range []string{"dryrun: true", "acmm_level: 7", "merge: {method: ff}", "merge: {settle: 30}", "approvals: {role: owner}", "hooks: [{name: a}]"} {
+	for _, src := range []string{"dryrun: true", "acmm_level: 7", "merge: {method: ff}", "merge: {settle: 30}", "approvals: {role: owner}", "hooks: [{name: a}]", "tests: [{request: {kind: deploy}}]"} {
 		agree(src, false)
 	}
 }

@@ -245,6 +245,37 @@ func TestRunTests(t *testing.T) {
 	}
 }
 
+func TestATestCanBeWrittenInTheWordsOfTheRules(t *testing.T) {
+	p := parsed(t, `tool_approval:
+  enabled: true
+  rules:
+    - {name: keys, expr: 'request.file_path.endsWith(".pem")', action: deny}
+    - {name: bumps, expr: 'request.kind == "self-merge"', action: auto-approve}
+tests:
+  - {request: {kind: self-merge, file_path: a.pem}, verdict: deny, rule: keys}
+  - {request: {kind: self-merge, files: [go.mod], file_path: a.pem}, expect: deny}
+  - {request: {kind: agent-tool, side_effectful: false}, expect: auto-approve}
+  - {request: {kind: agent-tool, side_effectful: true}, level: 2, expect: operator-approve}
+  - {request: {kind: self-merge, file_path: .github/approvebot.yml}, expect: operator-approve}
+  - {request: {kind: self-merge, file_path: go.mod}, verdict: deny}
+`)
+	results := p.RunTests(desk.Desk{Level: 3})
+	for i, r := range results {
+		if r.Passed != (i < 5) || r.Name != fmt.Sprint("the test on line ", i+7) {
+			t.Errorf("got %+v", r)
+		}
+	}
+	for src, want := range map[string]string{
+		"{request: {kind: deploy}}":                                                          `"expect" is missing`,
+		"{request: {kind: deploy}, expect: deny, verdict: deny}":                             "keep one",
+		"{request: {kind: agent-tool, read_only: true, side_effectful: true}, expect: deny}": "keep one",
+	} {
+		if _, err := Parse([]byte("tests: [" + src + "]")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", src, err, want)
+		}
+	}
+}
+
 func TestReplayListsOnlyTheLanesThatChange(t *testing.T) {
 	before := desk.Desk{Level: 3, Rules: parsed(t, Starter).Rules()}
 	after := desk.Desk{Level: 3, Revision: "new", Rules: parsed(t, strings.Replace(Starter, `"minor"`, `"major"`, 1)).Rules()}

@@ -1,11 +1,14 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/strictyaml"
 )
 
@@ -14,43 +17,69 @@ const testTime = 5 * time.Second
 
 // Test is a request with the verdict that the policy's author expects.
 type Test struct {
-	Name    string      `json:"name" jsonschema:"required" help:"What the test shows."`
+	Name    string      `json:"name,omitempty" help:"What the test shows. Absent: its line."`
 	Level   *int        `json:"level,omitempty" jsonschema:"minimum=0,maximum=6" help:"The server's level to assume. The policy's acmm_level still lowers it."`
 	Request TestRequest `json:"request" jsonschema:"required" help:"The request, by the fields that rules read."`
-	Expect  desk.Lane   `json:"expect" jsonschema:"required,enum=auto-approve,enum=security-scan,enum=operator-approve,enum=deny" help:"The lane expected. The scan is taken to be green, unless this is security-scan."`
+	Expect  desk.Lane   `json:"expect,omitempty" jsonschema:"oneof_required=expect,enum=auto-approve,enum=security-scan,enum=operator-approve,enum=deny" help:"The lane expected. The scan is taken to be green, unless this is security-scan."`
+	Verdict desk.Lane   `json:"verdict,omitempty" jsonschema:"oneof_required=verdict,enum=auto-approve,enum=security-scan,enum=operator-approve,enum=deny" help:"Another name for expect. A test has one of the two."`
 	Rule    string      `json:"rule,omitempty" help:"If set, the rule that must decide."`
 
 	line int
 }
 
-// TestRequest has the fields that rules read, but for the two that follow from others.
+// TestRequest has the fields that rules read.
 type TestRequest struct {
-	Kind         string   `json:"kind" jsonschema:"required" help:"What is asked for: self-merge, queued-merge, agent-tool, plan-approval, plan-from-label, deploy, or a kind of your own."`
-	Tool         string   `json:"tool" help:"The tool that an agent calls."`
-	Agent        string   `json:"agent" help:"The name of the agent that asks."`
-	Repo         string   `json:"repo" help:"The repository, as owner/name."`
-	Number       int      `json:"number" help:"The number of the pull request or issue."`
-	Labels       []string `json:"labels" help:"Its labels."`
-	Author       string   `json:"author" help:"Its author's login. A bot's ends in [bot]."`
-	Title        string   `json:"title" help:"Its title."`
-	ChecksGreen  bool     `json:"checks_green" help:"Whether CI is green or still running. A merge always waits for real green."`
-	ReadOnly     bool     `json:"read_only" help:"Whether it is a tool call without a side effect."`
-	Command      string   `json:"command" help:"The command line of a tool call."`
-	Base         string   `json:"base" help:"The base branch."`
-	Files        []string `json:"files" jsonschema:"maxItems=3000" help:"Every path touched, with both names of a rename."`
-	Additions    int      `json:"additions" help:"Lines added."`
-	Deletions    int      `json:"deletions" help:"Lines removed."`
-	Ecosystem    string   `json:"ecosystem" help:"The package ecosystem of a bump."`
-	Dependencies []string `json:"dependencies" help:"The names of the packages bumped."`
-	UpdateType   string   `json:"update_type" jsonschema:"enum=patch,enum=minor,enum=major,enum=prerelease,enum=digest,enum=lockfile,enum=unknown" help:"The size of a bump: the most severe over all its dependencies."`
-	Environment  string   `json:"environment" help:"The environment of a deployment."`
+	Kind          string   `json:"kind" jsonschema:"required" help:"What is asked for: self-merge, queued-merge, agent-tool, plan-approval, plan-from-label, deploy, or a kind of your own."`
+	Tool          string   `json:"tool" help:"The tool that an agent calls."`
+	Agent         string   `json:"agent" help:"The name of the agent that asks."`
+	Repo          string   `json:"repo" help:"The repository, as owner/name."`
+	Number        int      `json:"number" help:"The number of the pull request or issue."`
+	Labels        []string `json:"labels" help:"Its labels."`
+	Author        string   `json:"author" help:"Its author's login. A bot's ends in [bot]."`
+	Title         string   `json:"title" help:"Its title."`
+	ChecksGreen   bool     `json:"checks_green" help:"Whether CI is green or still running. A merge always waits for real green."`
+	ReadOnly      bool     `json:"read_only" help:"Whether it is a tool call without a side effect."`
+	SideEffectful *bool    `json:"side_effectful,omitempty" help:"The opposite of read_only."`
+	FilePath      string   `json:"file_path" help:"One path touched, besides those in files."`
+	Command       string   `json:"command" help:"The command line of a tool call."`
+	Base          string   `json:"base" help:"The base branch."`
+	Files         []string `json:"files" jsonschema:"maxItems=3000" help:"Every path touched, with both names of a rename."`
+	Additions     int      `json:"additions" help:"Lines added."`
+	Deletions     int      `json:"deletions" help:"Lines removed."`
+	Ecosystem     string   `json:"ecosystem" help:"The package ecosystem of a bump."`
+	Dependencies  []string `json:"dependencies" help:"The names of the packages bumped."`
+	UpdateType    string   `json:"update_type" jsonschema:"enum=patch,enum=minor,enum=major,enum=prerelease,enum=digest,enum=lockfile,enum=unknown" help:"The size of a bump: the most severe over all its dependencies."`
+	Environment   string   `json:"environment" help:"The environment of a deployment."`
 }
 
 // SetDefaults implements strictyaml.Defaulter.
 func (r *TestRequest) SetDefaults() { r.ChecksGreen = true }
 
-// Check notes the line to report a failure at.
-func (t *Test) Check(at strictyaml.Place) { t.line = at.Line() }
+// Check folds the two fields that follow from others into those.
+func (r *TestRequest) Check(at strictyaml.Place) {
+	if r.FilePath != "" && !slices.Contains(r.Files, r.FilePath) {
+		r.Files = append(r.Files, r.FilePath)
+	}
+	if r.SideEffectful == nil {
+		return
+	}
+	if *r.SideEffectful && r.ReadOnly {
+		at.Key("side_effectful").Errorf("a request cannot also be read_only; keep one")
+	}
+	r.ReadOnly = !*r.SideEffectful
+}
+
+// Check demands one expectation, and notes the line to report a failure at.
+func (t *Test) Check(at strictyaml.Place) {
+	switch {
+	case t.Expect == "" && t.Verdict == "":
+		at.Errorf(`the key "expect" is missing`)
+	case t.Expect != "" && t.Verdict != "":
+		at.Key("verdict").Errorf("this is another name for expect; keep one")
+	}
+	t.line, t.Expect = at.Line(), cmp.Or(t.Expect, t.Verdict)
+	t.Name = cmp.Or(t.Name, fmt.Sprint("the test on line ", t.line))
+}
 
 // TestResult is the outcome of one Test. Detail says why it failed.
 type TestResult struct {
@@ -104,8 +133,11 @@ func (r TestRequest) request() desk.Request {
 		Additions: r.Additions, Deletions: r.Deletions, Ecosystem: r.Ecosystem, Dependencies: r.Dependencies,
 		UpdateType: r.UpdateType, Environment: r.Environment,
 	}
-	if r.UpdateType == "" && (r.Kind == desk.KindSelfMerge || r.Kind == desk.KindQueuedMerge) {
-		request.UpdateType = "unknown"
+	if r.Kind == desk.KindSelfMerge || r.Kind == desk.KindQueuedMerge {
+		request.UpdateType = cmp.Or(r.UpdateType, "unknown")
+		if slices.ContainsFunc(r.Files, func(path string) bool { return names.Contains(Paths, path) }) {
+			request.Doubts = []desk.Finding{{Code: reason.PolicyChange, Message: "It changes the policy, which always takes a person."}}
+		}
 	}
 	if r.Agent != "" {
 		// An agent's limits are the server's, and no part of the policy under test.
