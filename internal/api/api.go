@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/approvebot/approvebot/internal/client"
 	"github.com/approvebot/approvebot/internal/httpjson"
@@ -21,14 +24,18 @@ import (
 // maxBody leaves room for the largest policy after JSON has escaped it.
 const maxBody = 2 << 20
 
-type api struct{ *service.Services }
+type api struct {
+	*service.Services
+	// guesses keeps wrong tokens from flooding the log.
+	guesses *rate.Sometimes
+}
 
 // handler answers by itself, or returns an error before it has written anything.
 type handler func(http.ResponseWriter, *http.Request) error
 
 // Routes lists the operator's routes. docs/openapi.yaml describes them.
 func Routes(s *service.Services) []route.Route {
-	a := api{s}
+	a := api{s, &rate.Sometimes{Interval: time.Minute}}
 	get := func(path string, h handler) route.Route {
 		return route.Route{Method: http.MethodGet, Path: path, Handler: a.forOwner(h)}
 	}
@@ -53,6 +60,7 @@ func Routes(s *service.Services) []route.Route {
 	}
 }
 
+// forOwner locks nobody out after wrong tokens, since a stranger could then keep the owner from the kill switch.
 func (a api) forOwner(next handler) http.Handler {
 	// Hashes are compared, so that the time taken does not tell the token's length either.
 	want := sha256.Sum256([]byte(a.Settings.OwnerToken))
@@ -62,6 +70,9 @@ func (a api) forOwner(next handler) http.Handler {
 		if subtle.ConstantTimeCompare(got[:], want[:]) == 1 && a.Settings.OwnerToken != "" {
 			err = next(w, r)
 		} else {
+			if httpjson.Bearer(r) != "" {
+				a.guesses.Do(func() { a.Log.Warn("a wrong owner token was tried", "route", r.Pattern, "from", r.RemoteAddr) })
+			}
 			err = reason.Unauthorized.Refuse(`Nothing was done: this route takes the owner token. Set APPROVEBOT_OWNER_TOKEN on the server, and send the same as "Authorization: Bearer TOKEN".`)
 		}
 		if err != nil {

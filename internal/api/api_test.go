@@ -100,6 +100,21 @@ func TestOnlyTheOwnerTokenGetsIn(t *testing.T) {
 	}
 }
 
+func TestWrongTokensAreLoggedOnceAndLockNobodyOut(t *testing.T) {
+	b := newBare(t, ownerToken)
+	var log strings.Builder
+	b.services.Log = slog.New(slog.NewTextHandler(&log, nil))
+	b.token = "a-guess"
+	for range 50 {
+		b.send(http.MethodGet, "/api/pauses", nil)
+	}
+	b.token = ownerToken
+	get[api.Pauses](b.caller, "/api/pauses")
+	if got := log.String(); strings.Count(got, "wrong owner token") != 1 || strings.Contains(got, "a-guess") {
+		t.Errorf("the log is %q", got)
+	}
+}
+
 func TestListFiltersAndCounts(t *testing.T) {
 	b := newBare(t, ownerToken)
 	if _, answer := b.send(http.MethodGet, "/api/approvals?limit=", nil); !strings.Contains(string(answer), `"approvals":[]`) {
@@ -111,6 +126,7 @@ func TestListFiltersAndCounts(t *testing.T) {
 	for query, want := range map[string][]string{
 		"": {shop, site, deploy}, "state=all": {shop, site, deploy, gone}, "state=rejected": {gone}, "repo=ACME/Shop": {shop}, "repo=acme": {shop, site},
 		"rule=majors": {site}, "dependency=lodash": {shop}, "dependency=react": {shop}, "kind=deploy": {deploy}, "kind=deploy&repo=acme": nil, "repo=%00": nil,
+		"repo=acm": nil, "repo=acme/sho": nil, "repo=%25": nil, "dependency=lod_sh": nil, "dependency=LODASH-ES&rule=Majors": {site}, "rule=%27%3F": nil,
 	} {
 		if page := get[api.Page](b.caller, "/api/approvals?"+query); !slices.Equal(ids(page), want) || page.Total != len(want) {
 			t.Errorf("%s: got %v of %d, want %v", query, ids(page), page.Total, want)

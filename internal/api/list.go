@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -39,21 +38,19 @@ type Page struct {
 }
 
 type filter struct {
-	// state is empty for all.
-	state                        desk.State
-	repo, rule, dependency, kind string
-	after                        int64
-	limit                        int
+	state.ApprovalFilter
+	after int64
+	limit int
 }
 
 func filterOf(values url.Values) (f filter, err error) {
-	f = filter{repo: values.Get("repo"), rule: values.Get("rule"), dependency: values.Get("dependency"), kind: values.Get("kind")}
+	f.ApprovalFilter = state.ApprovalFilter{Repo: values.Get("repo"), Rule: values.Get("rule"), Dependency: values.Get("dependency"), Kind: values.Get("kind")}
 	named := strings.ToLower(cmp.Or(values.Get("state"), string(desk.Pending)))
 	if !slices.Contains(States, named) {
 		return f, reason.InvalidRequest.Refuse("Nothing was listed: there is no such state. Name one of %s.", strings.Join(States, ", "))
 	}
 	if named != allStates {
-		f.state = desk.State(named)
+		f.State = desk.State(named)
 	}
 	if f.limit, err = strconv.Atoi(cmp.Or(values.Get("limit"), "0")); err != nil || f.limit < 0 {
 		return f, reason.InvalidRequest.Refuse(`Nothing was listed: "limit" is not a count. Give one from 1 to %d.`, maxLimit)
@@ -66,41 +63,6 @@ func filterOf(values url.Values) (f filter, err error) {
 	return f, nil
 }
 
-func (f filter) matches(b state.Brief) bool {
-	is := func(wanted, value string) bool { return wanted == "" || strings.EqualFold(wanted, value) }
-	owner, _, _ := strings.Cut(b.Repo, "/")
-	return (is(f.repo, b.Repo) || is(f.repo, owner)) && is(f.rule, b.Rule) && is(f.kind, b.Kind) &&
-		slices.ContainsFunc(strings.Split(b.Dependencies, "\n"), func(name string) bool { return is(f.dependency, name) })
-}
-
-// page counts all that match, and returns the ids that belong on this page.
-func (f filter) page(briefs []state.Brief) (page Page, ids []string) {
-	rules := map[string]bool{}
-	var last int64
-	for _, b := range briefs {
-		if !f.matches(b) {
-			continue
-		}
-		page.Total++
-		if b.Rule != "" {
-			rules[b.Rule] = true
-		}
-		if b.PolicyBug && b.State == desk.Pending {
-			page.PolicyBugCount++
-		}
-		switch {
-		case b.Seq <= f.after:
-		case len(ids) < f.limit:
-			ids, last = append(ids, b.ID), b.Seq
-		case page.Next == nil:
-			page.Next = new(strconv.FormatInt(last, 10))
-		}
-	}
-	page.Approvals, page.Rules = []*view.Approval{}, slices.AppendSeq([]string{}, maps.Keys(rules))
-	slices.Sort(page.Rules)
-	return page, ids
-}
-
 func (a api) list(w http.ResponseWriter, r *http.Request) error {
 	values, err := query(r)
 	if err != nil {
@@ -111,20 +73,22 @@ func (a api) list(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	q := a.DB.Reader(r.Context())
-	briefs, err := state.Briefs(q, f.state, 0, 0)
+	// One more than the page holds shows whether there is another.
+	records, err := state.Approvals(q, f.ApprovalFilter, f.after, f.limit+1)
 	if err != nil {
 		return err
 	}
-	page, ids := f.page(briefs)
-	for _, id := range ids {
-		record, err := state.ApprovalByID(q, id)
-		if err != nil {
-			return err
-		}
-		// It may have been decided or pruned since the index was read.
-		if record != nil && (f.state == "" || record.State == f.state) {
-			page.Approvals = append(page.Approvals, view.Of(record))
-		}
+	totals, err := state.ApprovalTotals(q, f.ApprovalFilter)
+	if err != nil {
+		return err
+	}
+	page := Page{Approvals: []*view.Approval{}, Total: totals.Records, Rules: totals.Rules, PolicyBugCount: totals.PolicyBugs}
+	if len(records) > f.limit {
+		records = records[:f.limit]
+		page.Next = new(strconv.FormatInt(records[f.limit-1].Seq, 10))
+	}
+	for _, record := range records {
+		page.Approvals = append(page.Approvals, view.Of(record))
 	}
 	return ok(w, page, nil)
 }
