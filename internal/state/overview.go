@@ -28,7 +28,7 @@ func Tallies(q store.Querier, in desk.State) (all []Tally, err error) {
 
 // PendingBriefs lists every pending record, oldest first and without its Seq.
 // The inbox reads this for each view, so it sizes the list first and scans no column that it can spare.
-func PendingBriefs(q store.Querier) ([]Brief, error) {
+func PendingBriefs(q store.Querier) ([]*Brief, error) {
 	expected, err := first(column[int](q, `SELECT count(*) FROM approvals WHERE state = 'pending'`))
 	if err != nil {
 		return nil, err
@@ -40,18 +40,28 @@ func PendingBriefs(q store.Querier) ([]Brief, error) {
 		briefs = append(briefs, b)
 		return err
 	})
-	return briefs, err
+	return pointers(briefs), err
 }
 
 // NewestBriefs lists the last records in a state, newest first.
-func NewestBriefs(q store.Querier, in desk.State, limit int) (briefs []Brief, err error) {
-	err = q.Each(`SELECT id, seq, kind, repo_id, repo, rule, dependency, bump FROM approvals WHERE state = $1 ORDER BY seq DESC LIMIT $2`, func(rows *sql.Rows) error {
+func NewestBriefs(q store.Querier, in desk.State, limit int) ([]*Brief, error) {
+	var briefs []Brief
+	err := q.Each(`SELECT id, seq, kind, repo_id, repo, rule, dependency, bump FROM approvals WHERE state = $1 ORDER BY seq DESC LIMIT $2`, func(rows *sql.Rows) error {
 		b := Brief{State: in}
 		err := rows.Scan(&b.ID, &b.Seq, &b.Kind, &b.RepoID, &b.Repo, &b.Rule, &b.Dependencies, &b.Bump)
 		briefs = append(briefs, b)
 		return err
 	}, string(in), limit)
-	return briefs, err
+	return pointers(briefs), err
+}
+
+// pointers lets a long list be filtered and grouped without copying its records.
+func pointers(briefs []Brief) []*Brief {
+	all := make([]*Brief, len(briefs))
+	for i := range briefs {
+		all[i] = &briefs[i]
+	}
+	return all
 }
 
 // NewestAudit lists the last rows of the audit, newest first and without their hashes.

@@ -193,7 +193,7 @@ func (v *visit) finishDetail(page detailPage, can access, history store.AuditFil
 		if err != nil {
 			return err
 		}
-		now := todayUnder(governing, *page.Request)
+		now := todayUnder(governing, *page.Request, page.Verdict)
 		page.Today, page.Findings = &now, findings(*page.Request)
 	}
 	if page.Record != nil {

@@ -52,7 +52,7 @@ func (f filter) Path() string {
 // Narrows reports whether the filter leaves anything of its tab out.
 func (f filter) Narrows() bool { return f != filter{Tab: f.Tab, Page: f.Page} }
 
-func (f filter) admits(b state.Brief) bool {
+func (f filter) admits(b *state.Brief) bool {
 	return (f.Rule == "" || f.Rule == cmp.Or(b.Rule, noRule)) &&
 		(f.Repo == "" || strings.EqualFold(f.Repo, b.Repo)) &&
 		(f.Dependency == "" || slices.Contains(strings.Split(b.Dependencies, "\n"), f.Dependency)) &&
@@ -74,7 +74,7 @@ type chip struct {
 }
 
 // facets counts the values among the records that the filter admits.
-func (f filter) facets(briefs []state.Brief) (all []facet) {
+func (f filter) facets(briefs []*state.Brief) (all []facet) {
 	rules, repos, dependencies := map[string]int{}, map[string]int{}, map[string]int{}
 	for _, b := range briefs {
 		rules[cmp.Or(b.Rule, noRule)]++

@@ -9,28 +9,28 @@ import (
 
 const (
 	// pageRows is where a page ends, once the group that it has reached is whole.
-	pageRows = 100
+	pageRows = 60
 	// maxRows is the most that a page, and so one part of a group, holds.
-	maxRows = 150
+	maxRows = 100
 )
 
 // batch is one record, or some of the records of one bump.
 type batch struct {
-	briefs []state.Brief
+	briefs []*state.Brief
 	// total counts all the records of the bump.
 	total int
 }
 
 // sameBump is the label that groups a record. The label of several dependencies
 // names no versions, so equal labels would not mean the same bump.
-func sameBump(b state.Brief) string {
+func sameBump(b *state.Brief) string {
 	if strings.Contains(b.Dependencies, "\n") || !strings.Contains(b.Bump, " to ") {
 		return ""
 	}
 	return b.Bump
 }
 
-func singly(briefs []state.Brief) []batch {
+func singly(briefs []*state.Brief) []batch {
 	batches := make([]batch, len(briefs))
 	for i := range briefs {
 		batches[i] = batch{briefs[i : i+1], 1}
@@ -39,32 +39,25 @@ func singly(briefs []state.Brief) []batch {
 }
 
 // grouped puts the groups first, largest first, and leaves the rest in their order.
-func grouped(briefs []state.Brief) []batch {
-	sizes := map[string]int{}
-	for _, b := range briefs {
-		sizes[sameBump(b)]++
-	}
+func grouped(briefs []*state.Brief) []batch {
 	var labels []string
-	var alone []state.Brief
-	members := map[string][]state.Brief{}
+	members := map[string][]*state.Brief{}
 	for _, b := range briefs {
-		label := sameBump(b)
-		if label == "" || sizes[label] == 1 {
-			alone = append(alone, b)
-			continue
+		if label := sameBump(b); label != "" {
+			if members[label] = append(members[label], b); len(members[label]) == 1 {
+				labels = append(labels, label)
+			}
 		}
-		if members[label] == nil {
-			labels, members[label] = append(labels, label), make([]state.Brief, 0, sizes[label])
-		}
-		members[label] = append(members[label], b)
 	}
-	slices.SortStableFunc(labels, func(a, b string) int { return sizes[b] - sizes[a] })
+	labels = slices.DeleteFunc(labels, func(label string) bool { return len(members[label]) == 1 })
+	slices.SortStableFunc(labels, func(a, b string) int { return len(members[b]) - len(members[a]) })
 	var batches []batch
 	for _, label := range labels {
 		for part := range slices.Chunk(members[label], maxRows) {
-			batches = append(batches, batch{part, sizes[label]})
+			batches = append(batches, batch{part, len(members[label])})
 		}
 	}
+	alone := slices.DeleteFunc(slices.Clone(briefs), func(b *state.Brief) bool { return len(members[sameBump(b)]) > 1 })
 	return append(batches, singly(alone)...)
 }
 
@@ -81,7 +74,7 @@ func paged(batches []batch) (pages [][]batch) {
 }
 
 // withKept adds the selected records that newer ones have pushed off the page.
-func withKept(page []batch, briefs []state.Brief, kept []string) []batch {
+func withKept(page []batch, briefs []*state.Brief, kept []string) []batch {
 	missing := map[string]bool{}
 	for _, id := range kept[:min(len(kept), maxRows)] {
 		missing[id] = true

@@ -64,9 +64,9 @@ func (v *visit) showInbox() error {
 	if err != nil {
 		return err
 	}
-	matching := slices.DeleteFunc(slices.Clone(listed), func(b state.Brief) bool { return !f.admits(b) })
+	matching := slices.DeleteFunc(slices.Clone(listed), func(b *state.Brief) bool { return !f.admits(b) })
 	can := v.accessAmong(slices.Concat(reposIn(matching), reposOf(uncertain), reposIn(pending), paused), lookupsPerView)
-	matching = slices.DeleteFunc(matching, func(b state.Brief) bool { return !can.sees(b.RepoID, b.Kind) })
+	matching = slices.DeleteFunc(matching, func(b *state.Brief) bool { return !can.sees(b.RepoID, b.Kind) })
 
 	page := inboxPage{Tabs: tabs, Facets: f.facets(matching), Matching: len(matching), Uncertain: can.count(uncertain), Partial: can.partial}
 	if page.frame, err = v.frame("Inbox", "inbox", can); err != nil {
@@ -84,7 +84,7 @@ func (v *visit) showInbox() error {
 	return v.render(http.StatusOK, "inbox", page)
 }
 
-func (v *visit) past(t tab) (all []state.Brief, err error) {
+func (v *visit) past(t tab) (all []*state.Brief, err error) {
 	for _, in := range t.states {
 		briefs, err := state.NewestBriefs(v.q, in, pastRecords)
 		if err != nil {
@@ -92,11 +92,11 @@ func (v *visit) past(t tab) (all []state.Brief, err error) {
 		}
 		all = append(all, briefs...)
 	}
-	slices.SortFunc(all, func(a, b state.Brief) int { return cmp.Compare(b.Seq, a.Seq) })
+	slices.SortFunc(all, func(a, b *state.Brief) int { return cmp.Compare(b.Seq, a.Seq) })
 	return all, nil
 }
 
-func reposIn(briefs []state.Brief) []int64 {
+func reposIn(briefs []*state.Brief) []int64 {
 	ids := make([]int64, len(briefs))
 	for i, b := range briefs {
 		ids[i] = b.RepoID
@@ -104,7 +104,7 @@ func reposIn(briefs []state.Brief) []int64 {
 	return ids
 }
 
-func (p *inboxPage) countPending(pending []state.Brief, can access) {
+func (p *inboxPage) countPending(pending []*state.Brief, can access) {
 	for _, b := range pending {
 		if can.sees(b.RepoID, b.Kind) {
 			p.Pending++

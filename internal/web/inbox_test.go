@@ -113,9 +113,26 @@ func TestPagesHoldEveryRecordOnce(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("the pages hold %d of %d records", len(got), len(want))
 	}
-	p.get("/").has("Approve 150", "80 more on other pages").lacks(last)
+	p.get("/").has("Approve 100", "130 more on other pages").lacks(last)
 	p.get("/?keep=" + last).has(last)
-	p.get("/?page=99").has("Page 3 of 3")
+	p.get("/?page=99").has("Page 4 of 4")
+}
+
+func TestRuleTodayNamesWhatReallyDecides(t *testing.T) {
+	s := newStand(t)
+	repo := s.repo("acme/shop", `tool_approval:
+  enabled: true
+  rules:
+    - {name: bumps, expr: 'request.kind == "self-merge"', action: auto-approve}
+    - {name: the-rest, expr: "true", action: deny}
+`)
+	forked := s.bump(repo, "lodash", "4.0.0", "5.0.0")
+	forked.Request.Doubts = []desk.Finding{{Code: reason.ForeignCommit, Message: "A commit is not the bot's."}}
+	item := s.draft(repo, "A second look", desk.Request{Kind: inbox.KindHook})
+	item.Verdict.Rule = "second-look"
+	ids, p := s.raise(forked, item), s.owner()
+	p.get("/").has(">foreign commit</a>", ">second-look</a>").lacks("the-rest", "now deny")
+	p.get("/approvals/" + ids[1]).has(">second-look</a>")
 }
 
 func TestARecordsLife(t *testing.T) {
@@ -191,7 +208,7 @@ func BenchmarkInbox(b *testing.B) {
 		s.raise(drafts...)
 	}
 	p := s.owner()
-	p.get("/").has(`id="pending">10,000<`, "Approve 150")
+	p.get("/").has(`id="pending">10,000<`, "Approve 100")
 	for b.Loop() {
 		p.get("/").is(http.StatusOK)
 	}

@@ -60,7 +60,10 @@ func (v *visit) render(status int, name string, page framed) error {
 
 // visible replaces the characters that would make a title or a command read as something else.
 func visible(r rune) rune {
-	if unicode.IsControl(r) && r != '\n' && r != '\t' || r > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, r) {
+	if ' ' <= r && r <= '~' {
+		return r
+	}
+	if unicode.IsControl(r) && r != '\n' && r != '\t' || unicode.Is(unicode.Bidi_Control, r) {
 		return utf8.RuneError
 	}
 	return r

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,7 +24,12 @@ const (
 	lookupsInParallel  = 8
 	lookupTimeout      = 5 * time.Second
 	personListsPerHour = 1000
-	serverListsPerHour = 2000
+	// Members, who were lately seen to have a role somewhere, share an allowance that nobody else can spend.
+	memberListsPerHour   = 2000
+	strangerListsPerHour = 500
+	memberFor            = 24 * time.Hour
+	// trialsPerHour are a person's own, so that they can show a role when strangers have spent the rest.
+	trialsPerHour      = 40
 	personPagesPerHour = 240
 	// refusalsPerHour bounds forms sent without the role, which no page offers and which each ask GitHub afresh.
 	refusalsPerHour = 120
@@ -38,19 +44,30 @@ const (
 
 // roleCache remembers roles for viewing. Deciding never uses it.
 type roleCache struct {
-	ask   func(context.Context, state.Repo, string) (policy.Role, error)
-	now   func() time.Time
-	lists *rate.Limiter
+	ask                func(context.Context, state.Repo, string) (policy.Role, error)
+	now                func() time.Time
+	members, strangers *rate.Limiter
 
 	mu     sync.Mutex
 	people map[string]*person
 }
 
 type person struct {
-	lists, pages, refusals *rate.Limiter
+	lists, trials, pages, refusals *rate.Limiter
+	// memberUntil is in Unix seconds, and is read without mu.
+	memberUntil atomic.Int64
 	// mu is held while asking, so that two tabs do not ask the same thing.
 	mu    sync.Mutex
 	roles map[int64]knownRole
+}
+
+func (p *person) member(now time.Time) bool { return now.Unix() < p.memberUntil.Load() }
+
+// learn takes only triage and above for membership, since on a public repository everybody has read.
+func (p *person) learn(id int64, known knownRole) {
+	if p.roles[id] = known; known.role.AtLeast(policy.RoleTriage) {
+		p.memberUntil.Store(known.at.Add(memberFor).Unix())
+	}
 }
 
 type knownRole struct {
@@ -65,7 +82,7 @@ type repoFinder func(id int64) (*state.Repo, error)
 func hourly(n int) *rate.Limiter { return rate.NewLimiter(rate.Every(time.Hour/time.Duration(n)), n/2) }
 
 func newRoleCache(ask func(context.Context, state.Repo, string) (policy.Role, error)) *roleCache {
-	return &roleCache{ask: ask, now: time.Now, lists: hourly(serverListsPerHour), people: map[string]*person{}}
+	return &roleCache{ask: ask, now: time.Now, members: hourly(memberListsPerHour), strangers: hourly(strangerListsPerHour), people: map[string]*person{}}
 }
 
 // lock returns a person whose mu the caller must unlock.
@@ -74,18 +91,42 @@ func (c *roleCache) lock(login string) *person {
 	c.mu.Lock()
 	p := c.people[login]
 	if p == nil {
-		for victim := range c.people {
-			if len(c.people) < maxPeople {
-				break
-			}
-			delete(c.people, victim)
+		c.makeRoom()
+		p = &person{
+			lists: hourly(personListsPerHour), trials: hourly(trialsPerHour), pages: hourly(personPagesPerHour), refusals: hourly(refusalsPerHour),
+			roles: map[int64]knownRole{},
 		}
-		p = &person{lists: hourly(personListsPerHour), pages: hourly(personPagesPerHour), refusals: hourly(refusalsPerHour), roles: map[int64]knownRole{}}
 		c.people[login] = p
 	}
 	c.mu.Unlock()
 	p.mu.Lock()
 	return p
+}
+
+// makeRoom forgets one person if there are too many, and a member only if all are.
+func (c *roleCache) makeRoom() {
+	if len(c.people) < maxPeople {
+		return
+	}
+	var victim string
+	for victim = range c.people {
+		if !c.people[victim].member(c.now()) {
+			break
+		}
+	}
+	delete(c.people, victim)
+}
+
+// spend takes one lookup for a list, and charges the person only if it is granted.
+func (c *roleCache) spend(p *person, now time.Time) bool {
+	if p.lists.TokensAt(now) < 1 {
+		return false
+	}
+	shared := c.strangers
+	if p.member(now) {
+		shared = c.members
+	}
+	return (shared.AllowN(now, 1) || p.trials.AllowN(now, 1)) && p.lists.AllowN(now, 1)
 }
 
 // forget drops a person's roles, and leaves what they have spent.
@@ -131,7 +172,7 @@ func (c *roleCache) one(ctx context.Context, login string, id int64, find repoFi
 	if err != nil {
 		return "", err
 	}
-	p.roles[id] = known
+	p.learn(id, known)
 	return known.role, nil
 }
 
@@ -150,7 +191,7 @@ func (c *roleCache) many(ctx context.Context, login string, ids []int64, limit i
 	var group errgroup.Group
 	group.SetLimit(lookupsInParallel)
 	for i, id := range due {
-		if ctx.Err() != nil || !p.lists.AllowN(now, 1) || !c.lists.AllowN(now, 1) {
+		if ctx.Err() != nil || !c.spend(p, now) {
 			break
 		}
 		group.Go(func() (err error) {
@@ -163,7 +204,7 @@ func (c *roleCache) many(ctx context.Context, login string, ids []int64, limit i
 	_ = group.Wait() // a role that could not be had stays unknown, which shows nothing
 	for i, answer := range answers {
 		if !answer.at.IsZero() {
-			p.roles[due[i]] = answer
+			p.learn(due[i], answer)
 		}
 	}
 

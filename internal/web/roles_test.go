@@ -42,14 +42,12 @@ func TestLookingAtAThousandRepositoriesHasABoundedCost(t *testing.T) {
 	view("first", 1, 100)
 	view("first", 20, 500)
 	view("second", 20, 1000)
-	for i := range 20 {
-		view(fmt.Sprint("passer-by-", i), 1, 1000)
-	}
-	if role, err := cache.one(t.Context(), "third", 7, anyRepo); role != policy.RoleWrite {
+	view("third", 20, 1270)
+	if role, err := cache.one(t.Context(), "fourth", 7, anyRepo); role != policy.RoleWrite {
 		t.Errorf("a single page after the lists were spent: %q, %v", role, err)
 	}
 	*now = now.Add(31 * time.Minute)
-	if !view("first", 20, 1501) {
+	if !view("first", 20, 1771) {
 		t.Error("the roles are still not all known")
 	}
 }
@@ -68,5 +66,48 @@ func TestRolesAreRememberedBriefly(t *testing.T) {
 	*now = now.Add(2 * time.Minute)
 	if roles, complete := cache.many(t.Context(), "writer", []int64{1}, 0, anyRepo); complete || len(roles) > 0 {
 		t.Errorf("an old answer was used: %v", roles)
+	}
+}
+
+func TestStrangersCannotBlindMembers(t *testing.T) {
+	cache, _, _ := countingCache()
+	var forStrangers atomic.Int64
+	cache.ask = func(_ context.Context, _ state.Repo, login string) (policy.Role, error) {
+		if login == "operator" || login == "newcomer" {
+			return policy.RoleWrite, nil
+		}
+		forStrangers.Add(1)
+		return policy.RoleRead, nil
+	}
+	ids := make([]int64, 300)
+	for i := range ids {
+		ids[i] = int64(i + 1)
+	}
+	seesAll := func(login string) (complete bool) {
+		for range 4 {
+			_, complete = cache.many(t.Context(), login, ids, lookupsPerView, anyRepo)
+		}
+		return complete
+	}
+	if _, err := cache.one(t.Context(), "operator", 1, anyRepo); err != nil {
+		t.Fatal(err)
+	}
+	const strangers = 10
+	for i := range strangers {
+		seesAll(fmt.Sprint("passer-by-", i))
+	}
+	if got, most := forStrangers.Load(), int64(strangerListsPerHour+strangers*trialsPerHour)/2; got > most {
+		t.Errorf("strangers cost %d lookups, want at most %d", got, most)
+	}
+	for i := range 10 * maxPeople {
+		cache.forget(fmt.Sprint("crowd-", i))
+	}
+	if cache.people["operator"] == nil || len(cache.people) != maxPeople {
+		t.Errorf("%d people are remembered, and the operator is %v", len(cache.people), cache.people["operator"])
+	}
+	for _, login := range []string{"operator", "newcomer"} {
+		if !seesAll(login) {
+			t.Errorf("the %s's list is incomplete", login)
+		}
 	}
 }

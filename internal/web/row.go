@@ -6,12 +6,18 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/policies"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
 )
+
+// rowsInParallel leaves most of the database's connections to the workers.
+const rowsInParallel = 3
 
 // row is one record in a list.
 type row struct {
@@ -41,29 +47,34 @@ type today struct {
 	Source, URL, Broken string
 }
 
-func todayUnder(g policies.Governing, request desk.Request) today {
-	return today{Verdict: g.Desk.Resolve(request), Source: g.Source, URL: g.URL, Broken: g.Broken}
+// todayUnder leaves a hook's item with its verdict, since no rule decides it.
+func todayUnder(g policies.Governing, request desk.Request, recorded *desk.Verdict) today {
+	verdict := g.Desk.Resolve(request)
+	if request.Kind == inbox.KindHook {
+		verdict = *recorded
+	}
+	return today{Verdict: verdict, Source: g.Source, URL: g.URL, Broken: g.Broken}
 }
 
-// Label names the rule.
+// Label names the rule, or else what decides in its place, such as a finding of the scan.
 func (t today) Label() string {
 	if t.Broken != "" {
 		return "broken policy"
 	}
-	return cmp.Or(t.Rule, "no rule")
+	return cmp.Or(t.Rule, words(string(t.Reason)))
 }
 
 // item is a group of rows, or one row alone when Label is empty.
 type item struct {
 	Label string
-	Rows  []row
+	Rows  []*row
 	// Elsewhere counts the bump's records on other pages.
 	Elsewhere int
 }
 
 // Selectable reports whether the viewer may decide any row.
 func (i item) Selectable() bool {
-	return slices.ContainsFunc(i.Rows, func(r row) bool { return r.Selectable })
+	return slices.ContainsFunc(i.Rows, func(r *row) bool { return r.Selectable })
 }
 
 // Approvable lists the ids that the group's button posts.
@@ -123,24 +134,29 @@ func (i item) Oldest() time.Time { return i.Rows[0].CreatedAt }
 
 // items reads a page's records. One with an objection leaves its group, so that it is never approved unseen.
 func (v *visit) items(batches []batch, can access) (items []item, err error) {
-	governing := map[string]policies.Governing{}
-	for _, b := range batches {
+	rows := make([][]*row, len(batches))
+	var readers errgroup.Group
+	readers.SetLimit(rowsInParallel)
+	for i, b := range batches {
+		rows[i] = make([]*row, len(b.briefs))
+		for j, brief := range b.briefs {
+			readers.Go(func() (err error) {
+				rows[i][j], err = v.row(brief, can)
+				return err
+			})
+		}
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, err
+	}
+	for i, b := range batches {
 		group := item{Label: b.briefs[0].Bump, Elsewhere: b.total - len(b.briefs)}
 		var apart []item
-		for _, brief := range b.briefs {
-			record, err := state.ApprovalByID(v.q, brief.ID)
-			if err != nil {
-				return nil, err
-			}
-			if record == nil || record.State != brief.State {
-				continue
-			}
-			r, err := v.row(record, can, governing)
+		for _, r := range rows[i] {
 			switch {
-			case err != nil:
-				return nil, err
+			case r == nil:
 			case r.Warning != "":
-				apart = append(apart, item{Rows: []row{r}})
+				apart = append(apart, item{Rows: []*row{r}})
 			default:
 				group.Rows = append(group.Rows, r)
 			}
@@ -156,17 +172,19 @@ func (v *visit) items(batches []batch, can access) (items []item, err error) {
 	return items, nil
 }
 
-func (v *visit) row(record *state.Approval, can access, governing map[string]policies.Governing) (r row, err error) {
-	target := record.Target
-	g, known := governing[target.Repo]
-	if !known {
-		if g, err = v.governing(target); err != nil {
-			return r, err
-		}
-		governing[target.Repo] = g
+// row returns nil for a record that has changed its state since it was listed.
+func (v *visit) row(brief *state.Brief, can access) (*row, error) {
+	record, err := state.ApprovalByID(v.q, brief.ID)
+	if err != nil || record == nil || record.State != brief.State {
+		return nil, err
 	}
-	r = row{
-		Approval: record, Heading: heading(record), Tag: tag(record.Request, record.Kind), Today: todayUnder(g, record.Request),
+	target := record.Target
+	g, err := v.governing(target)
+	if err != nil {
+		return nil, err
+	}
+	r := &row{
+		Approval: record, Heading: heading(record), Tag: tag(record.Request, record.Kind), Today: todayUnder(g, record.Request, &record.Verdict),
 		Selectable: record.State == desk.Pending && can.decides(record),
 	}
 	r.Approvable = r.Selectable && can.whyNotApprove(record) == ""

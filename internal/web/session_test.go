@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -49,6 +50,19 @@ func TestSignInReturnsToThePageAskedFor(t *testing.T) {
 				t.Errorf("next=%q led to %s, want %s", next, got, want)
 			}
 		}
+	}
+}
+
+func TestWrongTokensAreLoggedOnceAndLockNobodyOut(t *testing.T) {
+	s := newStand(t)
+	var log strings.Builder
+	s.Services.Log = slog.New(slog.NewTextHandler(&log, nil))
+	for range 50 {
+		s.stranger().post("/login", url.Values{"token": {"a-guess"}}).is(http.StatusUnauthorized)
+	}
+	s.owner()
+	if got := log.String(); strings.Count(got, "wrong owner token") != 1 || strings.Contains(got, "a-guess") {
+		t.Errorf("the log is %q", got)
 	}
 }
 

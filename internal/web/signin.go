@@ -59,6 +59,7 @@ func (v *visit) showSignIn() error { return v.signInPage(http.StatusOK, v.r.Form
 func (v *visit) signInWithToken() error {
 	next, given := v.r.PostForm.Get("next"), strings.TrimSpace(v.r.PostForm.Get("token"))
 	if v.Settings.OwnerToken == "" || !hmac.Equal([]byte(config.HashToken(given)), []byte(config.HashToken(v.Settings.OwnerToken))) {
+		v.guesses.Do(func() { v.Log.Warn("a wrong owner token was tried", "route", v.r.Pattern, "from", v.r.RemoteAddr) })
 		return v.signInPage(http.StatusUnauthorized, next, reason.SignInFailed.Refuse("You are not signed in: that is not the owner token. Paste the value of APPROVEBOT_OWNER_TOKEN."))
 	}
 	return v.startSession(inbox.OwnerToken(inbox.ByWeb), next)

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/reason"
@@ -28,6 +31,8 @@ type site struct {
 	origins   *http.CrossOriginProtection
 	templates templates
 	roles     *roleCache
+	// guesses keeps wrong tokens from flooding the log.
+	guesses rate.Sometimes
 }
 
 // visit is one request.
@@ -48,6 +53,7 @@ func Routes(services *service.Services) []route.Route {
 		// A proxy may rewrite Host. The address was checked when the settings were loaded.
 		_ = s.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host)
 	}
+	s.guesses.Interval = time.Minute
 	s.templates = parseTemplates(s.root)
 	const get, post = http.MethodGet, http.MethodPost
 	return []route.Route{
