@@ -16,9 +16,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/harness"
-	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -119,36 +117,26 @@ func TestARefusedNotificationComesAgainAfterARestart(t *testing.T) {
 func TestAnEnqueuedApprovalHoldsItsPullRequestOnce(t *testing.T) {
 	w, _ := start(t, 0)
 	repo := w.Repo("acme/shop", fixtures.QuickPolicy+"hooks: [{name: second-look, on: review_rejected, action: enqueue-approval}]\n")
-	pr := repo.OpenBump(fixtures.Bump{Name: "lodash", From: "4.17.20", To: "4.17.21"})
+	pr := repo.OpenBump(patch)
 	flap := func() {
 		review := pr.Review("reviewer", fixtures.ChangesRequested)
 		w.Idle()
 		pr.Dismiss("maintainer", review)
 		w.Idle()
 	}
-	onlyItem := func(want desk.State) string {
-		t.Helper()
-		items, err := state.Briefs(w.Read(), "", 0, 0)
-		if err != nil || len(items) != 1 || items[0].Kind != inbox.KindHook || items[0].State != want {
-			t.Fatalf("the inbox holds %+v, %v; want one %s item", items, err, want)
-		}
-		return items[0].ID
-	}
 	flap()
 	flap()
 	pr.PassCI()
 	w.Waits(pr, "action_required", reason.HookHold)
-	id := onlyItem(desk.Pending)
+	id := onlyItem(w, desk.Pending)
 	if _, answer := w.Call(harness.OwnerToken, http.MethodGet, "/api/explain/acme/shop/1", ""); !strings.Contains(answer, `"holds":[{"id":"`+id) {
 		t.Errorf("explain: %s", answer)
 	}
 
 	pr.StartCI()
-	if status, answer := w.Call(harness.OwnerToken, http.MethodPost, "/api/approvals/resolve", fmt.Sprintf(`{"id": %q, "decision": "approve"}`, id)); status != http.StatusOK {
-		t.Fatal(answer)
-	}
+	approve(w, id)
 	flap()
 	pr.PassCI()
 	w.Merges(pr)
-	onlyItem(desk.Executed)
+	onlyItem(w, desk.Executed)
 }
