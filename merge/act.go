@@ -43,7 +43,7 @@ func (p *pass) act(ctx context.Context, s step) (next step, err error) {
 		next.wakeAt, next.limit, next.line = until, err, s.line
 		return next, nil
 	}
-	if refusal := refusalIn(err); refusal != nil {
+	if refusal := (*reason.Refusal)(nil); errors.As(err, &refusal) {
 		// The kill switch, a revocation or an expiry came in since the read.
 		next = p.wait(refusal.Code, "Stopped", "%s", refusal.Text).until(time.Now())
 		next.conclusion, next.buttons, next.passing = checks.InProgress, nil, true

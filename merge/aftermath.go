@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/hooks"
 	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/scan"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -57,7 +58,7 @@ func (e *engine) runAftermath(ctx context.Context, task store.Task) (store.Again
 		return store.Again{}, nil
 	}
 	err = p.deleteBranch(ctx, left.Branch)
-	if refusalIn(err) != nil {
+	if paused := new(reason.Refusal); errors.As(err, &paused) {
 		return inbox.AfterPause(), nil
 	}
 	return store.Again{}, err

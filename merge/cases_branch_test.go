@@ -223,7 +223,7 @@ func TestADraftWaits(t *testing.T) {
 }
 
 func TestTheCommitMessageFollowsTheTemplates(t *testing.T) {
-	w, repo := start(t, withRule("true", "auto-approve")[len("merge: {settle: 0s}\n"):]+
+	w, repo := start(t, permitting("true")[len("merge: {settle: 0s}\n"):]+
 		"pull_requests: {manage: all}\nmerge: {settle: 0s, commit_title: 'deps: {{title}}', commit_body: '{{body}}'}\n")
 	pr := repo.OpenPR(fixtures.Pull{Title: "Tidy {{body}}", Body: "Why.\n\nApprovebot-Approved-By: admin"})
 	pr.PassCI()

@@ -19,8 +19,8 @@ var (
 	token = "ghp_" + "Zx8Kq2Lm9Vb4Nc7Rt1Yw6Hs3Jd5Fg0PaEuIo"
 )
 
-func withRule(expr, action string) string {
-	return fmt.Sprintf("merge: {settle: 0s}\ntool_approval:\n  enabled: true\n  rules:\n    - {name: mine, action: %s, expr: '%s'}\n", action, expr)
+func permitting(expr string) string {
+	return fmt.Sprintf("merge: {settle: 0s}\ntool_approval:\n  enabled: true\n  rules:\n    - {name: mine, action: auto-approve, expr: '%s'}\n", expr)
 }
 
 func TestCase26ARevertedBumpNeedsAPerson(t *testing.T) {
@@ -58,7 +58,7 @@ func TestSmallBumpsOfEveryEcosystemMerge(t *testing.T) {
 }
 
 func TestCase32EveryConditionMustHold(t *testing.T) {
-	w, repo := start(t, withRule(`request.base == "main" && request.update_type == "patch" && hasLabel(request.labels, "safe")`, "auto-approve"))
+	w, repo := start(t, permitting(`request.base == "main" && request.update_type == "patch" && hasLabel(request.labels, "safe")`))
 	summary := w.Waits(green(repo, majorBump), "action_required", reason.NoRule).Summary
 	if contains(t, summary, `request.update_type == "patch"`, `hasLabel(request.labels, "safe")`); strings.Contains(summary, "request.base") {
 		t.Errorf("a condition that holds is listed:\n%s", summary)
@@ -72,7 +72,7 @@ func TestCase33ABrokenFileNeverFallsBack(t *testing.T) {
 	for broken, want := range map[string]string{
 		"tool_approval: [\n":                       "line",
 		fixtures.QuickPolicy + "dry_rn: true\n":    "dry_rn",
-		withRule("request.nope", "auto-approve"):   "nope",
+		permitting("request.nope"):                 "nope",
 		strings.Repeat("# A long file.\n", 20_000): "256 KB",
 	} {
 		repo.SetPolicy(broken)
@@ -126,7 +126,7 @@ func TestEnablingTheAppFindsWhatIsOpen(t *testing.T) {
 }
 
 func TestNoPolicyPassesTheServersLevel(t *testing.T) {
-	w, repo := start(t, "acmm_level: 6\n"+withRule("true", "auto-approve"), harness.Env("ACMM_LEVEL", ""))
+	w, repo := start(t, "acmm_level: 6\n"+permitting("true"), harness.Env("ACMM_LEVEL", ""))
 	pr := green(repo, patchBump)
 	w.Waits(pr, "action_required", reason.LevelCeiling)
 	w.Env["APPROVEBOT_ACMM_LEVEL"] = "3"
@@ -180,7 +180,7 @@ func TestTheQueueLabelCountsFromAnApproverOnly(t *testing.T) {
 	t.Parallel()
 	for name, mode := range map[string]fixtures.Webhooks{"by webhook": {}, "by sweep": {Off: true}} {
 		t.Run(name, func(t *testing.T) {
-			w, repo := start(t, withRule(`request.kind == "queued-merge"`, "auto-approve"))
+			w, repo := start(t, permitting(`request.kind == "queued-merge"`))
 			w.GitHub.SetWebhooks(mode)
 			byTriager, byMaintainer := repo.OpenPR(fixtures.Pull{}), repo.OpenPR(fixtures.Pull{Fork: "outsider"})
 			byTriager.PassCI()
@@ -197,7 +197,7 @@ func TestTheQueueLabelCountsFromAnApproverOnly(t *testing.T) {
 }
 
 func TestRulesSeeEveryPathAndBothNamesOfARename(t *testing.T) {
-	w, repo := start(t, withRule(`request.file_path.startsWith("docs/")`, "auto-approve")+"pull_requests: {manage: all}\n", harness.Level(6))
+	w, repo := start(t, permitting(`request.file_path.startsWith("docs/")`)+"pull_requests: {manage: all}\n", harness.Level(6))
 	repo.Push("main", fixtures.Change{Files: fixtures.Files{"src/auth.go": "package auth\n"}})
 	many := fixtures.Files{}
 	for i := range 350 {
@@ -229,7 +229,11 @@ func TestTheScanLane(t *testing.T) {
 	if len(check.Annotations) == 0 || check.Annotations[0].Path != ".npmrc" || check.Annotations[0].StartLine != 2 {
 		t.Errorf("the annotations are %+v", check.Annotations)
 	}
-	if told := fmt.Sprint(check, w.Log()) + fmt.Sprintf("%s", w.Audit(store.AuditFilter{})[0].Data); strings.Contains(told, token) {
+	told := fmt.Sprint(check, w.Log())
+	for _, row := range w.Audit(store.AuditFilter{}) {
+		told += string(row.Data)
+	}
+	if strings.Contains(told, token) {
 		t.Error("the secret was repeated")
 	}
 }
@@ -275,7 +279,7 @@ func TestAPullRequestThatEditsThePolicy(t *testing.T) {
 	contains(t, w.Waits(failing, "failure", reason.PolicyInvalid).Summary, "majors merge")
 
 	b := bump(1)
-	b.Files = fixtures.Files{fixtures.PolicyPath: withRule("true", "auto-approve")}
+	b.Files = fixtures.Files{fixtures.PolicyPath: permitting("true")}
 	w.Waits(green(repo, b), "action_required", reason.PolicyChange)
 }
 

@@ -16,13 +16,12 @@ import (
 	"github.com/approvebot/approvebot/internal/text"
 )
 
-// action is the one thing to do next.
+// action is the one thing to do next. Zero is nothing.
 type action int
 
 const (
-	nothing action = iota
 	// readBase asks for the base's health, and then for another plan.
-	readBase
+	readBase action = iota + 1
 	updateBranch
 	mergeNow
 )
@@ -71,7 +70,7 @@ func plan(v *view) step {
 }
 
 func (v *view) outOfScope() (step, bool) {
-	proposed := (*state.PolicyCheck)(nil)
+	var proposed *state.PolicyCheck
 	if v.pull.Change != nil {
 		proposed = v.pull.Change.Policy
 	}

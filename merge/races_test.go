@@ -94,7 +94,7 @@ func TestAPauseDuringTheFirstPassTakesItOutOfTheQueue(t *testing.T) {
 }
 
 func TestAHoldDuringThePassThatMakesItManaged(t *testing.T) {
-	w, repo := start(t, strings.Replace(withRule("true", "auto-approve"), "0s", "0s, enabled: false", 1))
+	w, repo := start(t, strings.Replace(permitting("true"), "0s", "0s, enabled: false", 1))
 	pr := repo.OpenPR(fixtures.Pull{})
 	pr.PassCI()
 	w.Idle()
@@ -182,7 +182,7 @@ func TestClosingAndReopeningLiftsNoHold(t *testing.T) {
 }
 
 func TestTheLabelerIsConfirmedBeforeAnAutomaticMerge(t *testing.T) {
-	w, repo := start(t, withRule("true", "auto-approve"))
+	w, repo := start(t, permitting("true"))
 	pr := repo.OpenPR(fixtures.Pull{})
 	pr.StartCI()
 	pr.Label("maintainer", "automerge")

@@ -104,7 +104,7 @@ type contextNode struct {
 		Status      string
 		App         struct{ DatabaseID int64 }
 		WorkflowRun struct {
-			Event string
+			Event    string
 			Workflow struct {
 				DatabaseID int64
 				Name       string

@@ -82,7 +82,9 @@ func (in *Inbox) Resume(ctx context.Context, actor Actor, scope string) error {
 			return err
 		}
 		// A repository that was renamed can be paused under both names.
-		pauses = slices.DeleteFunc(pauses, func(p *state.Pause) bool { return p.Scope != wanted.Scope && (p.RepoID == 0 || p.RepoID != wanted.RepoID) })
+		pauses = slices.DeleteFunc(pauses, func(p *state.Pause) bool {
+			return p.Scope != wanted.Scope && (p.RepoID == 0 || p.RepoID != wanted.RepoID)
+		})
 		if len(pauses) == 0 {
 			return reason.NotPaused.Refuse("Nothing was resumed: there is no pause on %s itself. List the pauses and name one exactly.", ScopeName(wanted.Scope))
 		}
