@@ -37,7 +37,8 @@ var accountName = regexp.MustCompile(`^[\w-]{0,100}$`)
 func newPlan(a Answers) (*plan, error) {
 	settings, err := rehearse(a)
 	if err != nil {
-		return nil, err
+		// The answers mostly come from flags or the form, where no variable is named.
+		return nil, errors.New(strings.NewReplacer(varPublicURL, "the public address", varGitHubURL, "GitHub's address").Replace(err.Error()))
 	}
 	a.GitHubURL, a.PublicURL = settings.GitHubURL, strings.TrimSuffix(settings.PublicURL, HookPath)
 	a.Organization = strings.Trim(strings.TrimPrefix(strings.TrimSpace(a.Organization), a.GitHubURL), "@/")
