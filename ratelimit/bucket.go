@@ -100,10 +100,8 @@ func (b *bucket) observe(now instant, o outcome) (fell int) {
 		b.Period = max(b.Period, reset-now, time.Second)
 		b.open(now, q.remaining, reset)
 	case q.reset == b.Window && !b.Assumed:
-		if q.limit > b.Limit {
-			b.Remaining += q.limit - b.Limit
-		}
-		b.Limit = q.limit
+		// A change of the limit is not spending, which pacing would have to make up for.
+		b.Remaining, b.Limit = max(b.Remaining+q.limit-b.Limit, 0), q.limit
 		return b.lower(q.remaining)
 	}
 	return 0
