@@ -54,8 +54,8 @@ func BenchmarkBacklog(b *testing.B) {
 			github: fixtures.Limits{REST: 500, GraphQL: 500, Window: window},
 		},
 		{
-			name: "graphql", limit: 300, period: shortHour, cost: graphQLCost, bumps: 480, lasts: 3 * shortHour,
-			github: fixtures.Limits{REST: 1000, GraphQL: 300, Window: window},
+			name: "graphql", limit: 200, period: shortHour, cost: graphQLCost, bumps: 660, lasts: 3 * shortHour,
+			github: fixtures.Limits{REST: 1000, GraphQL: 200, Window: window},
 		},
 		{
 			name: "writes", limit: 60, period: time.Minute, cost: writeCost, bumps: 90, lasts: 3 * time.Minute,
@@ -72,12 +72,12 @@ const clicks = 6
 func (t tightest) drain(b *testing.B) {
 	s := newStage(b, fixtures.Limits{})
 	repos, others := s.repos("acme", 30), s.repos("other", 3)
-	asking, before, during := s.open(repos[:clicks], 1, major), s.open(others, clicks, patch), s.open(others, clicks, patch)
+	asking, before, during := s.open(repos[:clicks+1], 1, major), s.open(others, clicks, patch), s.open(others, clicks, patch)
 	backlog := t.prepare(s, repos, t.bumps/len(repos))
 	sample := t.prepare(s, repos, 1)
 	s.start()
 
-	// With no limit yet: what a merge needs, and how fast the other installation is.
+	// With no limit yet: what a merge and a click need, and how fast the other installation is.
 	var calm, busy, shown []time.Duration
 	for _, pr := range before {
 		calm = append(calm, s.greenToMerge(pr))
@@ -87,6 +87,10 @@ func (t tightest) drain(b *testing.B) {
 	s.merges(sample()...)
 	s.idle()
 	needed := float64(total(s.spent(repos[0]), t.cost)) / float64(len(repos))
+	s.github.ResetRequests()
+	s.clickToCheck(asking[clicks])
+	s.idle()
+	clicked := clicks * total(s.spent(repos[0]), t.cost)
 	if t.env != nil {
 		s.bot.Terminate()
 		for name, value := range t.env {
@@ -101,8 +105,10 @@ func (t tightest) drain(b *testing.B) {
 	s.github.ResetRequests()
 	repos[0].Installation().Spend(0, 0)
 	prs := backlog()
+	// Or the first click could stand behind them in the simulator's own queue.
+	s.github.WaitForWebhooks()
 	// The clicks fall at different points of the period.
-	for i, pr := range asking {
+	for i, pr := range asking[:clicks] {
 		time.Sleep(time.Until(began.Add(t.lasts * time.Duration(i+1) / (clicks + 1))))
 		shown = append(shown, s.clickToCheck(pr))
 		for _, other := range during[i*len(others):][:len(others)] {
@@ -114,7 +120,7 @@ func (t tightest) drain(b *testing.B) {
 	s.noneRefused()
 
 	requests := s.spent(repos[0])
-	used, each := t.share(s, requests, began), float64(total(requests, t.cost))/float64(len(prs))
+	used, each := t.share(s, requests, began), float64(total(requests, t.cost)-clicked)/float64(len(prs))
 	b.ReportMetric(100*used, "used-%")
 	b.ReportMetric(100*used*min(needed/each, 1), "drained-%")
 	b.ReportMetric(each, "spent/merge")
@@ -129,7 +135,7 @@ func (t tightest) drain(b *testing.B) {
 		for _, request := range requests {
 			routes[request.Route]++
 		}
-		b.Log(routes)
+		b.Log(routes, shown, busy)
 	}
 }
 
