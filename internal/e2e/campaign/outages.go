@@ -24,6 +24,8 @@ func (c *campaign) causeOutages() {
 		}
 	}
 	c.await(&c.scripted, c.Pulls)
+	// On a slow machine the scripts end long before the merges, which must meet faults too.
+	c.await(&c.finished, c.Pulls/2)
 }
 
 func (c *campaign) kill(dice *rand.Rand) {
