@@ -95,8 +95,7 @@ func (p *pass) scanAfterwards(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		gravest := change.Scan.Findings[0]
-		return hooks.Fire(tx, p.governing.Effective, p.event(policy.OnScanFinding, p.intent.Head, state.Status{Reason: gravest.Code, Text: gravest.Message}))
+		return hooks.Fire(tx, p.governing.Effective, p.findingEvent(change.Scan))
 	})
 }
 

@@ -5,15 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
 	"github.com/approvebot/approvebot/internal/hooks"
 	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/names"
-	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
@@ -149,9 +146,12 @@ func (p *pass) keepRecords(ctx context.Context) error {
 		p.pull.Request, p.pull.Verdict = &request, &verdict
 	}
 	overdue := p.record != nil && p.record.Live() && !p.now.Before(p.record.ExpiresAt)
-	objected := judged && len(p.rules().Hooks) > 0 && (p.rejected() || len(p.objections()) > 0)
+	var events []hooks.Event
+	if judged {
+		events = p.standingEvents()
+	}
 	reopened := judged && len(p.lapsed) > 0
-	if !changed && !overdue && !objected && !reopened && !p.recordChange().needed() {
+	if !changed && !overdue && !reopened && len(events) == 0 && !p.recordChange().needed() {
 		return nil
 	}
 	err := p.DB.Write(ctx, func(tx *store.Tx) (err error) {
@@ -177,8 +177,8 @@ func (p *pass) keepRecords(ctx context.Context) error {
 				return err
 			}
 		}
-		if objected {
-			if err := p.fireObjections(tx); err != nil {
+		for _, event := range events {
+			if err := hooks.Fire(tx, p.governing.Effective, event); err != nil {
 				return err
 			}
 		}
@@ -240,38 +240,4 @@ func (p *pass) applyRecordChange(tx *store.Tx, c recordChange) (err error) {
 		}
 	}
 	return err
-}
-
-func (v *view) event(on, occasion string, status state.Status) hooks.Event {
-	return hooks.Event{
-		On: on, Subject: v.subject(), Occasion: occasion, Target: v.target(), Title: v.pull.Title, URL: v.pull.URL,
-		Reason: status.Reason, Text: status.Text, Involved: v.involved(), Task: v.repo.PullTask(v.pull.Number, 0),
-	}
-}
-
-// reopenHolds keeps closing and reopening a pull request from lifting a hook's hold.
-func (p *pass) reopenHolds(tx *store.Tx) error {
-	for _, item := range p.lapsed {
-		again := *item
-		again.Votes, again.Reopens, again.ExpiresAt = nil, "", time.Time{}
-		if _, err := inbox.Open(tx, again); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *pass) fireObjections(tx *store.Tx) error {
-	if p.rejected() {
-		if err := hooks.Fire(tx, p.governing.Effective, hooks.About(policy.OnReviewRejected, p.record)); err != nil {
-			return err
-		}
-	}
-	for _, review := range p.objections() {
-		event := p.event(policy.OnReviewRejected, fmt.Sprint(review.Author, review.ID), objection([]ghapi.Review{review}))
-		if err := hooks.Fire(tx, p.governing.Effective, event); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -132,6 +132,13 @@ func (in *Inbox) scope(ctx context.Context, actor Actor, typed string, needs pol
 
 func auditSwitch(tx *store.Tx, action string, actor Actor, pause *state.Pause) error {
 	detail := state.Detail{Text: said(actor, action+" "+ScopeName(pause.Scope), ""), Channel: actor.Channel, Target: state.Target{Name: pause.Scope}}
+	repo, err := state.RepoByID(tx, pause.RepoID)
+	if err != nil {
+		return err
+	}
+	if repo != nil {
+		detail.Target = repo.Target()
+	}
 	if action == "paused" {
 		detail.Reason, detail.Text = reason.Paused, said(actor, "paused "+ScopeName(pause.Scope), pause.Why)
 	}

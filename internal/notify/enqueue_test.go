@@ -112,3 +112,19 @@ func TestAFindingAfterAMergeIsAnnouncedOnceWithoutTheSecret(t *testing.T) {
 		t.Errorf("got %q and %s", got, shown)
 	}
 }
+
+func TestAFindingBeforeAMergeHoldsThePullRequestOnce(t *testing.T) {
+	w, ledger := start(t, 0)
+	odd := patch
+	odd.Files = fixtures.Files{"scripts/setup.sh": "echo\n"}
+	pr := w.Repo("acme/shop", fixtures.QuickPolicy+enqueueOn("scan_finding")+tellOfFindings).OpenBump(odd)
+	pr.PassCI()
+	approve(w, w.Asks(pr).ID)
+	w.Waits(pr, "action_required", reason.HookHold)
+	approve(w, onlyItem(w, desk.Pending))
+	w.Merges(pr)
+	onlyItem(w, desk.Executed)
+	if got := ledger.got(); len(got) != 1 || !strings.Contains(got[0], string(reason.UnexpectedFile)) {
+		t.Errorf("got %q", got)
+	}
+}
