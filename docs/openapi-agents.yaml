@@ -13,7 +13,9 @@ paths:
     post:
       operationId: ask
       summary: Ask for a verdict
-      description: Every verdict is a 200, a denial too. Act only when `next` is `act`.
+      description: >-
+        Every verdict is a 200, a denial too. Act only when `next` is `act`. An agent that has
+        100 requests waiting gets a 409, `too_many_pending`, for one more that would wait.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}}
       responses:
         "200": {$ref: "#/components/responses/Answer"}
@@ -106,6 +108,7 @@ components:
         arguments: {description: "JSON of at most 256 KB. For a tool call, an object."}
         repo: {type: string, description: The owner/name whose policy and approvers apply.}
         target: {type: string, maxLength: 500, description: "What it acts on. Needed for every kind but `agent-tool` and `plan-approval`."}
+        number: {type: integer, minimum: 1, description: "For `plan-approval` with a `repo`: the open issue that it is bound to and reported on."}
         title: {type: string, maxLength: 500}
         rollback: {type: string, maxLength: 4000, description: How to undo it.}
         uses: {type: integer, minimum: 1, maximum: 100, default: 1}

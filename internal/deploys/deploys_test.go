@@ -85,6 +85,9 @@ func TestEachDeploymentGetsItsOwnAnswerOnce(t *testing.T) {
 	if target := w.record(yes).Target; target.Head != yes.SHA || target.Environment != "production" {
 		t.Errorf("it is bound to %+v", target)
 	}
+	if _, page := w.Call("", "GET", "/metrics", ""); !strings.Contains(page, `approvebot_verdicts_total{lane="operator-approve"} 4`) {
+		t.Error("the metrics do not count the verdicts")
+	}
 	w.Restart()
 	if err := w.resolve("developer", yes, inbox.Approve); err == nil {
 		t.Error("whoever started it approved it")

@@ -82,6 +82,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 	}); err != nil {
 		return store.Again{}, err
 	}
+	c.Count(j.Services)
 	switch {
 	case c.Stopped():
 		return inbox.AfterPause(), nil
@@ -91,7 +92,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 	if err := j.send(ctx, *intent); err != nil || !c.Unscanned() {
 		return store.Again{}, err
 	}
-	c.ScanAfterwards(ctx, j.Services)
+	c.ScanAfterwards(context.WithoutCancel(ctx), j.Services)
 	return store.Again{}, nil
 }
 

@@ -74,9 +74,14 @@ func Run(cmd *cobra.Command, argv []string) error {
 	if slices.ContainsFunc(argv, func(arg string) bool { return !utf8.ValidString(arg) }) {
 		return Failure(reason.ArgumentsInvalid.Refuse("The command did not run: an argument is not UTF-8. Put such data in a file."))
 	}
+	here, err := whereabouts(cmd)
+	if err != nil {
+		return Failure(reason.ArgumentsInvalid.Refuse("The command did not run: where it would run cannot be told (%s). Change to another directory.", text.Plain(err.Error())))
+	}
 	arguments, err := json.Marshal(struct {
 		Argv []string `json:"argv"`
-	}{argv})
+		place
+	}{argv, here})
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,9 @@ import (
 	"github.com/approvebot/approvebot/internal/ghapi"
 	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/policies"
 	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/scan"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 )
@@ -74,6 +76,13 @@ func (i *issue) labels(except ...string) (all []string) {
 }
 
 func (i *issue) has(label string) bool { return names.Contains(i.labels(), label) }
+
+// submitted reports whether the issue has the label that raises a plan-from-label.
+func (i *issue) submitted(under policies.Governing) bool {
+	return enabled(under) && i.has(under.Policy.Plans.Label)
+}
+
+func (i *issue) scan() desk.Scan { return desk.Scan{Findings: scan.Secrets(i.Title + "\n" + i.Body)} }
 
 // inputLabels leaves out the result, which must not feed the decision.
 func (i *issue) inputLabels(p policy.Plans) []string {

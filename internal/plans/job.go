@@ -31,20 +31,33 @@ type job struct {
 func (j *job) subject() string { return taskOf(j.repo, j.number).Key }
 
 func (j *job) run(ctx context.Context) (store.Again, error) {
+	asked, err := state.FindAskedPlan(j.DB.Reader(ctx), j.repo.ID, j.number)
+	if err != nil {
+		return store.Again{}, err
+	}
 	if !enabled(j.under) {
-		return store.Again{}, j.withdraw(ctx, "The policy no longer asks for the approval of plans, or is broken.")
+		err := j.withdraw(ctx, "The policy no longer asks for the approval of plans, or is broken.")
+		if err != nil || asked == nil || !working(j.under) {
+			return store.Again{}, err
+		}
 	}
 	i, err := readIssue(ctx, j.Services, j.repo, j.number)
+	if err == nil && asked != nil {
+		err = j.settleAsked(ctx, i)
+	}
 	switch {
 	case err != nil:
 		return store.Again{}, err
 	case i == nil:
 		return store.Again{}, j.withdraw(ctx, "The issue is gone.")
-	case i.State != "OPEN":
+	case i.State != "OPEN" && (asked == nil || i.submitted(j.under)):
 		return store.Again{}, j.closed(ctx, i)
-	case !i.has(j.under.Policy.Plans.Label):
+	case !i.submitted(j.under):
 		if err := j.withdraw(ctx, "The plan's label was taken off."); err != nil {
 			return store.Again{}, err
+		}
+		if asked != nil {
+			return j.showAsked(ctx, i, asked)
 		}
 		return store.Again{}, j.show(ctx, i, "", false)
 	}
@@ -56,11 +69,15 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 	if err != nil {
 		return store.Again{}, err
 	}
-	if !c.Draft.Request.Paused {
-		return store.Again{}, j.show(ctx, i, result, true)
+	return j.showUnlessPaused(ctx, i, result, c.Draft.Request.Paused)
+}
+
+// showUnlessPaused adds no label during a pause, but one that has stopped being true still comes off.
+func (j *job) showUnlessPaused(ctx context.Context, i *issue, result string, paused bool) (store.Again, error) {
+	if paused {
+		return inbox.AfterPause(), j.show(ctx, i, result, false)
 	}
-	// A pause adds no label, but one that has stopped being true still comes off.
-	return inbox.AfterPause(), j.show(ctx, i, result, false)
+	return store.Again{}, j.show(ctx, i, result, true)
 }
 
 func (j *job) withdraw(ctx context.Context, why string) error {
@@ -95,21 +112,26 @@ func (j *job) decide(ctx context.Context, i *issue) (*ruling.Case, error) {
 		return nil, err
 	}
 	draft.Request.Paused = pause != nil
-	c := &ruling.Case{Under: j.under, Draft: draft, Scan: func() desk.Scan { return desk.Scan{Findings: scan.Secrets(i.Title + "\n" + i.Body)} }}
+	c := &ruling.Case{Under: j.under, Draft: draft, Scan: i.scan}
+	return c, j.decideOn(ctx, c, i)
+}
+
+// decideOn decides a case that rests on an issue's text.
+func (j *job) decideOn(ctx context.Context, c *ruling.Case, i *issue) error {
 	if c.Decide(); c.Lane() != desk.AutoApprove {
-		return c, nil
+		return nil
 	}
 	// An issue template lets anyone label an issue, and its author can rewrite it at any time.
 	if i.Author.Login != "" {
 		role, err := j.GitHub.Role(ctx, j.repo, i.author())
 		if err != nil || role.AtLeast(j.under.Approvals.Role) {
-			return c, err
+			return err
 		}
 	}
 	c.Draft.Request.Doubts = []desk.Finding{{Code: reason.UntrustedAuthor,
 		Message: fmt.Sprintf("The plan's author does not have the %s role, so a person decides.", j.under.Approvals.Role)}}
 	c.Decide()
-	return c, nil
+	return nil
 }
 
 func (j *job) draft(i *issue) state.Approval {
@@ -154,10 +176,13 @@ func (j *job) record(ctx context.Context, c *ruling.Case) (result string, err er
 		}
 		return c.AnnouncePlan(tx, a)
 	})
-	if err == nil && fresh && c.Unscanned() {
-		c.ScanAfterwards(ctx, j.Services)
+	if err != nil {
+		return "", err
 	}
-	return result, err
+	if c.Count(j.Services); fresh && c.Unscanned() {
+		c.ScanAfterwards(context.WithoutCancel(ctx), j.Services)
+	}
+	return result, nil
 }
 
 // show takes off the result labels that are not true, and with add puts on the one that is.

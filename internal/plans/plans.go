@@ -31,8 +31,15 @@ func Record(tx *store.Tx, repo state.Repo, payload []byte) error {
 			Labels []struct{}
 		}
 	}
-	material := json.Unmarshal(payload, &e) == nil && slices.Contains(materialActions, e.Action)
-	if !material || len(e.Issue.Labels) == 0 && e.Action != "unlabeled" {
+	if material := json.Unmarshal(payload, &e) == nil && slices.Contains(materialActions, e.Action); !material {
+		return nil
+	}
+	switch asked, err := state.FindAskedPlan(tx, repo.ID, e.Issue.Number); {
+	case err != nil:
+		return err
+	case asked != nil:
+		return tx.Wake(taskOf(repo, e.Issue.Number))
+	case len(e.Issue.Labels) == 0 && e.Action != "unlabeled":
 		return nil
 	}
 	if may, err := mayHavePlans(tx, repo); err != nil || !may {
@@ -61,11 +68,12 @@ func taskOf(repo state.Repo, number int) store.Task {
 	return repo.Task(state.TaskPlan, strconv.Itoa(number))
 }
 
-func enabled(under policies.Governing) bool {
-	return under.Broken == "" && under.Enabled() && under.Policy.Plans.Label != ""
-}
+func working(under policies.Governing) bool { return under.Broken == "" && under.Enabled() }
 
-// Handler runs state.TaskPlan. A task is named by an issue's number, or by the subject of a plan that came through the API.
+// enabled reports whether a label raises plans.
+func enabled(under policies.Governing) bool { return working(under) && under.Policy.Plans.Label != "" }
+
+// Handler runs state.TaskPlan. A task is named by an issue's number, or by the subject of a plan that names no issue.
 func Handler(s *service.Services) store.Handler {
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
 		repoID, name, err := state.ParseRepoTask(task.Key)

@@ -47,7 +47,7 @@ func start(t *testing.T, level int) *world {
 		w.chat += strings.TrimPrefix(notification.Message, "HEARD-") + " "
 	}))
 	t.Cleanup(chat.Close)
-	w.World = harness.Start(t, harness.Level(level), harness.Config("targets: [{name: chat, type: webhook, secret: for-tests, url: '"+chat.URL+"'}]"))
+	w.World = harness.Start(t, harness.Level(level), harness.Config("targets: [{name: chat, type: webhook, secret: for-tests, url: '"+chat.URL+"'}]\n"+agents))
 	w.shop = w.Repo("acme/shop", policy)
 	w.shop.SetRole("maintainer", "write")
 	w.shop.SetRole("developer", "write")

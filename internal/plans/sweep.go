@@ -20,7 +20,7 @@ const maxPages = 10
 func Sweep(ctx context.Context, s *service.Services, repo state.Repo) error {
 	q := s.DB.Reader(ctx)
 	under, err := s.Policies.Stored(q, repo.Name, &repo)
-	if err != nil || !enabled(under) {
+	if err != nil || !working(under) {
 		return err
 	}
 	issues, err := listPlans(ctx, s, repo, under)
@@ -74,7 +74,10 @@ func listPlans(ctx context.Context, s *service.Services, repo state.Repo, under 
 		Nodes []*issue
 	}
 	v, p := variablesOf(repo), under.Policy.Plans
-	v.Labels = []string{p.Label, p.ApprovedLabel, p.RejectedLabel}
+	v.Labels = []string{p.ApprovedLabel, p.RejectedLabel}
+	if enabled(under) {
+		v.Labels = append(v.Labels, p.Label)
+	}
 	for range maxPages {
 		data, err := ghapi.Query[struct{ Repository struct{ Issues page } }](ctx, s.GitHub, repo.Installation, query, v, nil)
 		if err != nil {
@@ -91,6 +94,9 @@ func listPlans(ctx context.Context, s *service.Services, repo state.Repo, under 
 // upToDate reports whether the last verdict was on the issue as it is now, and the issue shows the result.
 func upToDate(q store.Querier, repo state.Repo, under policies.Governing, i *issue) (bool, error) {
 	subject, p := taskOf(repo, i.Number).Key, under.Policy.Plans
+	if !i.submitted(under) {
+		return askedUpToDate(q, repo, under, i)
+	}
 	last, err := state.LastVerdict(q, subject)
 	if err != nil || last == nil || last.Digest != i.digest() || last.Verdict.Revision != under.Revision() ||
 		last.Request.Paused || !slices.Equal(last.Request.Labels, i.inputLabels(p)) {
@@ -102,4 +108,14 @@ func upToDate(q store.Querier, repo state.Repo, under policies.Governing, i *iss
 	}
 	needsRecord := a == nil && last.Verdict.Lane == desk.OperatorApprove
 	return !needsRecord && i.shows(p, resultOf(p, last.Request, last.Verdict, a)), err
+}
+
+// askedUpToDate is upToDate for an issue that has a result's label and not the plan's.
+func askedUpToDate(q store.Querier, repo state.Repo, under policies.Governing, i *issue) (bool, error) {
+	plan, err := state.FindAskedPlan(q, repo.ID, i.Number)
+	if err != nil || plan == nil {
+		return !enabled(under), err
+	}
+	a, err := state.LatestApproval(q, plan.Subject)
+	return i.shows(under.Policy.Plans, askedResult(under, i, plan, a)), err
 }

@@ -11,5 +11,7 @@ var (
 	PullRefused       = define("pull_refused", "The pull request could not be opened from this branch.")
 	PullSubmitted     = define("pull_submitted", "The App proposes a head that an agent submitted.")
 	UntrustedAuthor   = define("untrusted_author", "The plan's author lacks the approver's role, so an operator decides.")
+	IssueUnusable     = define("issue_unusable", "The issue that a plan names is missing or closed, or already has the plan's label.")
+	TooManyPending    = define("too_many_pending", "The agent already has as many requests waiting as it may.")
 	DeploymentRefused = define("deployment_refused", "GitHub did not take the answer about a deployment.")
 )

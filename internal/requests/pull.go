@@ -48,7 +48,7 @@ func (a *api) submit(ctx context.Context, who caller, s protocol.Submission) (pr
 	if err != nil {
 		return protocol.Answer{}, err
 	}
-	c, err := a.weigh(a.DB.Reader(ctx), who, in)
+	c, err := a.weigh(ctx, who, in)
 	if err != nil {
 		return protocol.Answer{}, err
 	}

@@ -3,6 +3,7 @@ package requests
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,6 +44,7 @@ type asked struct {
 	// repos are all that it touches: those in the call, then the one that it is made from.
 	repos  []string
 	doubts []desk.Finding
+	scans  map[string]desk.Scan
 }
 
 func invalid(format string, args ...any) error {
@@ -55,13 +57,13 @@ func read(r protocol.Request) (*asked, error) {
 	if err := check(r); err != nil {
 		return nil, err
 	}
-	in := &asked{Request: r}
+	in := &asked{Request: r, scans: map[string]desk.Scan{}}
 	var err error
 	if in.lasts, err = duration("expires_in", r.ExpiresIn); err != nil {
 		return nil, err
 	}
 	// All that an approver is shown is material.
-	scope := inbox.Key(strings.ToLower(r.Repo), r.Target, r.Title, r.Rollback, fmt.Sprint(r.Uses, in.lasts))
+	scope := inbox.Key(strings.ToLower(r.Repo), r.Target, r.Title, r.Rollback, fmt.Sprint(r.Uses, in.lasts, r.Number))
 	if in.digest, err = toolcall.Digest(r.Kind, r.Tool, scope, r.Arguments); err != nil {
 		return nil, err
 	}
@@ -102,6 +104,8 @@ func check(r protocol.Request) error {
 		return invalid(`a request of kind %q needs a target, which names what it acts on.`, r.Kind)
 	case r.Repo != "" && !repoPattern.MatchString(r.Repo):
 		return invalid(`the repository must be written owner/name.`)
+	case r.Number != 0 && (r.Kind != desk.KindPlanApproval || r.Repo == "" || r.Number < 0 || r.Number > math.MaxInt32):
+		return invalid(`"number" is an issue's number, and goes with the kind plan-approval and a repository.`)
 	case r.Uses < 1 || r.Uses > maxUses:
 		return invalid(`"uses" must be from 1 to %d.`, maxUses)
 	case max(len(r.Target), len(r.Title), len(r.Key)) > maxLine || len(r.Rollback) > maxNote:

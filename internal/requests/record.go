@@ -10,6 +10,7 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/plans"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/requests/protocol"
 	"github.com/approvebot/approvebot/internal/requests/ruling"
@@ -81,7 +82,7 @@ func (a *api) claim(ctx context.Context, who caller, claim protocol.Claim) (prot
 	if err != nil {
 		return protocol.Answer{}, err
 	}
-	if in.digest != record.Digest || in.Kind != record.Kind {
+	if in.digest != plans.RequestDigest(record.Digest) || in.Kind != record.Kind {
 		return protocol.Answer{}, reason.DigestMismatch.Refuse("Nothing was claimed: this is not the request in record %s. Send that one unchanged, or ask for this one.", record.ID)
 	}
 	return a.spend(ctx, who, in, record.Subject, cmp.Or(within, usualReport))
@@ -93,12 +94,12 @@ func (a *api) spend(ctx context.Context, who caller, in *asked, subject string, 
 	if err != nil {
 		return protocol.Answer{}, err
 	}
-	c, err := a.weigh(a.DB.Reader(ctx), who, in)
+	c, err := a.weigh(ctx, who, in)
 	if err != nil {
 		return protocol.Answer{}, err
 	}
 	if c.Stopped() {
-		return protocol.Answer{}, reason.Paused.Refuse("Nothing was claimed. %s", c.Draft.Verdict.Rationale)
+		return protocol.Answer{}, c.Draft.Verdict.Reason.Refuse("Nothing was claimed. %s", c.Draft.Verdict.Rationale)
 	}
 	var record *state.Approval
 	begun := false
@@ -107,6 +108,9 @@ func (a *api) spend(ctx context.Context, who caller, in *asked, subject string, 
 			return err
 		}
 		if err := c.Void(tx, record); err != nil {
+			return err
+		}
+		if err := wakeIssue(tx, record); err != nil {
 			return err
 		}
 		if begun = record.State == desk.Approved && record.ID == passed; !begun {
@@ -126,6 +130,14 @@ func (a *api) spend(ctx context.Context, who caller, in *asked, subject string, 
 	return protocol.Answer{}, code.Refuse("%s", why)
 }
 
+// wakeIssue has the label of a plan's issue follow what a claim or a report does to the record.
+func wakeIssue(tx *store.Tx, record *state.Approval) error {
+	if record.Target.Number == 0 {
+		return nil
+	}
+	return tx.Wake(record.Task)
+}
+
 // report ends a claim. One that comes late still counts, unless a person has settled the record.
 func (a *api) report(ctx context.Context, who caller, report protocol.Report) (protocol.Answer, error) {
 	record, err := a.own(ctx, who)
@@ -141,6 +153,9 @@ func (a *api) report(ctx context.Context, who caller, report protocol.Report) (p
 	said := strings.TrimSpace(what + " " + note(report.Note))
 	err = a.DB.Write(ctx, func(tx *store.Tx) (err error) {
 		if record, err = inbox.Current(tx, record.ID); err != nil {
+			return err
+		}
+		if err := wakeIssue(tx, record); err != nil {
 			return err
 		}
 		open := (record.State == desk.Executing || record.State == desk.Uncertain) && record.Used == use

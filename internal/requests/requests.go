@@ -8,8 +8,6 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/httpjson"
@@ -36,9 +34,16 @@ type api struct {
 
 // Routes returns the agents' routes. Each takes an agent's token or the owner token.
 func Routes(s *service.Services) []route.Route {
-	late := new(errgroup.Group)
-	late.SetLimit(maxLateScans)
-	return (&api{s, toolcall.Scan, func(work func()) { late.Go(func() error { work(); return nil }) }}).routes()
+	running := make(chan struct{}, maxLateScans)
+	later := func(work func()) {
+		running <- struct{}{}
+		s.Afterwards.Go(func() error {
+			defer func() { <-running }()
+			work()
+			return nil
+		})
+	}
+	return (&api{s, toolcall.Scan, later}).routes()
 }
 
 func (a *api) routes() []route.Route {

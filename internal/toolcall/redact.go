@@ -22,8 +22,13 @@ const (
 )
 
 var (
-	secretKey     = regexp.MustCompile(`(?i)` + secretName + `$`)
-	secretInText  = regexp.MustCompile(`(?i)(` + secretName + `=|--[\w-]*` + secretName + ` +|authorization: *(?:bearer|basic|token) +)` + secretValue)
+	secretKey    = regexp.MustCompile(`(?i)` + secretName + `$`)
+	secretInText = regexp.MustCompile(`(?i)(` + secretName + `=|(?:--|\s-)[\w-]*` + secretName + ` +|authorization: *(?:bearer|basic|token) +)` + secretValue)
+	// secretInPlace matches where well-known programs take a secret without naming it.
+	secretInPlace = regexp.MustCompile(`\b(` + strings.ReplaceAll(strings.Join([]string{
+		`(?:mysql\w*|mariadb[\w-]*)… -p`, `sshpass -p *`, `login… -p +`, `redis-cli… -a +`, `curl… (?:-u *|--user[ =])[\w.@-]*:`,
+		`secret set… (?:-b *|--body[ =])`, `config(?:ure)? set \S*(?i:` + secretName + `) +`,
+	}, "|"), "…", `(?: [^;&|\n]*?)??`) + `)` + secretValue)
 	passwordInURL = regexp.MustCompile(`(://[\w.%+-]*:)[^\s/@'"$;&|<>()` + "`" + `]+@`)
 )
 
@@ -31,6 +36,7 @@ var (
 // scanner knows by their form, and those given away by a name, as in --password=x.
 func RedactText(text string) string {
 	text = secretInText.ReplaceAllString(text, "${1}"+redacted)
+	text = secretInPlace.ReplaceAllString(text, "${1}"+redacted)
 	return scan.Redact(passwordInURL.ReplaceAllString(text, "${1}"+redacted+"@"))
 }
 
@@ -68,7 +74,31 @@ func Redact(args json.RawMessage) json.RawMessage {
 			return unreadable
 		}
 	}
-	return bytes.TrimSpace(out.Bytes())
+	return redactVectors(bytes.TrimSpace(out.Bytes()))
+}
+
+// redactVectors replaces an argument vector by its command, if only that shows a word to be a secret.
+func redactVectors(args json.RawMessage) json.RawMessage {
+	var members fields
+	if json.Unmarshal(args, &members) != nil {
+		return args
+	}
+	unquoted, program, changed := strings.NewReplacer("'", "").Replace, members.text("command"), false
+	for key, member := range members {
+		var argv []string
+		if json.Unmarshal(member, &argv) != nil {
+			continue
+		}
+		command := strings.TrimSpace(program + " " + quote(argv))
+		if clean := RedactText(command); unquoted(clean) != unquoted(command) {
+			members[key], _ = json.Marshal(strings.TrimPrefix(clean, program+" ")) // a string always encodes
+			changed = true
+		}
+	}
+	if changed {
+		args, _ = json.Marshal(members) // each member is valid JSON
+	}
+	return args
 }
 
 // labelOf returns the string just read if it names the next value: a key, or a flag in a list.

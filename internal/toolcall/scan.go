@@ -26,7 +26,13 @@ func Scan(call Call, args json.RawMessage, protected []string) desk.Scan {
 		}}}
 	}
 	var findings []desk.Finding
-	for _, secret := range scan.Secrets(plainText(value)) {
+	text := plainText(value)
+	secrets := scan.Secrets(text)
+	if len(secrets) == 0 && !strings.Contains(text, call.Command) {
+		// Some are known only by the words before them, which an argument vector keeps apart.
+		secrets = scan.Secrets(call.Command)
+	}
+	for _, secret := range secrets {
 		secret.Line = 0 // the line is of text that the caller never saw
 		findings = append(findings, secret)
 	}

@@ -368,6 +368,7 @@ func TestScan(t *testing.T) {
 		{"Bash", `{"command":"mv .github old"}`, reason.ProtectedPath},
 		{"Bash", `{"command":"cp new/CODEOWNERS ."}`, reason.ProtectedPath},
 		{"Bash", `{"command":"yq -i .a=1 .gith*/workflows/ci.yml"}`, reason.ProtectedPath},
+		{"exec", `{"argv":["curl","-u","admin:` + fakeToken[4:24] + `","https://example.test"]}`, reason.SecretFound},
 		{"Write", `{"file_path":"a","content":"x\n` + escaped + `"}`, reason.SecretFound},
 	} {
 		args := json.RawMessage(c.args)
@@ -384,11 +385,13 @@ func TestScan(t *testing.T) {
 
 func TestRedact(t *testing.T) {
 	for args, want := range map[string]string{
-		`{"max_tokens":12345678901234567890,"secret_name":"db","use_token":true}`: "",
-		`{"command":"TOKEN=$(rm -rf x) deploy --token $T"}`:                       "",
-		`{"a":{"DB_Password":"pw","apiKey":["pw"],"token":7}}`:                    `{"a":{"DB_Password":"[redacted]","apiKey":"[redacted]","token":"[redacted]"}}`,
-		`{"argv":["login","--password","pw","host"]}`:                             `{"argv":["login","--password","[redacted]","host"]}`,
-		`{"command":"PGPASSWORD=pw;psql postgres://app:pw@db --token 'p w'"}`:     `{"command":"PGPASSWORD=[redacted];psql postgres://app:[redacted]@db --token [redacted]"}`,
+		`{"max_tokens":12345678901234567890,"secret_name":"db","use_token":true}`:                                      "",
+		`{"command":"TOKEN=$(rm -rf x) deploy --token $T"}`:                                                            "",
+		`{"a":{"DB_Password":"pw","apiKey":["pw"],"token":7}}`:                                                         `{"a":{"DB_Password":"[redacted]","apiKey":"[redacted]","token":"[redacted]"}}`,
+		`{"argv":["login","--password","pw","host"]}`:                                                                  `{"argv":["login","--password","[redacted]","host"]}`,
+		`{"command":"PGPASSWORD=pw;psql postgres://app:pw@db --token 'p w'"}`:                                          `{"command":"PGPASSWORD=[redacted];psql postgres://app:[redacted]@db --token [redacted]"}`,
+		`{"argv":["mysql","-h","db","-ppw","shop"]}`:                                                                   `{"argv":"mysql -h db -p[redacted] shop"}`,
+		`{"argv":["docker","run","-p","80:80","mysql"],"command":"mkdir -p a; kubectl delete secret my-secret other"}`: "",
 		`{"password":"pw"`: `"[redacted]"`,
 	} {
 		if want == "" {

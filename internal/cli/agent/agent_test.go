@@ -138,6 +138,44 @@ func TestGateRunsAnApprovedCommandOnce(t *testing.T) {
 	}
 }
 
+func TestAnApprovalHoldsOnlyInItsDirectory(t *testing.T) {
+	w := start(t, 3)
+	here, err := os.Getwd()
+	w.Must(err)
+	other := t.TempDir()
+	for _, dir := range []string{"build", "sub/build", ".github/workflows", other + "/build", other + "/.aws"} {
+		w.Must(os.MkdirAll(dir, 0o700))
+	}
+	w.Must(exec.Command("git", "init", "-q", other).Run())
+	remove := strings.Fields("gate --wait 0 --repo acme/shop -- rm -rf build")
+	w.ends(w.run(remove...), gate.ExitPending, reason.StillPending)
+	w.decide(inbox.Approve)
+	for _, elsewhere := range []string{"sub", other} {
+		t.Chdir(elsewhere)
+		w.ends(w.run(remove...), gate.ExitPending, reason.StillPending)
+	}
+	t.Chdir(here)
+	if got := w.run(remove...); got != (result{}) {
+		t.Errorf("got %+v", got)
+	}
+
+	// Paths are judged from the directory, as the repository names them.
+	t.Chdir(".github/workflows")
+	w.ends(w.run("gate", "--wait", "0", "--", "touch", "ci.yml"), gate.ExitPending, reason.StillPending)
+	held, err := state.ApprovalByID(w.Read(), w.find(desk.Pending))
+	if w.Must(err); fmt.Sprint(held.Request.Files) != "[.github/workflows/ci.yml]" {
+		t.Errorf("rules see %v", held.Request.Files)
+	}
+	t.Chdir(other + "/.aws")
+	w.ends(w.run("gate", "--", "cat", "credentials"), gate.ExitDenied, reason.CredentialRead)
+}
+
+func TestGateStillReadsAtLevelZero(t *testing.T) {
+	if got := start(t, 0).run("gate", "--wait", "0", "--", "ls"); got != (result{}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestGateRefusals(t *testing.T) {
 	w := start(t, 3)
 	if got := w.run("gate", "echo", "-n", "hello"); got != (result{0, "hello", ""}) {
@@ -199,6 +237,35 @@ func TestPROpenMakesASelfMergeThatThePersonCannotApprove(t *testing.T) {
 	}
 	pr.Click("developer", "Approve")
 	w.Asks(pr)
+	pr.Click("maintainer", "Approve")
+	w.Merges(pr)
+}
+
+func TestAtLevelSixOnlyASubmittedHeadMergesUnasked(t *testing.T) {
+	w := start(t, 6)
+	w.Repo("acme/shop", "tool_approval: {enabled: true}\nmerge: {settle: 0s}\n")
+	open := func(branch string, number int) *fixtures.PR {
+		head := w.shop.Push(branch, fixtures.Change{Author: "builder-account"})
+		if got := w.run("pr", "open", "--title", "Fix it", "--branch", branch, "--head", head.SHA); got.status != 0 {
+			t.Fatalf("got %+v", got)
+		}
+		return w.shop.PR(number)
+	}
+	submitted := open("fix", 1)
+	submitted.PassCI("test")
+	w.Merges(submitted)
+
+	pr := open("other", 2)
+	pr.Push(fixtures.Change{Author: "builder-account"})
+	pr.PassCI("test")
+	held := w.Asks(pr)
+	if held.Kind != desk.KindSelfMerge || held.Verdict.Reason != reason.UnsubmittedHead {
+		t.Fatalf("it is a %s with %s", held.Kind, held.Verdict.Reason)
+	}
+	_, err := w.Server.Inbox.Resolve(t.Context(), inbox.Actor{Login: "developer", Channel: inbox.ByWeb}, inbox.Answer{ID: held.ID, Decision: inbox.Approve})
+	if err == nil || !strings.HasSuffix(err.Error(), "reason=self_approval") {
+		t.Fatalf("the agent's person got %v", err)
+	}
 	pr.Click("maintainer", "Approve")
 	w.Merges(pr)
 }

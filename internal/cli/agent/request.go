@@ -49,6 +49,7 @@ Just before acting, run the same command with --claim. Afterwards, run "request 
 	flags := cmd.Flags()
 	flags.StringVar(&request.Kind, "kind", "", "the kind of request, such as plan-approval or secret-rotation")
 	flags.StringVar(&request.Target, "target", "", "what it acts on")
+	flags.IntVar(&request.Number, "issue", 0, "for plan-approval, the number of the issue to bind and label")
 	flags.StringVar(&request.Title, "title", "", "one line for the inbox")
 	flags.StringVar(&arguments, "arguments", "{}", "the details as JSON, or @FILE, or @- for standard input")
 	flags.StringVar(&request.Rollback, "rollback", "", "how to undo it")

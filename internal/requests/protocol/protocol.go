@@ -28,6 +28,8 @@ type Request struct {
 	Rollback  string          `json:"rollback,omitempty"`
 	Uses      int             `json:"uses,omitempty"`
 	ExpiresIn string          `json:"expires_in,omitempty"`
+	// Number is the issue that a plan-approval is about.
+	Number int `json:"number,omitempty"`
 	// Key is the caller's idempotency key.
 	Key string `json:"key,omitempty"`
 	// ReadOnly is believed only when it is false.

@@ -29,6 +29,10 @@ type Case struct {
 	Repeatable bool
 	// Spent reports that a record which has ended no longer answers for the request. It may be nil.
 	Spent func(*state.Approval) bool
+	// Admit may refuse to open a record. It may be nil.
+	Admit func(*store.Tx) error
+
+	audited bool
 }
 
 // Decide resolves the request.
@@ -113,7 +117,7 @@ func (c *Case) Record(tx *store.Tx) (a *state.Approval, fresh bool, err error) {
 		}
 		fresh = !c.repeats(last)
 	}
-	if fresh {
+	if c.audited = fresh; fresh {
 		if err := c.audit(tx); err != nil {
 			return nil, false, err
 		}
@@ -121,10 +125,22 @@ func (c *Case) Record(tx *store.Tx) (a *state.Approval, fresh bool, err error) {
 	if !opens {
 		return a, fresh, nil
 	}
+	if c.Admit != nil {
+		if err := c.Admit(tx); err != nil {
+			return nil, false, err
+		}
+	}
 	if a, err = inbox.Open(tx, c.Draft); err != nil {
 		return nil, false, err
 	}
 	return a, true, hooks.Raised(tx, c.Under.Effective, a)
+}
+
+// Count adds the verdict to the metrics if Record audited it. Call it once that is committed.
+func (c *Case) Count(s *service.Services) {
+	if c.audited {
+		s.OnVerdict(c.Lane())
+	}
 }
 
 func (c *Case) standing(tx *store.Tx) (*state.Approval, error) {
