@@ -65,7 +65,7 @@ func (w *workers) dispatchDue(ctx context.Context) (next time.Time, err error) {
 			return tx.Exec(`UPDATE tasks SET lease_until = 0, lease_token = '', due_at = $1 WHERE lease_until > 0 AND lease_until < $1`, now.UnixMilli())
 		})
 	}
-	keys, err := running.pick(q, now)
+	keys, err := running.pick(q, now, w.db.crowd.share(now))
 	if err != nil {
 		return now, err
 	}
@@ -107,8 +107,8 @@ func readRunning(q Querier, now time.Time) (*occupancy, error) {
 	})
 }
 
-// pick chooses the most urgent due task of each free lane.
-func (running *occupancy) pick(q Querier, now time.Time) (keys []string, err error) {
+// pick chooses the most urgent due task of each free lane, up to share for an installation.
+func (running *occupancy) pick(q Querier, now time.Time, share int) (keys []string, err error) {
 	if len(running.lanes) >= maxRunning {
 		return nil, nil
 	}
@@ -121,14 +121,14 @@ func (running *occupancy) pick(q Querier, now time.Time) (keys []string, err err
 		if err := rows.Scan(&task.Key, &task.Lane, &task.Installation, &task.Priority); err != nil {
 			return err
 		}
-		fair := task.Priority == Urgent || running.installations[task.Installation] < maxPerInstallation
+		fair := task.Priority == Urgent || running.installations[task.Installation] < share
 		if fair && !running.lanes[task.Lane] && len(running.lanes) < maxRunning {
 			running.lanes[task.Lane] = true
 			running.installations[task.Installation]++
 			keys = append(keys, task.Key)
 		}
 		return nil
-	}, now.UnixMilli(), maxPerInstallation)
+	}, now.UnixMilli(), share)
 	return keys, err
 }
 

@@ -24,6 +24,7 @@ type DB struct {
 	woken   chan struct{}
 	closing chan struct{}
 	stopped sync.WaitGroup
+	crowd   crowd
 }
 
 // Open opens the database at a path or a postgres:// URL for a server, and

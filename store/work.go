@@ -120,7 +120,7 @@ func (h warnings) Enabled(ctx context.Context, level slog.Level) bool {
 
 // Work implements river.Worker. Retries belong to the task's row, so the job itself always ends.
 func (w *workers) Work(ctx context.Context, carried *river.Job[job]) error {
-	j := carried.Args
+	ctx, j := context.WithValue(ctx, taskKey{}, true), carried.Args
 	if time.Since(carried.CreatedAt) > lease/3 {
 		// The job has waited, so its lease may have passed to another.
 		if err := w.renew(ctx, j); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 )
 
 const maxGroup = 128
@@ -22,6 +23,7 @@ type Tx struct {
 
 type write struct {
 	change func(*Tx) error
+	byTask bool
 	err    error
 	done   chan struct{}
 }
@@ -35,7 +37,7 @@ func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	w := &write{change: change, done: make(chan struct{})}
+	w := &write{change: change, byTask: ctx.Value(taskKey{}) != nil, done: make(chan struct{})}
 	select {
 	case db.writes <- w:
 		<-w.done
@@ -56,6 +58,7 @@ func (db *DB) commitInGroups() {
 		case <-db.closing:
 			return
 		}
+		db.crowd.note(group, time.Now())
 		tx := new(Tx)
 		err := db.commit(tx, group)
 		for _, w := range group {
