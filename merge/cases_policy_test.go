@@ -342,3 +342,9 @@ func TestUsersTextStaysTextOnTheCheck(t *testing.T) {
 		t.Error("the secret in the title was stored")
 	}
 }
+
+func TestADiffThatLacksAListedPathIsNotGreen(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Route: fixtures.RouteCompare}, Status: 200, Message: "An answer without files"})
+	w.Waits(green(repo, patchBump), "action_required", reason.DiffIncomplete)
+}
