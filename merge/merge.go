@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"strconv"
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
@@ -74,30 +73,26 @@ type pass struct {
 // needs a moment, and if every sibling asked in that moment, reads would grow quadratically.
 var quickRetries = []time.Duration{200 * time.Millisecond, 500 * time.Millisecond, time.Second}
 
-// noSlot is the payload of a task that does not wait for a write budget.
-const noSlot = "-"
-
 func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, error) {
 	ctx = ratelimit.WithPriority(ctx, urgency(task.Priority))
-	admitted := false
-	// A task that comes back for its slot takes the budget first, so that it does not read in vain.
-	if slot, err := strconv.ParseInt(task.Payload, 10, 64); err == nil && slot <= time.Now().UnixMilli() && task.Priority != store.Urgent {
-		reserved, release, err := e.Limiter.Admit(ctx, task.Installation, ratelimit.Need{GraphQL: 1, REST: 1, Writes: 1, Content: 1})
+	awaited := dueSlot(task)
+	if awaited != "" {
+		reserved, release, err := e.Limiter.Admit(ctx, task.Installation, awaited.need())
 		if until, limited := ghapi.WaitUntil(err); limited {
-			return awaitSlot(until, err), nil
+			return awaited.await(until, err), nil
 		}
 		if err != nil {
 			return store.Again{}, err
 		}
 		defer release()
-		ctx, admitted = reserved, true
+		ctx = reserved
 	}
 	for attempt := 0; ; attempt++ {
 		p, err := e.load(ctx, task)
 		if err != nil || p == nil {
 			return store.Again{}, err
 		}
-		p.admitted = admitted && attempt == 0
+		p.admitted = awaited == mergeSlot && attempt == 0
 		s, err := p.run(ctx)
 		if errors.Is(err, ghapi.ErrGone) {
 			// It was renamed, moved or removed, and the sweep finds out which.
@@ -106,7 +101,11 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 			})
 		}
 		if err != nil {
-			return store.Again{}, p.failed(ctx, err)
+			err = p.failed(ctx, err)
+			if until, limited := ghapi.WaitUntil(err); limited {
+				return readSlot.await(until, err), nil
+			}
+			return store.Again{}, err
 		}
 		if !s.passing || attempt == len(quickRetries) || p.pull.Refusals > len(quickRetries) {
 			return p.again(s), p.show(ctx, s)
@@ -138,18 +137,14 @@ func urgency(priority store.Priority) ratelimit.Priority {
 	}
 }
 
-func awaitSlot(until time.Time, cause error) store.Again {
-	return store.Again{At: until, Priority: store.Normal, Payload: strconv.FormatInt(until.UnixMilli(), 10), Why: cause.Error()}
-}
-
 func (p *pass) again(s step) store.Again {
 	if s.limit != nil {
-		return awaitSlot(s.wakeAt, s.limit)
+		return mergeSlot.await(s.wakeAt, s.limit)
 	}
 	if p.awaitsReview {
 		s.wakeAt = earliest(s.wakeAt, time.Now().Add(2*time.Second))
 	}
-	return store.Again{At: s.wakeAt, Priority: store.Normal, Payload: noSlot}
+	return store.Again{At: s.wakeAt, Priority: store.Normal, Payload: plainPayload}
 }
 
 // earliest ignores a zero time.

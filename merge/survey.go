@@ -169,6 +169,12 @@ func (s *survey) compare(ctx context.Context, repo state.Repo, listing *ghapi.Li
 			pull.Base == listing.Policy.Branch && known.Protection != listing.Protection.Digest():
 			s.wake(repo, pull.Number)
 		case known.Watched, !known.UpdatedAt.Equal(pull.UpdatedAt):
+			// One that stands in a backlog will be read anyway.
+			if task, err := store.FindTask(q, repo.PullTask(pull.Number, 0).Key); err != nil {
+				return err
+			} else if coming(task) {
+				continue
+			}
 			s.suspects = append(s.suspects, suspect{repo, governing.Policy, known})
 		}
 	}
@@ -197,11 +203,15 @@ func (s *survey) wake(repo state.Repo, number int) {
 	task := repo.PullTask(number, store.Low)
 	s.changes = append(s.changes, func(tx *store.Tx) error {
 		waiting, err := store.FindTask(tx, task.Key)
-		if err != nil || waiting != nil && (waiting.LastError != "" || !waiting.Due.After(time.Now())) {
+		if err != nil || coming(waiting) {
 			return err
 		}
 		return tx.Wake(task)
 	})
+}
+
+func coming(task *store.Task) bool {
+	return task != nil && (task.LastError != "" || !task.Due.After(time.Now()))
 }
 
 func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {

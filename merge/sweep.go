@@ -26,14 +26,14 @@ func (e *engine) runInstallations(ctx context.Context, task store.Task) (store.A
 	if err != nil {
 		return store.Again{}, err
 	}
-	return store.Again{At: time.Now().Add(e.Settings.SweepInterval), Payload: noSlot}, e.DB.Write(ctx, func(tx *store.Tx) error {
+	return store.Again{At: time.Now().Add(e.Settings.SweepInterval), Payload: plainPayload}, e.DB.Write(ctx, func(tx *store.Tx) error {
 		for _, installation := range listed {
 			sweep := state.SweepTask(installation.ID)
 			going, err := store.FindTask(tx, sweep.Key)
 			if err != nil {
 				return err
 			}
-			if going != nil && task.Payload == noSlot && slices.Contains(known, installation) {
+			if going != nil && task.Payload == plainPayload && slices.Contains(known, installation) {
 				continue
 			}
 			if err := errors.Join(state.SaveInstallation(tx, installation), tx.Wake(sweep)); err != nil {
@@ -73,8 +73,7 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 			return store.Again{}, err
 		}
 	}
-	if done.After == 0 {
-		done = progress{}
+	if done.REST == 0 {
 		pages, err := e.syncRepos(ctx, task.Installation)
 		if done.REST = pages; err != nil {
 			return store.Again{}, e.unlessUninstalled(ctx, task.Installation, err)
@@ -87,7 +86,7 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 	s := &survey{engine: e}
 	// A group of batches shares its second look, so that those queries are full too.
 	for group := range slices.Chunk(slices.DeleteFunc(repos, func(r *state.Repo) bool { return r.ID <= done.After }), 4*ghapi.BatchSize) {
-		err := s.run(ctx, group)
+		err := s.runWhole(ctx, task.Installation, group)
 		done.GraphQL, s.cost = done.GraphQL+s.cost, 0
 		if until, limited := ghapi.WaitUntil(err); limited {
 			payload, _ := json.Marshal(done)
@@ -100,6 +99,17 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 	}
 	budgets, err := e.Limiter.Budgets(ctx, task.Installation)
 	return store.Again{At: time.Now().Add(sweepInterval(e.Settings.SweepInterval, done, budgets)), Priority: store.Background, Payload: "{}"}, err
+}
+
+// runWhole sets the budget aside first, since a group that must wait halfway starts again.
+func (s *survey) runWhole(ctx context.Context, installation int64, group []*state.Repo) error {
+	// Enough for the listings, and for a second look at five pull requests in each repository.
+	ctx, release, err := s.Limiter.Admit(ctx, installation, ratelimit.Need{GraphQL: 2 + len(group)/4})
+	if err != nil {
+		return err
+	}
+	defer release()
+	return s.run(ctx, group)
 }
 
 // unlessUninstalled ends the sweep of an installation that is gone.
