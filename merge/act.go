@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
@@ -22,9 +20,11 @@ const rebaseLabel = "rebase"
 
 // act carries out a step, and returns the step that its outcome leads to.
 func (p *pass) act(ctx context.Context, s step) (next step, err error) {
+	p.planned = true
 	if err := p.withdraw(ctx, s); err != nil {
 		return s, err
 	}
+	p.confirmed = s.permitted && s.conclusion == checks.Success
 	switch {
 	case s.Reason == reason.Computing:
 		p.pull.Refusals++
@@ -45,31 +45,12 @@ func (p *pass) act(ctx context.Context, s step) (next step, err error) {
 	}
 	if refusal := (*reason.Refusal)(nil); errors.As(err, &refusal) {
 		// The kill switch, a revocation or an expiry came in since the read.
-		next = p.wait(refusal.Code, "Stopped", "%s", refusal.Text).until(time.Now())
+		p.pull.Refusals++
+		next = p.wait(refusal.Code, "Stopped", "%s", refusal.Text).until(p.backoff())
 		next.conclusion, next.buttons, next.passing = checks.InProgress, nil, true
 		return next, nil
 	}
 	return next, err
-}
-
-// mayAct is checked in the transaction that records an intent. It refuses when the kill switch
-// is on, or when the server has heard of anything since this pass began that might stop it.
-func (p *pass) mayAct(tx *store.Tx) error {
-	signals, err := state.Signals(tx, p.repo.ID, p.pull.Number)
-	if err != nil {
-		return err
-	}
-	now := p.view
-	if err := now.readRecords(tx); err != nil {
-		return err
-	}
-	unseen := slices.ContainsFunc(signals, func(s *state.Signal) bool {
-		return !slices.ContainsFunc(p.signals, func(seen *state.Signal) bool { return seen.ID == s.ID })
-	})
-	if unseen || now.hold != nil || now.occasion() != p.occasion() || p.approved() && !time.Now().Before(p.record.ExpiresAt) {
-		return reason.Superseded.Refuse("Something has just changed, so it is decided again.")
-	}
-	return inbox.NotPaused(tx, p.target())
 }
 
 // effect is a side effect other than the merge. It checks the kill switch, remembers the intent, acts and audits.

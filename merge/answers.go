@@ -170,6 +170,9 @@ func (p *pass) dropSignals(ctx context.Context) error {
 }
 
 func (p *pass) deleteSignals(tx *store.Tx) error {
+	if p.unfinished {
+		return nil
+	}
 	for _, signal := range p.signals {
 		if err := state.DeleteSignal(tx, p.repo.ID, p.pull.Number, signal.ID); err != nil {
 			return err

@@ -348,3 +348,14 @@ func TestADiffThatLacksAListedPathIsNotGreen(t *testing.T) {
 	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Route: fixtures.RouteCompare}, Status: 200, Message: "An answer without files"})
 	w.Waits(green(repo, patchBump), "action_required", reason.DiffIncomplete)
 }
+
+func TestALargeGroupReachesTheInbox(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	group := majorBump
+	group.Group = "all"
+	for i := range 150 {
+		// Names that do not compress, since PostgreSQL limits an index entry's size.
+		group.With = append(group.With, fixtures.Bump{Name: "p" + inbox.Key(fmt.Sprint(i))[:40], From: "1.0.0", To: "2.0.0"})
+	}
+	w.Asks(green(repo, group))
+}

@@ -65,8 +65,10 @@ type pass struct {
 	dequeued     bool
 	// passedHead is an earlier head whose check still shows success.
 	passedHead string
-	// permitted is what the plan said, if the pass got that far.
-	permitted bool
+	// planned means that the pass got as far as acting, and confirmed that the plan kept the check passing.
+	planned, confirmed bool
+	// unfinished marks a pass that failed, whose signals have yet to be dealt with.
+	unfinished bool
 }
 
 // quickRetries are taken without giving up the repository's turn. After a merge GitHub
@@ -192,7 +194,6 @@ func (p *pass) run(ctx context.Context) (step, error) {
 		}
 		s = plan(&p.view)
 	}
-	p.permitted = s.permitted
 	s, err := p.act(ctx, s)
 	if err != nil || p.pull.Merged {
 		return s, err

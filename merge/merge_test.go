@@ -132,8 +132,13 @@ func TestABumpCostsSixRequestsWhateverItsCI(t *testing.T) {
 			w, repo := start(t, s.policy)
 			repo.Protect("main", s.protection)
 			w.GitHub.ResetRequests()
+			// Dependabot's labels come while the first pass runs, and after it.
+			labelled := make(chan *fixtures.PR, 1)
+			w.GitHub.Before(fixtures.Match{Route: fixtures.RouteCompare}, func() { (<-labelled).Label(fixtures.Dependabot, "early"); w.GitHub.WaitForWebhooks() })
 			pr := repo.OpenBump(patchBump)
+			labelled <- pr
 			w.Idle()
+			pr.Label(fixtures.Dependabot, "late")
 			jobs := make([]fixtures.Job, s.jobs)
 			for i := range jobs {
 				jobs[i] = fixtures.Job{Name: fmt.Sprint("job-", i), Workflow: fmt.Sprint("CI ", i%s.workflows)}

@@ -3,6 +3,7 @@ package merge
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
@@ -26,7 +27,7 @@ const (
 )
 
 func (v *view) backoff() time.Time {
-	return v.now.Add(time.Second << max(0, v.pull.Refusals-len(quickRetries)))
+	return v.now.Add(time.Second << min(max(0, v.pull.Refusals-len(quickRetries)), 6))
 }
 
 // conditions covers what could make GitHub answer a merge differently.
@@ -35,7 +36,7 @@ func (v *view) conditions() string {
 	if v.approved() {
 		record = v.record.ID
 	}
-	return inbox.Key(v.pull.Signature, v.live.ReviewDecision, v.governing.Revision(), record, strconv.FormatBool(v.live.MergeState == behind))
+	return inbox.Key(v.pull.Signature, strings.Join(v.live.Labels, ","), v.live.ReviewDecision, v.governing.Revision(), record, strconv.FormatBool(v.live.MergeState == behind))
 }
 
 func (v *view) awaitsGitHub() (step, bool) {

@@ -49,6 +49,7 @@ func TestNewsDuringThePassStopsTheMerge(t *testing.T) {
 		reason.ChangesRequested: {"failure", func(pr *fixtures.PR) { pr.Review("reviewer", fixtures.ChangesRequested) }},
 		reason.Held:             {"failure", func(pr *fixtures.PR) { pr.Label("maintainer", "hold") }},
 		reason.NoRule:           {"action_required", func(pr *fixtures.PR) { pr.Retarget("developer", "release") }},
+		reason.LevelCeiling:     {"action_required", func(pr *fixtures.PR) { pr.Repo().SetPolicy("acmm_level: 0\n" + permitting("true")) }},
 		reason.CIFailed:         {"success", func(pr *fixtures.PR) { pr.FailCI("late") }},
 	} {
 		t.Run(string(code), func(t *testing.T) {
@@ -104,16 +105,24 @@ func TestAHoldDuringThePassThatMakesItManaged(t *testing.T) {
 }
 
 func TestAFailedDequeueStillFailsTheGroup(t *testing.T) {
-	w, repo := start(t, fixtures.QuickPolicy)
-	repo.Protect("main", queue)
-	pr := green(repo, patchBump)
-	w.Waits(pr, "success", reason.InMergeQueue)
-	group := pr.MergeGroup()
-	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "dequeuePullRequest"}, Status: 502})
-	pr.Label("maintainer", "hold")
-	w.Eventually("the group's check to fail", func() bool { return group.Check().State() == "failure" })
-	if group.PassCI(); pr.Merged() {
-		t.Error("a held pull request merged")
+	t.Parallel()
+	for name, stop := range map[string]func(*fixtures.PR){
+		"held": func(pr *fixtures.PR) { pr.Label("maintainer", "hold") },
+		"red":  func(pr *fixtures.PR) { pr.FailCI("late") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, repo := start(t, fixtures.QuickPolicy)
+			repo.Protect("main", queue)
+			pr := green(repo, patchBump)
+			w.Waits(pr, "success", reason.InMergeQueue)
+			group := pr.MergeGroup()
+			w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "dequeuePullRequest"}, Status: 502})
+			stop(pr)
+			w.Eventually("the group's check to fail", func() bool { return group.Check().State() == "failure" })
+			if group.PassCI(); pr.Merged() {
+				t.Error("it merged")
+			}
+		})
 	}
 }
 

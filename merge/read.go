@@ -106,7 +106,7 @@ func (p *pass) study(ctx context.Context) (err error) {
 	if err := p.findGroup(ctx); err != nil {
 		return err
 	}
-	p.pull.Signature = signature(p.live.Surface, p.kind != "", p.gated(), p.rules(), p.appID)
+	p.pull.Signature = p.signature(p.live.Surface, p.kind != "", p.gated(), p.rules())
 	if p.kind == "" || p.governing.Broken != "" {
 		return p.studyPolicyEdit(ctx)
 	}
@@ -198,7 +198,8 @@ func (p *pass) classify(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if !p.labelled(p.rules().PullRequests.QueueLabel) {
+	if asked := p.rules().PullRequests; !p.labelled(asked.QueueLabel) || p.bySelf() || p.byListedBot() || asked.Manage == policy.ManageAll {
+		// Nothing rests on the label.
 		p.pull.Labeler = nil
 	}
 	switch {

@@ -17,7 +17,7 @@ import (
 // saveInterim saves in the middle of a pass. The sweep will look at the pull request until a pass has ended.
 func (p *pass) saveInterim(tx *store.Tx) error {
 	interim := *p.pull
-	interim.Managed, interim.Signature, interim.Watched, interim.Labels = true, "", true, nil
+	interim.Managed, interim.Signature, interim.Watched = true, "", true
 	return state.SavePull(tx, &interim)
 }
 
@@ -35,7 +35,7 @@ func (p *pass) save(ctx context.Context, s step, also func(*store.Tx) error) err
 				return err
 			}
 		}
-		if err := errors.Join(state.SavePull(tx, p.pull), p.deleteSignals(tx), p.keepCI(tx), p.wakeNextInLine(tx), p.wakeIfSwitched(tx), p.wakeOldCheck(tx)); err != nil {
+		if err := errors.Join(state.SavePull(tx, p.pull), p.deleteSignals(tx), p.keepCI(tx), p.wakeNextInLine(tx), p.wakeIfSwitched(tx), p.wakeOldCheck(tx), p.wakeOnNews(tx)); err != nil {
 			return err
 		}
 		if sameCheck && p.pull.Open {
@@ -85,7 +85,7 @@ func (p *pass) summarize(s step) {
 		pull.Refusals = 0
 	}
 	rules := p.rules()
-	pull.Managed, pull.CI, pull.QueueLabel, pull.Labels = p.kind != "", p.ci.State, rules.PullRequests.QueueLabel, p.request.Labels
+	pull.Managed, pull.CI, pull.Labelling = p.kind != "", p.ci.State, p.labelling()
 	if pull.BaseCommit = ""; p.verdict.Lane == desk.OperatorApprove || p.approved() {
 		pull.BaseCommit = p.target().BaseCommit
 	}

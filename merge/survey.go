@@ -169,10 +169,10 @@ func (s *survey) compare(ctx context.Context, repo state.Repo, listing *ghapi.Li
 			pull.Base == listing.Policy.Branch && known.Protection != listing.Protection.Digest():
 			s.wake(repo, pull.Number)
 		case known.Watched, !known.UpdatedAt.Equal(pull.UpdatedAt):
-			// One that stands in a backlog will be read anyway.
+			// One that stands in a backlog, or sleeps until its head has settled, will be read anyway.
 			if task, err := store.FindTask(q, repo.PullTask(pull.Number, 0).Key); err != nil {
 				return err
-			} else if coming(task) {
+			} else if coming(task) || task != nil && task.Due.Before(known.SettlesAt.Add(time.Second)) {
 				continue
 			}
 			s.suspects = append(s.suspects, suspect{repo, governing.Policy, known})
@@ -232,7 +232,7 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 		case known.Watched && surface.MoreResults:
 			s.cost += 2
 			s.wake(suspect.repo, known.Number)
-		case signature(*surface, known.Managed, known.Gated, suspect.rules, s.Settings.AppID) != known.Signature:
+		case s.signature(*surface, known.Managed, known.Gated, suspect.rules) != known.Signature:
 			s.wake(suspect.repo, known.Number)
 		case !certain(surface.UpdatedAt, readAt).Equal(known.UpdatedAt):
 			s.changes = append(s.changes, func(tx *store.Tx) error {
@@ -248,11 +248,16 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 }
 
 // signature changes when a pull request is worth reading again. CI that merely started or goes on is not.
-func signature(s ghapi.Surface, managed, gated bool, rules *policy.Policy, appID int64) string {
+func (e *engine) signature(s ghapi.Surface, managed, gated bool, rules *policy.Policy) string {
 	if !managed {
 		return fmt.Sprint(names.Contains(s.Labels, rules.PullRequests.QueueLabel), gated && s.InQueue)
 	}
-	parts := append([]string{fmt.Sprint(s.Draft, s.InQueue), s.Title}, s.Labels...)
+	appID, labelling, parts := e.Settings.AppID, e.labellingUnder(rules, nil), []string{fmt.Sprint(s.Draft, s.InQueue), s.Title}
+	for _, label := range s.Labels {
+		if labelling.Matters(label) {
+			parts = append(parts, label)
+		}
+	}
 	for _, review := range s.Reviews {
 		parts = append(parts, review.Author+" "+review.State)
 	}

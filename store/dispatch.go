@@ -156,5 +156,7 @@ func (w *workers) start(ctx context.Context, keys []string) error {
 		return err
 	}
 	// If this fails the leases run out, and the tasks are dispatched again.
-	return w.insert(context.WithoutCancel(ctx), jobs)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lease/3)
+	defer cancel()
+	return w.insert(ctx, jobs)
 }

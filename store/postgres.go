@@ -14,8 +14,10 @@ import (
 
 const (
 	minPostgresConnections = 12
+	// endWhenSilent has the server release the locks of a replica that vanishes in the middle of a transaction.
+	endWhenSilent = `set_config('idle_in_transaction_session_timeout', '10s', true)`
 	// Advisory locks are taken per schema, so that two deployments can share a database.
-	lockWrites     = `SELECT pg_advisory_xact_lock(hashtext(current_schema()), 1)`
+	lockWrites     = `SELECT ` + endWhenSilent + `, pg_advisory_xact_lock(hashtext(current_schema()), 1)`
 	lockMigrations = `SELECT pg_advisory_xact_lock(hashtext(current_schema()), 2)`
 )
 
@@ -66,11 +68,17 @@ func (db *DB) UpdateBudget(ctx context.Context, installation int64, change func(
 	ctx, cancel := db.writer.bound(ctx)
 	defer cancel()
 	// Budgets change twice for each request, so they stay out of the lock on all other writes.
-	tx, err := db.writer.BeginTx(ctx, nil)
+	tx, err := db.writer.begin(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
+	if db.Shared() {
+		// GitHub's next answer corrects what a crash loses, so the row need not wait for the disk.
+		if _, err := tx.ExecContext(ctx, `SELECT set_config('synchronous_commit', 'off', true), `+endWhenSilent); err != nil {
+			return err
+		}
+	}
 	var state []byte
 	err = tx.QueryRowContext(ctx, `INSERT INTO budgets (installation) VALUES ($1)
 		ON CONFLICT (installation) DO UPDATE SET installation = excluded.installation RETURNING state`, installation).Scan(&state)
@@ -80,12 +88,7 @@ func (db *DB) UpdateBudget(ctx context.Context, installation int64, change func(
 	if state, err = change(state); err != nil {
 		return err
 	}
-	save := `UPDATE budgets SET state = $2 WHERE installation = $1`
-	if db.Shared() {
-		// GitHub's next answer corrects what a crash loses, so the row need not wait for the disk.
-		save += ` RETURNING set_config('synchronous_commit', 'off', true)`
-	}
-	if _, err := tx.ExecContext(ctx, save, installation, state); err != nil {
+	if _, err := tx.ExecContext(ctx, `UPDATE budgets SET state = $2 WHERE installation = $1`, installation, state); err != nil {
 		return err
 	}
 	return tx.Commit()

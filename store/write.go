@@ -90,7 +90,7 @@ func (db *DB) commit(tx *Tx, group []*write) (err error) {
 	ctx, cancel := db.writer.bound(context.Background())
 	defer cancel()
 	tx.ctx = ctx
-	if tx.tx, err = db.writer.BeginTx(ctx, nil); err != nil {
+	if tx.tx, err = db.writer.begin(ctx); err != nil {
 		return err
 	}
 	defer func() { _ = tx.tx.Rollback() }()

@@ -43,7 +43,7 @@ func checkSuite(d *delivery) error {
 		return nil
 	}
 	commit := state.Commit{RepoID: d.repo.ID, SHA: suite.HeadSHA}
-	if err := commit.MarkUnit(d.tx, state.Unit(checks.Result{Suite: suite.ID}), false); err != nil {
+	if err := commit.MarkSuiteFinished(d.tx, suite.ID); err != nil {
 		return err
 	}
 	return wakeAfterCI(d, commit, checks.OutcomeOf(suite.Conclusion) == checks.Failed)

@@ -40,9 +40,10 @@ type payload struct {
 	Repository repositoryRef `json:"repository"`
 
 	PullRequest struct {
-		Number int `json:"number"`
-		Head   ref `json:"head"`
-		Base   ref `json:"base"`
+		Number int     `json:"number"`
+		User   account `json:"user"`
+		Head   ref     `json:"head"`
+		Base   ref     `json:"base"`
 	} `json:"pull_request"`
 	Label struct {
 		Name string `json:"name"`

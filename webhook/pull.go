@@ -32,18 +32,21 @@ func pullRequest(d *delivery) error {
 		return err
 	}
 	labeled := d.Action == "labeled"
+	ownLabel := labeled && d.Sender.isBot() && d.Sender == d.PullRequest.User
 	switch {
 	case known != nil && known.Merged:
 		return nil
+	// A bot labels its pull request as it opens it, which should not cost a second read.
+	case ownLabel && known != nil && known.Signature != "" && !known.Heeds(d.Label.Name):
+		return nil
+	case ownLabel && !settled && (known == nil || known.Signature == ""):
+		return state.AddSignal(d.tx, d.repo.ID, number, state.Signal{ID: d.id, At: time.Now(), Sender: d.Sender.Login, Label: d.Label.Name, Quiet: true})
 	case labeled && (known == nil || strings.EqualFold(d.Label.Name, known.QueueLabel)):
 		return d.signal(number, store.Normal, state.Signal{Label: d.Label.Name})
 	case !settled:
 	case known == nil && d.Action == "closed":
 		return nil
 	case known == nil, !known.Open:
-	case labeled && d.Sender.isBot() && slices.Contains(known.Labels, d.Label.Name):
-		// A bot labels its pull request as it opens it, and the first read saw that.
-		return nil
 	case !known.Managed && d.Action == "closed":
 		return state.AmendPull(d.tx, d.repo.ID, number, func(p *state.PullSummary) { p.Open = false })
 	case !known.Managed && known.Head == d.PullRequest.Head.SHA && known.Base == d.PullRequest.Base.Ref:

@@ -1,13 +1,12 @@
 package webhook
 
 import (
+	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
-	"github.com/approvebot/approvebot/store"
 )
 
 // listedCommits is the fewest commits at which some hosts cut a push's list.
@@ -19,14 +18,14 @@ func push(d *delivery) error {
 		return nil
 	}
 	if (branch == d.Repository.DefaultBranch || d.Repository.DefaultBranch == "") && mayChangePolicy(d) {
-		if err := wakePolicy(d); err != nil {
+		if err := errors.Join(state.NotePolicyPush(d.tx, d.repo.Name), wakePolicy(d)); err != nil {
 			return err
 		}
 	}
 	pulls, err := state.OpenPullsInto(d.tx, d.repo.ID, branch)
 	for _, pull := range pulls {
 		if err == nil && pull.BaseCommit != "" {
-			err = d.wake(pull.Number, store.Normal, time.Time{})
+			err = d.interrupt(pull.Number)
 		}
 	}
 	return err

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"fmt"
 	"strconv"
 	"time"
 
@@ -39,7 +40,16 @@ func (c Commit) MarkUnitIfNew(tx *store.Tx, unit string) error {
 	return c.markUnit(tx, unit, true, time.Now(), time.Time{})
 }
 
-func runUnit(r checks.Result) string { return "run:" + strconv.FormatInt(r.ID, 10) }
+func runUnit(r checks.Result) string { return fmt.Sprintf("run:%d:%d", r.Suite, r.ID) }
+
+// MarkSuiteFinished notes that a suite is over. If none of its runs was heard of, it may have held any required check.
+func (c Commit) MarkSuiteFinished(tx *store.Tx, suite int64) error {
+	if err := c.MarkUnit(tx, Unit(checks.Result{Suite: suite}), false); err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE ci_units SET running = FALSE WHERE repo_id = $1 AND head = $2 AND running AND unit LIKE 'name:%'
+		AND NOT EXISTS (SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND unit LIKE $3)`, c.RepoID, c.SHA, fmt.Sprintf("run:%d:%%", suite))
+}
 
 // MarkRunFinished notes that a run is over, whatever its suite does.
 func (c Commit) MarkRunFinished(tx *store.Tx, r checks.Result) error {
@@ -96,10 +106,15 @@ type failure struct {
 func (c Commit) RememberFailure(tx *store.Tx, r checks.Result, listed bool) error {
 	remembered, onConflict := failure{Result: r}, `DO UPDATE SET doc = excluded.doc`
 	if !listed {
-		remembered.Until, onConflict = time.Now().Add(unlistedGrace), `DO NOTHING`
+		remembered.Until, onConflict = time.Now().Add(unlistedGrace), `DO UPDATE SET seen_at = excluded.seen_at`
 	}
 	return putDoc(tx, remembered, `INSERT INTO ci_failures (doc, repo_id, head, run_id, seen_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (repo_id, head, run_id) `+onConflict, c.RepoID, c.SHA, r.ID, time.Now().UnixMilli())
+}
+
+// FailedSince reports whether a failure has come in since a time.
+func (c Commit) FailedSince(q store.Querier, since time.Time) (bool, error) {
+	return first(column[bool](q, `SELECT EXISTS (SELECT 1 FROM ci_failures WHERE repo_id = $1 AND head = $2 AND seen_at >= $3)`, c.RepoID, c.SHA, since.UnixMilli()))
 }
 
 // Failures lists the failed runs that count at a time, and when the first of them stops counting, if any does.

@@ -4,6 +4,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
@@ -29,16 +31,15 @@ type PullSummary struct {
 	Line      Line         `json:"line,omitempty"`
 
 	// Revision is the policy's, as last decided under.
-	Revision   string `json:"revision"`
-	QueueLabel string `json:"queue_label,omitempty"`
+	Revision string `json:"revision"`
+	Labelling
 	// BaseCommit is set where an approval is, or would be, bound to it.
 	BaseCommit string `json:"base_commit,omitempty"`
 	// Protection identifies what the base requires, and Gated says that this includes the App's check.
 	Protection string `json:"protection,omitempty"`
 	Gated      bool   `json:"gated,omitempty"`
 	// IgnoresChecks means that a check which still runs may not matter, so no read is put off for it.
-	IgnoresChecks bool     `json:"ignores_checks,omitempty"`
-	Labels        []string `json:"labels,omitempty"`
+	IgnoresChecks bool `json:"ignores_checks,omitempty"`
 	// UpdatedAt is GitHub's, and zero when a later change could carry the same second.
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
 	// Signature covers what a sweep can see cheaply. Watched asks for that look in every sweep.
@@ -46,6 +47,24 @@ type PullSummary struct {
 	Watched   bool   `json:"watched,omitempty"`
 	// SettlesAt is the earliest time at which green CI could change anything.
 	SettlesAt time.Time `json:"settles_at,omitzero"`
+}
+
+// Labelling is a pull request's labels, and which labels bear on its verdict.
+type Labelling struct {
+	Labels          []string `json:"labels,omitempty"`
+	QueueLabel      string   `json:"queue_label,omitempty"`
+	HoldLabel       string   `json:"hold_label,omitempty"`
+	RulesReadLabels bool     `json:"rules_read_labels,omitempty"`
+}
+
+// Matters reports whether having a label could change the verdict.
+func (l Labelling) Matters(label string) bool {
+	return l.RulesReadLabels || strings.EqualFold(label, l.QueueLabel) || strings.EqualFold(label, l.HoldLabel)
+}
+
+// Heeds reports whether putting a label on could change the verdict.
+func (l Labelling) Heeds(label string) bool {
+	return l.Matters(label) && !slices.Contains(l.Labels, label)
 }
 
 // Status says what a pull request waits for.

@@ -3,7 +3,10 @@ package state
 import (
 	"database/sql"
 	"encoding/json"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/approvebot/approvebot/store"
 )
@@ -118,6 +121,19 @@ func SaveSharedPolicy(tx *store.Tx, owner string, file PolicyFile) error {
 }
 
 func sharedPolicyName(owner string) string { return "policy:" + strings.ToLower(owner) }
+
+// NotePolicyPush records that a push may just have changed a repository's policy.
+func NotePolicyPush(tx *store.Tx, repo string) error {
+	return SaveSetting(tx, policyPushName(repo), strconv.FormatInt(time.Now().UnixMilli(), 10))
+}
+
+// PolicyPushedSince reports whether that was noted of a repository or its owner's since a time.
+func PolicyPushedSince(q store.Querier, since time.Time, own, shared string) (bool, error) {
+	pushes, err := column[int64](q, `SELECT value FROM settings WHERE name IN ($1, $2)`, policyPushName(own), policyPushName(shared))
+	return slices.ContainsFunc(pushes, func(at int64) bool { return at >= since.UnixMilli() }), err
+}
+
+func policyPushName(repo string) string { return "policy-push:" + strings.ToLower(repo) }
 
 // RetireRepo takes a repository out of the App's reach. Its pull requests end their records when woken.
 func RetireRepo(tx *store.Tx, r Repo) error {

@@ -134,7 +134,6 @@ CREATE TABLE approvals (
 );
 CREATE INDEX approvals_key ON approvals (key, seq);
 CREATE INDEX approvals_subject ON approvals (subject, seq);
-CREATE INDEX approvals_inbox ON approvals (state, seq, repo_id, repo, rule, dependency, bump, kind, policy_bug, id);
 CREATE INDEX approvals_deadline ON approvals (deadline) WHERE deadline > 0;
 CREATE INDEX approvals_repo ON approvals (repo_id, number);
 
