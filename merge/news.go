@@ -16,6 +16,9 @@ import (
 
 // What the server hears while a pass is under way.
 
+// maxReadAge bounds what a lost webhook can hide between a read and its side effect.
+const maxReadAge = 20 * time.Second
+
 // mayAct is checked in the transaction that records an intent. It refuses when the kill switch
 // is on, or when the server has heard of anything since this pass began that might stop it.
 func (p *pass) mayAct(tx *store.Tx) error {
@@ -30,6 +33,9 @@ func (p *pass) mayAct(tx *store.Tx) error {
 		return err
 	}
 	answered := now.hold != nil || now.occasion() != p.occasion() || p.approved() && !time.Now().Before(p.record.ExpiresAt)
+	if time.Since(p.readAt) > maxReadAge {
+		return reason.Stalled.Refuse("GitHub is slow, and the last read is too old to act on. It is read again.")
+	}
 	if news || failed || edited || answered {
 		return reason.Superseded.Refuse("Something has just changed, so it is decided again.")
 	}

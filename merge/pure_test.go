@@ -7,12 +7,14 @@ import (
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/dbtest"
 	"github.com/approvebot/approvebot/internal/ghapi"
 	"github.com/approvebot/approvebot/internal/policies"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
+	"github.com/approvebot/approvebot/store"
 )
 
 // mergeable is a view whose plan is to merge.
@@ -126,6 +128,20 @@ func TestTheSweepStretchesToATenthOfTheBudget(t *testing.T) {
 	}
 	if got := sweepInterval(time.Minute, progress{REST: 11, GraphQL: 225}, budgets); got.Round(time.Second) != 30*time.Minute {
 		t.Errorf("a large sweep waits %s", got)
+	}
+}
+
+func TestAnOldReadIsNotActedOn(t *testing.T) {
+	db, err := store.Open(t.Context(), dbtest.SQLite(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	for age, refused := range map[time.Duration]bool{time.Second: false, time.Minute: true} {
+		p := &pass{view: *mergeable(t), readAt: time.Now().Add(-age)}
+		if err := db.Write(t.Context(), p.mayAct); (refusalIn(err) != nil) != refused {
+			t.Errorf("after %s: %v", age, err)
+		}
 	}
 }
 
