@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 )
 
@@ -22,22 +23,31 @@ type Tx struct {
 }
 
 type write struct {
-	change func(*Tx) error
-	byTask bool
-	err    error
-	done   chan struct{}
+	change             func(*Tx) error
+	byTask, repeatable bool
+	err                error
+	done               chan struct{}
 }
 
 // Write runs change atomically and returns once it is on disk. Changes that
 // wait together share a commit. change must not block or call the network.
 func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
+	return db.submit(ctx, &write{change: change})
+}
+
+// WriteRepeatable is Write for a change that may be rolled back and run again. Many such changes cost less together.
+func (db *DB) WriteRepeatable(ctx context.Context, change func(*Tx) error) error {
+	return db.submit(ctx, &write{change: change, repeatable: true})
+}
+
+func (db *DB) submit(ctx context.Context, w *write) error {
 	if db.writes == nil {
 		return errClosed
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	w := &write{change: change, byTask: ctx.Value(taskKey{}) != nil, done: make(chan struct{})}
+	w.byTask, w.done = ctx.Value(taskKey{}) != nil, make(chan struct{})
 	select {
 	case db.writes <- w:
 		<-w.done
@@ -105,12 +115,34 @@ func (db *DB) commit(tx *Tx, group []*write) (err error) {
 		}
 		return tx.tx.Commit()
 	}
+	// The repeatable changes share one savepoint, and get their own only if one of them fails.
+	together := &write{change: func(tx *Tx) error { return tx.runRepeatable(group) }}
+	if slices.ContainsFunc(group, func(w *write) bool { return w.repeatable }) {
+		if err := tx.isolate(together); err != nil {
+			return err
+		}
+	}
 	for _, w := range group {
+		if w.repeatable && together.err == nil {
+			continue
+		}
 		if err := tx.isolate(w); err != nil {
 			return err
 		}
 	}
 	return tx.tx.Commit()
+}
+
+func (tx *Tx) runRepeatable(group []*write) error {
+	for _, w := range group {
+		if !w.repeatable {
+			continue
+		}
+		if err := w.change(tx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // isolate undoes a failed change alone. Its error means that the whole group is lost.

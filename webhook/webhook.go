@@ -4,7 +4,6 @@ package webhook
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -54,7 +54,9 @@ type Config struct {
 type intake struct {
 	Config
 	buffers sync.Pool
-	large   chan struct{}
+	// looked holds when each repository, as payloads name it, was last compared with its row.
+	looked sync.Map
+	large  chan struct{}
 }
 
 // Handler returns the handler of GitHub's deliveries.
@@ -159,13 +161,15 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 	if d.id == "" {
 		d.id = fmt.Sprintf("%x", sha256.Sum256(raw))
 	}
-	err = in.DB.Write(ctx, func(tx *store.Tx) error {
-		fresh, err := state.RecordDelivery(tx, d.id)
-		if err != nil || !fresh {
-			outcome = "repeated"
+	// The news of one repository comes in bursts, and one look a second at its row is enough.
+	lookedAt, _ := in.looked.Load(d.repo)
+	at, _ := lookedAt.(time.Time)
+	look, fresh := aboutRepo && time.Since(at) > time.Second, false
+	err = in.DB.WriteRepeatable(ctx, func(tx *store.Tx) (err error) {
+		if fresh, err = state.RecordDelivery(tx, d.id); err != nil || !fresh {
 			return err
 		}
-		if aboutRepo {
+		if look {
 			if err := noteRepo(tx, d.repo); err != nil {
 				return err
 			}
@@ -173,5 +177,11 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 		d.tx = tx
 		return hint(d)
 	})
-	return cmp.Or(outcome, "recorded"), err
+	if err != nil || !fresh {
+		return "repeated", err
+	}
+	if look {
+		in.looked.Store(d.repo, time.Now())
+	}
+	return "recorded", nil
 }

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/approvebot/approvebot/internal/dbtest"
+)
+
+func TestAFailedRepeatableChangeTakesNoOtherWithIt(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, location string) {
+		db, err := Open(t.Context(), location)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer db.Close()
+		refused := errors.New("refused")
+		insert := func(id string, repeatable bool, outcome error) *write {
+			return &write{repeatable: repeatable, change: func(tx *Tx) error {
+				return errors.Join(tx.Exec(`INSERT INTO deliveries (id, received_at) VALUES ($1, 0)`, id), outcome)
+			}}
+		}
+		group := []*write{insert("a", true, nil), insert("b", true, refused), insert("c", false, nil), insert("d", true, nil)}
+		err = errors.Join(db.commit(new(Tx), group), db.commit(new(Tx), []*write{insert("e", true, nil), insert("f", true, nil)}))
+		if err = errors.Join(err, group[0].err, group[2].err, group[3].err); err != nil || !errors.Is(group[1].err, refused) {
+			t.Fatalf("the others got %v, and the failing one %v", err, group[1].err)
+		}
+		var kept []string
+		err = db.Reader(t.Context()).Each(`SELECT id FROM deliveries ORDER BY id`, func(rows *sql.Rows) error {
+			kept = append(kept, "")
+			return rows.Scan(&kept[len(kept)-1])
+		})
+		if err != nil || !slices.Equal(kept, []string{"a", "c", "d", "e", "f"}) {
+			t.Errorf("kept %v, %v", kept, err)
+		}
+	})
+}
