@@ -5,6 +5,7 @@ package checks
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/approvebot/approvebot/internal/names"
 )
@@ -39,7 +40,8 @@ func OutcomeOf(word string) Outcome {
 
 // Result is one attempt of a check run, or a commit status, which has no ID.
 type Result struct {
-	ID    int64 `json:"id,omitempty"`
+	ID int64 `json:"id,omitempty"`
+	// App is 0 for a private app, which GitHub does not name to others.
 	App   int64 `json:"app,omitempty"`
 	Suite int64 `json:"suite,omitempty"`
 	// Workflow is empty when unknown. Attempts are then matched within their suite only.
@@ -48,6 +50,11 @@ type Result struct {
 	Outcome      Outcome `json:"outcome"`
 	SuiteRunning bool    `json:"suite_running,omitempty"`
 	Required     bool    `json:"required,omitempty"`
+	// These tell a further attempt from another job. Cancelled is one way to have failed.
+	Cancelled   bool      `json:"-"`
+	SuiteFailed bool      `json:"-"`
+	StartedAt   time.Time `json:"-"`
+	EndedAt     time.Time `json:"-"`
 }
 
 // IsCI is false for the App's own check and for Renovate's statuses about itself.
@@ -55,7 +62,7 @@ func (r Result) IsCI(ownApp int64) bool {
 	if r.ID == 0 {
 		return !strings.HasPrefix(r.Name, "renovate/")
 	}
-	return r.App != ownApp
+	return r.App != ownApp && (r.App != 0 || r.Name != Name)
 }
 
 // Requirement is a check that must report. App is 0 when any app may report it.
@@ -168,7 +175,7 @@ func (rules Rules) unreported(results []Result) (awaited []string) {
 	}
 	for _, need := range needs {
 		reported := slices.ContainsFunc(results, func(r Result) bool {
-			byApp := need.App == 0 || r.ID == 0 || r.App == need.App
+			byApp := need.App == 0 || r.ID == 0 || r.App == need.App || r.App == 0 && r.Required
 			return r.Name == need.Name && byApp && (r.IsCI(rules.OwnApp) || r.Outcome == Passed)
 		})
 		if !reported && need.Name != Name {
@@ -176,33 +183,6 @@ func (rules Rules) unreported(results []Result) (awaited []string) {
 		}
 	}
 	return awaited
-}
-
-func (failure Result) answeredBy(r Result) bool {
-	sameCheck := r.Suite == failure.Suite || failure.Workflow != "" && r.Workflow == failure.Workflow
-	return r.ID >= failure.ID && r.App == failure.App && r.Name == failure.Name && sameCheck
-}
-
-func newestAttempts(results []Result) []Result {
-	type identity struct {
-		app, suite     int64
-		workflow, name string
-	}
-	position := map[identity]int{}
-	var newest []Result
-	for _, r := range results {
-		id := identity{app: r.App, workflow: r.Workflow, name: r.Name}
-		if r.Workflow == "" {
-			id.suite = r.Suite
-		}
-		if i, seen := position[id]; !seen {
-			position[id] = len(newest)
-			newest = append(newest, r)
-		} else if r.ID > newest[i].ID {
-			newest[i] = r
-		}
-	}
-	return newest
 }
 
 func distinct(all []string) []string {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/approvebot/approvebot/checks"
 )
@@ -22,7 +23,7 @@ type (
 
 // job is a run of the workflow "CI". A higher id is a later attempt.
 func job(id int64, name, conclusion string, changes ...func(*checks.Result)) checks.Result {
-	r := checks.Result{ID: id, App: actions, Suite: 1, Workflow: "CI", Name: name, Outcome: checks.OutcomeOf(conclusion)}
+	r := checks.Result{ID: id, App: actions, Suite: 1, Workflow: "CI", Name: name, Outcome: checks.OutcomeOf(conclusion), Cancelled: conclusion == "cancelled"}
 	for _, change := range changes {
 		change(&r)
 	}
@@ -38,6 +39,13 @@ func by(app int64) func(*checks.Result) {
 }
 
 func moreToCome(r *checks.Result) { r.SuiteRunning = true }
+
+func inFailedSuite(r *checks.Result) { r.SuiteFailed = true }
+
+// ran gives a run its start and end, in seconds.
+func ran(from, to int64) func(*checks.Result) {
+	return func(r *checks.Result) { r.StartedAt, r.EndedAt = time.Unix(from, 0), time.Unix(to, 0) }
+}
 
 func status(name, state string) checks.Result {
 	return checks.Result{Name: name, Outcome: checks.OutcomeOf(state)}
@@ -92,6 +100,31 @@ func TestJudgeInAnyOrder(t *testing.T) {
 		"a failure vanishes to re-run":  {results: results{job(2, "lint", "success")}, seenFailing: results{failed}, want: checks.Pending, names: []string{"test"}},
 		"and an older success shows":    {results: results{passed}, seenFailing: results{job(2, "test", "failure")}, want: checks.Pending},
 		"and another workflow's passes": {results: results{job(2, "test", "success", in(2, "Nightly"))}, seenFailing: results{failed}, want: checks.Pending},
+
+		"a skipped run hides no failure":   {results: results{failed, job(2, "test", "skipped", in(2, "CI")), job(3, "lint", "success")}, want: checks.Red, names: []string{"test"}},
+		"nor a run that goes on":           {results: results{job(1, "test", ""), job(2, "test", "skipped", in(2, "CI")), job(3, "lint", "success")}, want: checks.Pending},
+		"nor one that vanished":            {results: results{job(2, "test", "skipped", in(2, "CI")), job(3, "lint", "success")}, seenFailing: results{failed}, want: checks.Pending},
+		"nor a success":                    {results: results{passed, job(2, "test", "skipped", in(2, "CI"))}, want: checks.Green},
+		"two jobs of one name":             {results: results{job(1, "test", "failure", ran(0, 9), inFailedSuite), job(2, "test", "success", ran(1, 5), inFailedSuite)}, want: checks.Red},
+		"whose failed one is run again":    {results: results{job(1, "test", "failure", ran(0, 9)), job(2, "test", "success", ran(1, 5)), job(3, "test", "success", ran(20, 25))}, want: checks.Green},
+		"an attempt beside an ignored one": {results: results{job(1, "test", "failure", ran(0, 9), inFailedSuite), job(2, "test", "success", ran(9, 15), inFailedSuite), job(3, "flaky", "failure")}, rules: rules{Ignore: []string{"flaky"}}, want: checks.Green},
+
+		"cancelled before the matrix had names": {results: results{job(1, "test (${{ matrix.os }})", "cancelled"), job(2, "test (linux)", "success", in(2, "CI"))}, want: checks.Green},
+		"or before a workflow was called":       {results: results{job(1, "ci", "cancelled"), job(2, "ci / test", "success", in(2, "CI"))}, want: checks.Green},
+		"but not if the later run skips it":     {results: results{job(1, "test", "cancelled"), job(2, "changes", "success", in(2, "CI")), job(3, "test", "skipped", in(2, "CI"))}, want: checks.Red},
+		"whatever its name begins with":         {results: results{job(1, "${{ matrix.os }}", "cancelled"), job(2, "changes", "success", in(2, "CI")), job(3, "${{ matrix.os }}", "skipped", in(2, "CI"))}, want: checks.Red},
+		"or skips all its jobs":                 {results: results{job(1, "test", "cancelled"), job(2, "test", "skipped", in(2, "CI")), job(3, "lint", "success", in(3, "Lint"))}, want: checks.Red},
+		"which excuses no other job":            {results: results{job(1, "test", "cancelled"), job(2, "lint", "success", in(2, "CI"))}, want: checks.Red},
+		"and no real failure":                   {results: results{failed, job(2, "test (linux)", "success", in(2, "CI"))}, want: checks.Red},
+		"and needs the same workflow":           {results: results{job(1, "test", "cancelled"), job(2, "test (linux)", "success", in(2, "Nightly"))}, want: checks.Red},
+		"and a known one":                       {results: results{job(1, "test", "cancelled", in(1, "")), job(2, "test (linux)", "success", in(2, ""))}, want: checks.Red},
+		"and a later run of it":                 {results: results{job(1, "test (linux)", "success"), job(2, "test", "cancelled", in(2, "CI"))}, want: checks.Red},
+		"not the same run":                      {results: results{job(1, "test", "cancelled"), job(2, "test (linux)", "success")}, want: checks.Red},
+		"and a job that was not skipped":        {results: results{job(1, "ci", "cancelled"), job(2, "ci / test", "skipped", in(2, "CI")), job(3, "lint", "success", in(3, "Lint"))}, want: checks.Red},
+
+		"an unnamed app is CI":            {results: results{job(1, "build", "success", by(0))}, want: checks.Green},
+		"unless it may be the App itself": {results: results{job(1, checks.Name, "success", by(0))}, want: checks.Absent},
+		"it is not taken for a bound app": {results: results{job(1, "build", "success", by(0))}, rules: rules{Required: []checks.Requirement{{Name: "build", App: otherApp}}}, want: checks.Pending},
 
 		"an ignored failure":          {results: results{passed, job(2, "codecov/patch", "failure")}, rules: rules{Ignore: []string{"codecov/*"}}, want: checks.Green},
 		"ignored by a name with [ ]":  {results: results{passed, job(2, "e2e [flaky]", "")}, rules: rules{Ignore: []string{"e2e [flaky]"}}, want: checks.Green},

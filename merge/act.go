@@ -54,7 +54,10 @@ func (p *pass) act(ctx context.Context, s step) (next step, err error) {
 }
 
 // effect is a side effect other than the merge. It checks the kill switch, remembers the intent, acts and audits.
-func (p *pass) effect(ctx context.Context, action string, remember func(), call func() error) error {
+func (p *pass) effect(ctx context.Context, action string, remember func(), call func(context.Context) error) error {
+	// The call is void once the check is old, as after a pause of the process.
+	checked, cancel := context.WithTimeout(ctx, ghapi.LongestCall)
+	defer cancel()
 	err := p.DB.Write(ctx, func(tx *store.Tx) error {
 		if err := p.mayAct(tx); err != nil {
 			return err
@@ -65,7 +68,7 @@ func (p *pass) effect(ctx context.Context, action string, remember func(), call 
 	if err != nil {
 		return err
 	}
-	if err := call(); err != nil {
+	if err := call(checked); err != nil {
 		return err
 	}
 	return p.done(ctx, action, "")
@@ -130,23 +133,23 @@ func (p *pass) withdrawReview(ctx context.Context, s step) (err error) {
 	} else if err != nil {
 		return err
 	}
-	p.pull.Review = nil
+	p.pull.Review, p.reviewWithdrawn = nil, true
 	return p.done(ctx, action, why)
 }
 
 func (p *pass) review(ctx context.Context) error {
 	body := fmt.Sprintf("approvebot permits commit %s. %s", p.pull.Head, text.Markdown(p.authority()))
-	return p.effect(ctx, "review_submitted", func() { p.pull.Review = &state.OwnReview{Head: p.pull.Head, Base: p.pull.Base} }, func() (err error) {
+	return p.effect(ctx, "review_submitted", func() { p.pull.Review = &state.OwnReview{Head: p.pull.Head, Base: p.pull.Base} }, func(ctx context.Context) (err error) {
 		p.pull.Review.ID, err = p.github.Approve(ctx, p.pull.Number, p.pull.Head, body)
 		return err
 	})
 }
 
 func (p *pass) updateBranch(ctx context.Context, s step) (step, error) {
-	action, call := "branch_updated", func() error { return p.github.UpdateBranch(ctx, p.pull.Number, p.pull.Head) }
+	action, call := "branch_updated", func(ctx context.Context) error { return p.github.UpdateBranch(ctx, p.pull.Number, p.pull.Head) }
 	if p.byRenovate() {
 		// A foreign commit would stop Renovate's own updates.
-		action, call = "rebase_requested", func() error { return p.github.AddLabel(ctx, p.pull.Number, rebaseLabel) }
+		action, call = "rebase_requested", func(ctx context.Context) error { return p.github.AddLabel(ctx, p.pull.Number, rebaseLabel) }
 	}
 	earlier := p.pull.UpdatedFrom
 	err := p.effect(ctx, action, func() { p.pull.UpdatedFrom, p.pull.UpdateAskedAt = append(earlier, p.pull.Head), p.now }, call)
@@ -167,7 +170,7 @@ func (p *pass) updateBranch(ctx context.Context, s step) (step, error) {
 
 func (p *pass) enqueue(ctx context.Context) (step, error) {
 	intent := p.newIntent()
-	err := p.effect(ctx, "enqueued", func() { p.pull.Queued = &state.Queued{Merge: *intent} }, func() error {
+	err := p.effect(ctx, "enqueued", func() { p.pull.Queued = &state.Queued{Merge: *intent} }, func(ctx context.Context) error {
 		err := p.github.Enqueue(ctx, p.live.NodeID, p.pull.Head)
 		p.pull.Queued.Confirmed = err == nil
 		return err

@@ -136,7 +136,10 @@ func (p *pass) send(ctx context.Context) (step, error) {
 		return step{}, err
 	}
 	p.intent = intent
-	commit, err := p.github.Merge(ctx, intent.Number, p.mergeCall(intent))
+	// A process that was paused since must not send it after another replica has given it up.
+	call, cancel := context.WithDeadline(ctx, intent.InFlightUntil)
+	commit, err := p.github.Merge(call, intent.Number, p.mergeCall(intent))
+	cancel()
 	// Whatever happened must be written down, even during a shutdown.
 	ctx = context.WithoutCancel(ctx)
 	if err == nil {
@@ -144,7 +147,9 @@ func (p *pass) send(ctx context.Context) (step, error) {
 	}
 	if !ghapi.NotDone(err) {
 		p.log.Warn("the outcome of a merge is unknown", "head", intent.Head, "error", err)
-		if intent.At = time.Now(); ghapi.Answered(err) {
+		// The call may have left late, and GitHub's own time limit starts only then.
+		intent.At, intent.InFlightUntil = time.Now(), time.Now().Add(ghapi.LongestCall)
+		if ghapi.Answered(err) {
 			intent.InFlightUntil = time.Time{}
 		}
 		s := p.wait(reason.Merging, "Merging", "GitHub gave no clear answer to the merge of commit %s. approvebot is finding out whether it landed.", text.Short(intent.Head))

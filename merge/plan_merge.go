@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,7 +37,9 @@ func (v *view) conditions() string {
 	if v.approved() {
 		record = v.record.ID
 	}
-	return inbox.Key(v.pull.Signature, strings.Join(v.live.Labels, ","), v.live.ReviewDecision, v.governing.Revision(), record, strconv.FormatBool(v.live.MergeState == behind))
+	// A review that was dismissed and given again differs only in its id.
+	reviews := fmt.Sprint(v.live.ReviewDecision, v.live.Reviews)
+	return inbox.Key(v.pull.Signature, strings.Join(v.live.Labels, ","), reviews, v.governing.Revision(), record, strconv.FormatBool(v.live.MergeState == behind))
 }
 
 func (v *view) awaitsGitHub() (step, bool) {
@@ -127,7 +130,7 @@ func (v *view) keepingTurn(s step) step {
 
 func (v *view) needsReview() bool {
 	decision := v.live.ReviewDecision
-	return decision == "REVIEW_REQUIRED" || decision == "" && v.live.Protection.Reviews > 0
+	return decision == "REVIEW_REQUIRED" || (decision == "" || v.reviewWithdrawn) && v.live.Protection.Reviews > 0
 }
 
 // reviewed reports whether the App's review of this head is in place.

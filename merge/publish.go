@@ -119,11 +119,14 @@ func (e *engine) write(ctx context.Context, github ghapi.Repo, head string, repo
 	if written.Editable(report) {
 		id = written.RunID
 	}
+	// After a pause of the process, another replica may have written something newer.
+	call, cancel := context.WithTimeout(ctx, ghapi.LongestCall)
+	defer cancel()
 	// If the answer is lost, nothing is assumed about what the check shows.
 	if err := remember(checks.Written{Unsure: true}); err != nil {
 		return err
 	}
-	id, err = github.WriteCheck(ctx, id, head, report)
+	id, err = github.WriteCheck(call, id, head, report)
 	if _, limited := ghapi.WaitUntil(err); limited {
 		if err := remember(written); err != nil {
 			return err

@@ -58,6 +58,10 @@ func (e *engine) load(ctx context.Context, task store.Task) (*pass, error) {
 
 // read asks GitHub for the pull request and its policy.
 func (p *pass) read(ctx context.Context) (err error) {
+	if p.before.Status.Reason == reason.MissingAccess {
+		// A token keeps the permissions that it was made with.
+		p.GitHub.Forget(p.repo.Installation)
+	}
 	p.readAt = time.Now()
 	if p.live, err = p.github.ReadPull(ctx, p.pull.Number); err != nil {
 		return err
@@ -114,11 +118,9 @@ func (p *pass) study(ctx context.Context) (err error) {
 		return err
 	}
 	q := p.DB.Reader(ctx)
-	failures, lapses, err := p.commit().Failures(q, p.now)
-	if err != nil {
+	if err := p.judgeCI(ctx); err != nil {
 		return err
 	}
-	p.ci, p.failureLapses = checks.Judge(p.live.Results, failures, p.ciRules()), lapses
 	if p.pause, err = state.PauseOn(q, p.target()); err != nil {
 		return err
 	}
@@ -142,6 +144,23 @@ func (p *pass) study(ctx context.Context) (err error) {
 		p.diffs.keep(p.pull.Change.Key, *p.diff)
 	}
 	return nil
+}
+
+// judgeCI adds to the head's results the failures that those do not show.
+func (p *pass) judgeCI(ctx context.Context) error {
+	q, results := p.DB.Reader(ctx), p.live.Results
+	failures, lapses, err := p.commit().Failures(q, p.now)
+	if err != nil {
+		return err
+	}
+	hidden, err := p.commit().HasEmptyFailure(q)
+	if hidden {
+		var unstarted []checks.Result
+		unstarted, err = p.github.Unstarted(ctx, p.live)
+		results = slices.Concat(results, unstarted)
+	}
+	p.ci, p.failureLapses = checks.Judge(results, failures, p.ciRules()), lapses
+	return err
 }
 
 // findGroup learns the merge queue's commit from its webhook, and asks GitHub when that is missing or there are several.

@@ -59,10 +59,6 @@ func (p *pass) refused(ctx context.Context, what string, refusal *ghapi.Refusal)
 	if err := p.DB.Write(ctx, func(tx *store.Tx) error { return p.notLanded(tx, d.Text) }); err != nil {
 		return step{}, err
 	}
-	if d.Reason == reason.MissingAccess {
-		// A token keeps the permissions that it was made with.
-		p.GitHub.Forget(p.repo.Installation)
-	}
 	if p.pull.Refusals++; d.passing && p.pull.Refusals <= patience {
 		s := p.wait(d.Reason, "Waiting for GitHub", "GitHub refused to %s for the moment. It is tried again shortly.", what).until(p.backoff())
 		s.passing = true

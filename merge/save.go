@@ -114,7 +114,8 @@ func (p *pass) keepCI(tx *store.Tx) error {
 		if result.Outcome == checks.Running || result.SuiteRunning {
 			running = append(running, state.Unit(result))
 		}
-		if result.Outcome == checks.Failed {
+		// A workflow that never started has no run that a re-run could hide.
+		if result.Outcome == checks.Failed && (result.ID != 0 || result.Suite == 0) {
 			if err := p.commit().RememberFailure(tx, result, true); err != nil {
 				return err
 			}

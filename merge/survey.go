@@ -24,6 +24,8 @@ type survey struct {
 	// suspects need a second, closer look. changes are written together at the end.
 	suspects []suspect
 	changes  []func(*store.Tx) error
+	// withPlans are swept for those last, so that a failure there holds up no pull request.
+	withPlans []state.Repo
 }
 
 type suspect struct {
@@ -42,7 +44,7 @@ func (e *engine) runSurvey(ctx context.Context, task store.Task) (store.Again, e
 }
 
 func (s *survey) run(ctx context.Context, repos []*state.Repo) error {
-	s.suspects = nil
+	s.suspects, s.withPlans = nil, nil
 	for batch := range slices.Chunk(repos, ghapi.BatchSize) {
 		if err := s.list(ctx, batch); err != nil {
 			return err
@@ -57,6 +59,21 @@ func (s *survey) run(ctx context.Context, repos []*state.Repo) error {
 		}
 		if err := s.flush(ctx); err != nil {
 			return err
+		}
+	}
+	return s.sweepPlans(ctx)
+}
+
+// sweepPlans leaves a repository that fails to the next sweep. An installation may lack the permission for good.
+func (s *survey) sweepPlans(ctx context.Context) error {
+	for _, repo := range s.withPlans {
+		s.cost++
+		err := s.SweepPlans(ctx, s.Services, repo)
+		if _, limited := ghapi.WaitUntil(err); limited || ctx.Err() != nil {
+			return err
+		}
+		if err != nil {
+			s.Log.Warn("cannot sweep plans", "repository", repo.Name, "error", err)
 		}
 	}
 	return nil
@@ -194,8 +211,8 @@ func (s *survey) compare(ctx context.Context, repo state.Repo, listing *ghapi.Li
 			return err
 		}
 	}
-	s.cost++
-	return s.SweepPlans(ctx, s.Services, repo)
+	s.withPlans = append(s.withPlans, repo)
+	return nil
 }
 
 // wake leaves alone a task that is due anyway, or that waits for a budget or a retry.
@@ -219,10 +236,9 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 	for i, suspect := range batch {
 		repos[i], numbers[i] = suspect.repo, suspect.known.Number
 	}
-	s.cost++
 	readAt := time.Now()
-	surfaces, err := s.GitHub.Surfaces(ctx, repos, numbers)
-	if err != nil {
+	surfaces, queries, err := s.GitHub.Surfaces(ctx, repos, numbers)
+	if s.cost += queries; err != nil {
 		return err
 	}
 	for i, surface := range surfaces {

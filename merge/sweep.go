@@ -16,6 +16,9 @@ import (
 // sweepShare is the part of each hourly budget that sweeps may use. It is a little under the promised tenth.
 const sweepShare = 0.09
 
+// groupRetries is how often a group of repositories may fail before the sweep goes on to the others.
+const groupRetries = 2
+
 // runInstallations is the task that keeps one sweep going for each installation. Its payload is set at start, when all sweep at once.
 func (e *engine) runInstallations(ctx context.Context, task store.Task) (store.Again, error) {
 	known, err := state.Installations(e.DB.Reader(ctx))
@@ -83,12 +86,23 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 	if err != nil {
 		return store.Again{}, err
 	}
-	s := &survey{engine: e}
+	s, began := &survey{engine: e}, done.After
 	// A group of batches shares its second look, so that those queries are full too.
 	for group := range slices.Chunk(slices.DeleteFunc(repos, func(r *state.Repo) bool { return r.ID <= done.After }), 4*ghapi.BatchSize) {
 		err := s.runWhole(ctx, task.Installation, group)
 		done.GraphQL, s.cost = done.GraphQL+s.cost, 0
-		if until, limited := ghapi.WaitUntil(err); limited {
+		until, limited := ghapi.WaitUntil(err)
+		switch {
+		case err == nil || limited:
+		case done.After != began:
+			// A task that fails keeps its old payload, and would pay for the finished groups again.
+			e.Log.Warn("the sweep was interrupted", "installation", task.Installation, "error", err)
+			until = time.Now().Add(time.Second)
+		case task.Failures >= groupRetries && len(repos) > len(group):
+			e.Log.Error("the sweep passes over repositories that keep failing", "installation", task.Installation, "from", group[0].Name, "error", err)
+			err = nil
+		}
+		if !until.IsZero() {
 			payload, _ := json.Marshal(done)
 			return store.Again{At: until, Payload: string(payload), Why: err.Error()}, nil
 		}

@@ -46,7 +46,9 @@ type view struct {
 	// lapsed are hooks' items that ended unanswered when the pull request was closed.
 	lapsed  []*state.Approval
 	reviews []*state.Review
-	intent  *state.Merge
+	// reviewWithdrawn means that the read's review decision may rest on a review that the App has dismissed since.
+	reviewWithdrawn bool
+	intent          *state.Merge
 	// base is nil until it has been read.
 	base *baseHealth
 }

@@ -39,7 +39,7 @@ func newBacklog(t *testing.T, l limits, shared Ledger, replicas int) *backlog {
 	b := &backlog{t: t, clock: &clock{}}
 	b.github = &github{limits: l, clock: b.clock, primary: map[string]*hourly{}}
 	for range replicas {
-		b.replicas = append(b.replicas, New(Config{WritesPerMinute: l.writes, ContentPerHour: l.content, Ledger: shared, Now: b.clock.Now}))
+		b.replicas = append(b.replicas, New(Config{WritesPerMinute: l.writes, ContentPerHour: l.content, Ledger: shared, now: b.clock.Now}))
 	}
 	t.Cleanup(func() {
 		if b.github.refused > 0 {

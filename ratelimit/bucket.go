@@ -15,7 +15,9 @@ type bucket struct {
 	Window instant `json:"window"`
 	// Assumed is set from a reset by the clock until a response confirms it.
 	Assumed bool `json:"assumed,omitempty"`
-	// Period is the longest that a window has been seen to last.
+	// Fell is when the count last fell or was set.
+	Fell instant `json:"fell,omitempty"`
+	// Period is how long the window had to go when it was first seen.
 	Period time.Duration `json:"period"`
 	// Tokens is what pacing allowed at the instant At. It goes negative after a dear request.
 	Tokens float64 `json:"tokens"`
@@ -41,7 +43,7 @@ func (b *bucket) burst() float64 { return max(b.usable()/2, min(b.usable(), 8)) 
 
 func (b *bucket) open(now instant, remaining int, reset instant) {
 	b.Remaining, b.Reset, b.Surcharge = remaining, reset, 0
-	b.Tokens, b.At = b.burst(), now
+	b.Tokens, b.At, b.Fell = b.burst(), now, now
 }
 
 func (b *bucket) advance(now instant) {
@@ -59,7 +61,7 @@ func (b *bucket) advance(now instant) {
 func (b *bucket) ready(now instant, need, keep, held int, click bool) instant {
 	want := need + keep + held
 	if !click {
-		want *= 1 + b.Surcharge
+		want += need * b.Surcharge
 	}
 	// Just after the reset nothing is kept back: what was left is safe in either
 	// window, and the response to it tells which one has begun.
@@ -83,33 +85,48 @@ func (b *bucket) ready(now instant, need, keep, held int, click bool) instant {
 	return min(now+time.Duration(short/b.usable()*float64(b.Reset-now))+time.Millisecond, b.Reset)
 }
 
+// couldOverrun reports whether n requests would take the reserve if each cost as much as the dearest.
+func (b *bucket) couldOverrun(n int) bool {
+	return b.Surcharge > 0 && float64(n*(1+b.Surcharge)) > b.usable()
+}
+
 // observe corrects the bucket by a response and returns how far the count fell.
-// Within a window the count only falls, so the lowest is the newest whatever
-// order responses come in, and a 304 is free without being a special case.
+// Of responses that overlap, the lowest count is the newest whatever order they
+// come in, and a 304 is free without being a special case.
 func (b *bucket) observe(now instant, o outcome) (fell int) {
 	q := o.quota
 	switch {
 	case q.limit == 0 && o.succeeded && b.Assumed && !o.otherQuota:
 		*b = bucket{} // the limit has been switched off
 	case q.limit == 0 && !o.succeeded && b.Limit > 0:
-		b.lower(b.Remaining - 1) // GitHub may have counted it
+		b.lower(now, b.Remaining-1) // GitHub may have counted it
 	case q.limit == 0:
-	case b.Limit == 0 || q.reset > b.Window || b.Assumed && q.reset > now:
+	case b.Limit == 0 || q.window > b.Window || q.reset > now && (b.Assumed || q.window < b.Window):
 		reset := min(q.reset, now+time.Hour)
-		b.Limit, b.Window, b.Assumed = q.limit, q.reset, false
-		b.Period = max(b.Period, reset-now, time.Second)
+		b.Limit, b.Window, b.Assumed = q.limit, q.window, false
+		b.Period = max(reset-now, time.Second)
 		b.open(now, q.remaining, reset)
-	case q.reset == b.Window && !b.Assumed:
+	case q.window != b.Window || b.Assumed: // from a window that is over
+	case q.limit != b.Limit:
 		// A change of the limit is not spending, which pacing would have to make up for.
-		b.Remaining, b.Limit = max(b.Remaining+q.limit-b.Limit, 0), q.limit
-		return b.lower(q.remaining)
+		b.Limit = q.limit
+		b.open(now, q.remaining, b.Reset)
+	case q.remaining > b.Remaining && o.sent > b.Fell+resetMargin:
+		// It overlaps nothing that lowered the count, so the count was wrong: GitHub did not charge for an outage.
+		b.Tokens += float64(q.remaining - b.Remaining)
+		b.Remaining = q.remaining
+		b.Tokens = min(b.Tokens, b.burst())
+	default:
+		return b.lower(now, q.remaining)
 	}
 	return 0
 }
 
-func (b *bucket) lower(remaining int) (fell int) {
+func (b *bucket) lower(now instant, remaining int) (fell int) {
 	fell = max(b.Remaining-max(remaining, 0), 0)
-	b.Remaining -= fell
+	if fell > 0 {
+		b.Remaining, b.Fell = b.Remaining-fell, now
+	}
 	// The debt is bounded, or one large correction would stop all work until the reset.
 	b.Tokens = max(min(b.Tokens-float64(fell), b.burst()), -b.usable()/20)
 	return fell

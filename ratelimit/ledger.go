@@ -33,7 +33,7 @@ func (l *Limiter) update(ctx context.Context, installation int64, change func(*s
 		change(s)
 		return nil
 	}
-	err := l.config.Ledger.Update(ctx, installation, func(stored []byte) ([]byte, error) {
+	err := l.updateLedger(ctx, installation, func(stored []byte) ([]byte, error) {
 		s, err := l.decode(stored)
 		if err != nil {
 			return nil, err
@@ -48,6 +48,25 @@ func (l *Limiter) update(ctx context.Context, installation int64, change func(*s
 	return nil
 }
 
+// updateLedger waits its turn here and not in the database. There, calls that wait for one
+// installation's row would take every connection, and a frozen replica's would each hold the row in turn.
+func (l *Limiter) updateLedger(ctx context.Context, installation int64, change func([]byte) ([]byte, error)) error {
+	l.mu.Lock()
+	turn := l.turns[installation]
+	if turn == nil {
+		turn = make(chan struct{}, 1)
+		l.turns[installation] = turn
+	}
+	l.mu.Unlock()
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+		return l.config.Ledger.Update(ctx, installation, change)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 func (l *Limiter) decode(stored []byte) (*state, error) {
 	if len(stored) == 0 {
 		return &state{Version: stateVersion}, nil
@@ -59,7 +78,7 @@ func (l *Limiter) decode(stored []byte) (*state, error) {
 		return nil, errNewerState
 	case err != nil || s.Version != stateVersion:
 		// An error would last for ever. Sitting out the minute's window heals.
-		s = &state{Version: stateVersion, Pause: pause{Until: instantOf(l.config.Now()) + time.Minute, Budget: secondaryName}}
+		s = &state{Version: stateVersion, Pause: pause{Until: instantOf(l.config.now()) + time.Minute, Budget: secondaryName}}
 	}
 	return s, nil
 }
@@ -92,7 +111,7 @@ func (l *Limiter) Restore(snapshot map[int64][]byte) error {
 			continue
 		}
 		for i := range s.Leases {
-			s.Leases[i].Expires = min(s.Leases[i].Expires, instantOf(l.config.Now()))
+			s.Leases[i].Expires = min(s.Leases[i].Expires, instantOf(l.config.now()))
 		}
 		l.states[installation] = s
 	}

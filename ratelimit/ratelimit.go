@@ -21,8 +21,9 @@ type Config struct {
 	WritesPerMinute, ContentPerHour int
 	// Ledger shares the budgets between replicas. Nil keeps them in memory.
 	Ledger Ledger
-	// Now is the clock. Nil is time.Now.
-	Now func() time.Time
+
+	// now is the clock. Nil is time.Now.
+	now func() time.Time
 }
 
 // Limiter holds the budgets of every installation. It is safe for concurrent use.
@@ -31,14 +32,16 @@ type Limiter struct {
 
 	mu     sync.Mutex
 	states map[int64]*state
+	// turns admits one call to the Ledger at a time for each installation.
+	turns map[int64]chan struct{}
 }
 
 // New returns a Limiter.
 func New(config Config) *Limiter {
-	if config.Now == nil {
-		config.Now = time.Now
+	if config.now == nil {
+		config.now = time.Now
 	}
-	return &Limiter{config: config, states: map[int64]*state{}}
+	return &Limiter{config: config, states: map[int64]*state{}, turns: map[int64]chan struct{}{}}
 }
 
 // Priority orders work when a budget is short.
@@ -76,8 +79,6 @@ type WaitError struct {
 	Until time.Time
 	// Budget is rest, graphql, writes, content, concurrency or secondary.
 	Budget string
-	// Sent is true if GitHub refused the request, and false if it never left.
-	Sent bool
 }
 
 func (e *WaitError) Error() string {

@@ -28,7 +28,8 @@ type outcome struct {
 // A quota is the X-RateLimit headers. Its limit is 0 if they are absent or unreadable.
 type quota struct {
 	limit, remaining int
-	reset            instant
+	// window is the reset by GitHub's clock, and reset the same moment by ours.
+	window, reset instant
 }
 
 // maxPeek is more than any refusal's body. Longer ones stream through unread.
@@ -37,11 +38,12 @@ const maxPeek = 64 << 10
 var limitMessage = regexp.MustCompile(`(?i)secondary rate limit|rate limit (already )?exceeded|abuse detection`)
 
 // inspect reads a response and leaves its body as it was. On an error the body is closed.
-func inspect(resp *http.Response, cost tokens, now instant) (outcome, error) {
-	o := outcome{succeeded: resp.StatusCode < http.StatusBadRequest, retryAfter: retryAfter(resp.Header, now)}
+func inspect(resp *http.Response, cost tokens, sent, now instant) (outcome, error) {
+	ahead := clockAhead(resp.Header, sent, now)
+	o := outcome{succeeded: resp.StatusCode < http.StatusBadRequest, retryAfter: retryAfter(resp.Header, now-ahead)}
 	switch resp.Header.Get("X-RateLimit-Resource") {
 	case "", "core", "graphql":
-		o.quota = readQuota(resp.Header)
+		o.quota = readQuota(resp.Header, ahead)
 	default:
 		o.otherQuota = true
 	}
@@ -104,14 +106,27 @@ func graphQLLimit(body []byte) (limited, hasData bool) {
 	}), hasData
 }
 
-func readQuota(h http.Header) quota {
+// clockAhead is how far our clock is ahead of GitHub's, at most. It is 0 if the
+// Date header, which has whole seconds, could have come from our own clock.
+func clockAhead(h http.Header, sent, now instant) time.Duration {
+	date, err := http.ParseTime(h.Get("Date"))
+	ahead := timeOf(now).Sub(date)
+	// GitHub refuses the App's JWT from a clock that is even minutes off, so more is a wrong header.
+	if err != nil || ahead.Abs() > time.Hour || ahead >= 0 && ahead < now-sent+time.Second {
+		return 0
+	}
+	return ahead
+}
+
+func readQuota(h http.Header, ahead time.Duration) quota {
 	limit, limitErr := strconv.ParseUint(h.Get("X-RateLimit-Limit"), 10, 29)
 	remaining, remainingErr := strconv.ParseUint(h.Get("X-RateLimit-Remaining"), 10, 29)
 	reset, resetErr := strconv.ParseUint(h.Get("X-RateLimit-Reset"), 10, 33)
 	if limitErr != nil || remainingErr != nil || resetErr != nil {
 		return quota{}
 	}
-	return quota{int(limit), int(min(remaining, limit)), instant(reset) * time.Second}
+	window := instant(reset) * time.Second
+	return quota{int(limit), int(min(remaining, limit)), window, window + ahead}
 }
 
 // retryAfter is 0 without the header, else between a second and an hour, the longest of GitHub's windows.

@@ -99,7 +99,7 @@ func (s *state) meter(b int) meter {
 
 // advance applies the passing of time.
 func (s *state) advance(config Config) {
-	s.now = instantOf(config.Now())
+	s.now = instantOf(config.now())
 	s.Writes.limit, s.Writes.length = max(config.WritesPerMinute, 0), time.Minute
 	s.Content.limit, s.Content.length = max(config.ContentPerHour, 0), time.Hour
 	s.Leases = slices.DeleteFunc(s.Leases, func(l lease) bool {
@@ -205,7 +205,9 @@ func (s *state) check(c claim, need tokens, held holdings) (block, bool) {
 		if ready > longest.ready {
 			longest = block{line: b, budget: budgetNames[b], ready: ready, need: n}
 		}
-		if m.ready(s.now, n, keep, held.flying[b]+held.aside[b], click) > s.now {
+		// What others may yet cost is known when they are done, so it is no reason to wait for the reset.
+		others := held.flying[b] + held.aside[b]
+		if m.ready(s.now, n, keep, others, click) > s.now || b == graphql && !click && others > 0 && s.GraphQL.couldOverrun(n+others) {
 			busy = budgetNames[b]
 		}
 	}
@@ -233,12 +235,27 @@ func (s *state) finish(id uint64, cost tokens, o outcome) {
 	s.Writes.spend(s.now, cost[writes])
 	s.Content.spend(s.now, cost[content])
 	if cost[rest] > 0 {
-		s.REST.observe(s.now, o)
+		s.correct(rest, &s.REST, o)
 	}
 	if cost[graphql] > 0 {
-		s.GraphQL.learnCost(s.GraphQL.observe(s.now, o), flying[graphql])
+		s.GraphQL.learnCost(s.correct(graphql, &s.GraphQL, o), flying[graphql])
 	}
 	s.Pause.observe(s.now, cost, o)
+}
+
+// correct is [bucket.observe]. If the budget comes back early, those who sleep
+// until the old reset lose their places, so that nobody lines up behind them.
+func (s *state) correct(line int, b *bucket, o outcome) (fell int) {
+	before := *b
+	fell = b.observe(s.now, o)
+	if s.now < before.Reset && (b.Remaining > before.Remaining || b.Reset < before.Reset) {
+		for p, q := range s.Queues[line] {
+			if q.Last >= before.Reset {
+				s.Queues[line][p] = queue{}
+			}
+		}
+	}
+	return fell
 }
 
 // A pause stops a whole installation after GitHub has refused it.

@@ -33,12 +33,12 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 
-	sent := instantOf(t.limiter.config.Now())
+	sent := instantOf(t.limiter.config.now())
 	resp, err := t.next.RoundTrip(req)
-	now := instantOf(t.limiter.config.Now())
+	now := instantOf(t.limiter.config.now())
 	var result outcome
 	if err == nil {
-		result, err = inspect(resp, cost, now)
+		result, err = inspect(resp, cost, sent, now)
 	}
 	result.sent = sent
 
@@ -57,7 +57,6 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	case result.refused:
 		resp.Body.Close()
-		wait.Sent = true
 		return nil, wait
 	}
 	return resp, nil

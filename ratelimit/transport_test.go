@@ -25,11 +25,12 @@ type rig struct {
 
 func newRig(t *testing.T, config Config) *rig {
 	r := &rig{clock: &clock{}}
-	config.Now = r.clock.Now
+	config.now = r.clock.Now
 	r.Limiter = New(config)
 	r.answer(200, "{}")
 	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.hits.Add(1)
+		w.Header().Set("Date", r.clock.Now().Format(http.TimeFormat))
 		r.handler.Load().(func(http.ResponseWriter, *http.Request))(w, req)
 	}))
 	t.Cleanup(r.server.Close)
@@ -119,13 +120,13 @@ func TestRefusalPausesTheInstallation(t *testing.T) {
 			r := newRig(t, Config{})
 			r.answer(c.status, c.body, c.headers...)
 			first := waitOf(t, r.do(t.Context(), c.call))
-			if d := first.Until.Sub(start) - c.wait; !first.Sent || first.Budget != c.budget || d < 0 || d > time.Second {
+			if d := first.Until.Sub(start) - c.wait; first.Budget != c.budget || d < 0 || d > time.Second {
 				t.Fatalf("got %+v", first)
 			}
 			r.answer(200, "{}")
 			second := waitOf(t, r.do(t.Context(), get))
 			click := waitOf(t, r.do(WithPriority(t.Context(), Click), get))
-			if second.Sent || r.hits.Load() != 1 || !second.Until.After(first.Until) || click.Until.After(first.Until) {
+			if r.hits.Load() != 1 || !second.Until.After(first.Until) || click.Until.After(first.Until) {
 				t.Fatalf("then %+v, and for a click %+v", second, click)
 			}
 			_, err := get.send(t.Context(), r.Transport(2, nil), r.server.URL)

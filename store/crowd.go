@@ -9,12 +9,9 @@ const (
 	// crowdSize is how many callers must wait for one commit to be a crowd, and crowdLingers how long that counts.
 	crowdSize    = 12
 	crowdLingers = 100 * time.Millisecond
-	// crowdedShare takes the place of maxPerInstallation meanwhile. Urgent tasks are exempt from both.
-	crowdedShare = 3
+	// crowdedShare takes the place of maxPerInstallation meanwhile. Urgent tasks have one place more.
+	crowdedShare = 2
 )
-
-// taskKey marks the context of a task.
-type taskKey struct{}
 
 // crowd notices a flood of callers, such as webhooks, so that tasks leave them the processor.
 // GitHub gives up on a delivery that waits, while a task that waits only gathers more wakes into one run.
@@ -32,10 +29,19 @@ func (c *crowd) note(group []*write, now time.Time) {
 	}
 }
 
-// share is how many tasks one installation may run now.
-func (c *crowd) share(now time.Time) int {
+// share bounds an installation's running tasks. Which bound applies depends on the one that wants to start.
+type share struct{ urgent, other int }
+
+func (c *crowd) share(now time.Time) share {
 	if now.UnixMilli() < c.until.Load() {
-		return crowdedShare
+		return share{urgent: crowdedShare + 1, other: crowdedShare}
 	}
-	return maxPerInstallation
+	return share{urgent: maxRunning, other: maxPerInstallation}
+}
+
+func (s share) of(priority Priority) int {
+	if priority == Urgent {
+		return s.urgent
+	}
+	return s.other
 }

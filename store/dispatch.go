@@ -108,27 +108,28 @@ func readRunning(q Querier, now time.Time) (*occupancy, error) {
 }
 
 // pick chooses the most urgent due task of each free lane, up to share for an installation.
-func (running *occupancy) pick(q Querier, now time.Time, share int) (keys []string, err error) {
+func (running *occupancy) pick(q Querier, now time.Time, share share) (keys []string, err error) {
 	if len(running.lanes) >= maxRunning {
 		return nil, nil
 	}
 	err = q.Each(`SELECT key, lane, installation, priority FROM tasks
 		WHERE priority IN (1, 2, 3, 4) AND due_at <= $1
-		AND (priority = 1 OR installation NOT IN (SELECT installation FROM tasks WHERE lease_until > 0 GROUP BY installation HAVING count(*) >= $2))
+		AND installation NOT IN (SELECT installation FROM tasks WHERE lease_until > 0 GROUP BY installation HAVING count(*) >= $2)
+		AND (priority = 1 OR installation NOT IN (SELECT installation FROM tasks WHERE lease_until > 0 GROUP BY installation HAVING count(*) >= $3))
 		AND lane NOT IN (SELECT lane FROM tasks WHERE lease_until > 0)
 		ORDER BY priority, due_at LIMIT 200`, func(rows *sql.Rows) error {
 		var task Task
 		if err := rows.Scan(&task.Key, &task.Lane, &task.Installation, &task.Priority); err != nil {
 			return err
 		}
-		fair := task.Priority == Urgent || running.installations[task.Installation] < share
+		fair := running.installations[task.Installation] < share.of(task.Priority)
 		if fair && !running.lanes[task.Lane] && len(running.lanes) < maxRunning {
 			running.lanes[task.Lane] = true
 			running.installations[task.Installation]++
 			keys = append(keys, task.Key)
 		}
 		return nil
-	}, now.UnixMilli(), share)
+	}, now.UnixMilli(), share.urgent, share.other)
 	return keys, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -15,7 +16,8 @@ import (
 const (
 	minPostgresConnections = 12
 	// endWhenSilent has the server release the locks of a replica that vanishes in the middle of a transaction.
-	endWhenSilent = `set_config('idle_in_transaction_session_timeout', '10s', true)`
+	// It is shorter than the time that the others give a lease's renewal.
+	endWhenSilent = `set_config('idle_in_transaction_session_timeout', '4s', true)`
 	// Advisory locks are taken per schema, so that two deployments can share a database.
 	lockWrites     = `SELECT ` + endWhenSilent + `, pg_advisory_xact_lock(hashtext(current_schema()), 1)`
 	lockMigrations = `SELECT pg_advisory_xact_lock(hashtext(current_schema()), 2)`
@@ -36,7 +38,7 @@ func connectPostgres(ctx context.Context, url string) (*DB, error) {
 	defer cancel()
 	if err := connections.Ping(ping); err != nil {
 		connections.Close()
-		return nil, fmt.Errorf("cannot reach PostgreSQL: %w", err)
+		return nil, fmt.Errorf("cannot reach PostgreSQL: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 	return &DB{readers: &pool{DB: stdlib.OpenDBFromPool(connections)}, postgres: connections}, nil
 }

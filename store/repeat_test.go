@@ -23,8 +23,9 @@ func TestAFailedRepeatableChangeTakesNoOtherWithIt(t *testing.T) {
 			}}
 		}
 		group := []*write{insert("a", true, nil), insert("b", true, refused), insert("c", false, nil), insert("d", true, nil)}
-		err = errors.Join(db.commit(new(Tx), group), db.commit(new(Tx), []*write{insert("e", true, nil), insert("f", true, nil)}))
-		if err = errors.Join(err, group[0].err, group[2].err, group[3].err); err != nil || !errors.Is(group[1].err, refused) {
+		_, err = db.commit(new(Tx), group)
+		_, later := db.commit(new(Tx), []*write{insert("e", true, nil), insert("f", true, nil)})
+		if err = errors.Join(err, later, group[0].err, group[2].err, group[3].err); err != nil || !errors.Is(group[1].err, refused) {
 			t.Fatalf("the others got %v, and the failing one %v", err, group[1].err)
 		}
 		var kept []string
@@ -34,6 +35,33 @@ func TestAFailedRepeatableChangeTakesNoOtherWithIt(t *testing.T) {
 		})
 		if err != nil || !slices.Equal(kept, []string{"a", "c", "d", "e", "f"}) {
 			t.Errorf("kept %v, %v", kept, err)
+		}
+	})
+}
+
+func TestAChangeThatArrivesDuringAnotherSharesItsCommit(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, location string) {
+		opened, err := Open(t.Context(), location)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer opened.Close()
+		// No writer of its own takes from this queue.
+		db := &DB{writer: opened.writer, postgres: opened.postgres, writes: make(chan *write, 1)}
+		refused := errors.New("refused")
+		late := &write{change: func(tx *Tx) error {
+			return errors.Join(tx.Exec(`DELETE FROM deliveries`), refused)
+		}}
+		first := &write{change: func(tx *Tx) error {
+			db.writes <- late
+			return tx.Exec(`INSERT INTO deliveries (id, received_at) VALUES ('first', 0)`)
+		}}
+		group, err := db.commit(new(Tx), []*write{first})
+		if err != nil || len(group) != 2 || !errors.Is(late.err, refused) {
+			t.Fatalf("a group of %d got %v, and the late change %v", len(group), err, late.err)
+		}
+		if err := opened.readers.QueryRowContext(t.Context(), `SELECT id FROM deliveries`).Scan(new(string)); err != nil {
+			t.Errorf("the late change's failure took the first with it: %v", err)
 		}
 	})
 }

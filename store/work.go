@@ -40,6 +40,9 @@ type job struct {
 	Token string `json:"token"`
 }
 
+// taskKey holds the job in the context of its task.
+type taskKey struct{}
+
 func (job) Kind() string { return "task" }
 
 type workers struct {
@@ -120,7 +123,8 @@ func (h warnings) Enabled(ctx context.Context, level slog.Level) bool {
 
 // Work implements river.Worker. Retries belong to the task's row, so the job itself always ends.
 func (w *workers) Work(ctx context.Context, carried *river.Job[job]) error {
-	ctx, j := context.WithValue(ctx, taskKey{}, true), carried.Args
+	j := carried.Args
+	ctx = context.WithValue(ctx, taskKey{}, j)
 	if time.Since(carried.CreatedAt) > lease/3 {
 		// The job has waited, so its lease may have passed to another.
 		if err := w.renew(ctx, j); err != nil {
@@ -161,14 +165,27 @@ func (w *workers) keepLease(ctx context.Context, j job, stop func()) {
 	}
 }
 
-func (w *workers) renew(ctx context.Context, j job) error {
-	return w.db.Write(ctx, func(tx *Tx) error {
-		held, err := tx.Changed(`UPDATE tasks SET lease_until = $3 WHERE key = $1 AND lease_token = $2`, j.Key, j.Token, time.Now().Add(lease).UnixMilli())
-		if err == nil && !held {
-			return errors.New("the lease has passed to another job")
+func (w *workers) renew(ctx context.Context, j job) error { return w.db.Write(ctx, j.renew) }
+
+var errLeaseLost = errors.New("the lease has passed to another job")
+
+func (j job) renew(tx *Tx) error {
+	held, err := tx.Changed(`UPDATE tasks SET lease_until = $3 WHERE key = $1 AND lease_token = $2`, j.Key, j.Token, time.Now().Add(lease).UnixMilli())
+	if err == nil && !held {
+		return errLeaseLost
+	}
+	return err
+}
+
+// fenced keeps a replica that was paused or cut off from writing over the one that took its task.
+// It renews the lease too, so that the call which follows a recorded intent has a whole one.
+func (j job) fenced(change func(*Tx) error) func(*Tx) error {
+	return func(tx *Tx) error {
+		if err := j.renew(tx); err != nil {
+			return err
 		}
-		return err
-	})
+		return change(tx)
+	}
 }
 
 func finish(tx *Tx, j job, again Again, failures int) error {

@@ -47,7 +47,11 @@ func (db *DB) submit(ctx context.Context, w *write) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	w.byTask, w.done = ctx.Value(taskKey{}) != nil, make(chan struct{})
+	j, byTask := ctx.Value(taskKey{}).(job)
+	if byTask && db.Shared() {
+		w.change = j.fenced(w.change)
+	}
+	w.byTask, w.done = byTask, make(chan struct{})
 	select {
 	case db.writes <- w:
 		<-w.done
@@ -61,16 +65,15 @@ func (db *DB) submit(ctx context.Context, w *write) error {
 
 func (db *DB) commitInGroups() {
 	for {
-		var group []*write
+		var first *write
 		select {
-		case w := <-db.writes:
-			group = db.gather(w)
+		case first = <-db.writes:
 		case <-db.closing:
 			return
 		}
-		db.crowd.note(group, time.Now())
 		tx := new(Tx)
-		err := db.commit(tx, group)
+		group, err := db.commit(tx, db.gather([]*write{first}))
+		db.crowd.note(group, time.Now())
 		for _, w := range group {
 			if err != nil {
 				w.err = err
@@ -83,8 +86,8 @@ func (db *DB) commitInGroups() {
 	}
 }
 
-func (db *DB) gather(first *write) []*write {
-	group := []*write{first}
+// gather adds the changes that wait now.
+func (db *DB) gather(group []*write) []*write {
 	for len(group) < maxGroup {
 		select {
 		case w := <-db.writes:
@@ -96,25 +99,37 @@ func (db *DB) gather(first *write) []*write {
 	return group
 }
 
-func (db *DB) commit(tx *Tx, group []*write) (err error) {
+// commit returns the changes that it took on. Syncing the disk costs as much as
+// many changes, so one that arrives while the others run still joins them.
+func (db *DB) commit(tx *Tx, group []*write) (_ []*write, err error) {
 	ctx, cancel := db.writer.bound(context.Background())
 	defer cancel()
 	tx.ctx = ctx
 	if tx.tx, err = db.writer.begin(ctx); err != nil {
-		return err
+		return group, err
 	}
 	defer func() { _ = tx.tx.Rollback() }()
 	if db.Shared() {
 		if err := tx.Exec(lockWrites); err != nil {
-			return err
+			return group, err
 		}
 	}
-	if len(group) == 1 {
-		if err := tx.run(group[0].change); err != nil {
-			return err
+	for done := 0; done < len(group); done, group = len(group), db.gather(group) {
+		if len(group) == 1 {
+			// Nothing else is lost if it fails.
+			err = tx.run(group[0].change)
+		} else {
+			err = tx.runApart(group[done:])
 		}
-		return tx.tx.Commit()
+		if err != nil {
+			return group, err
+		}
 	}
+	return group, tx.tx.Commit()
+}
+
+// runApart runs changes so that one's failure spares the others.
+func (tx *Tx) runApart(group []*write) error {
 	// The repeatable changes share one savepoint, and get their own only if one of them fails.
 	together := &write{change: func(tx *Tx) error { return tx.runRepeatable(group) }}
 	if slices.ContainsFunc(group, func(w *write) bool { return w.repeatable }) {
@@ -130,7 +145,7 @@ func (db *DB) commit(tx *Tx, group []*write) (err error) {
 			return err
 		}
 	}
-	return tx.tx.Commit()
+	return nil
 }
 
 func (tx *Tx) runRepeatable(group []*write) error {

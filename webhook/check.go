@@ -46,7 +46,13 @@ func checkSuite(d *delivery) error {
 	if err := commit.MarkSuiteFinished(d.tx, suite.ID); err != nil {
 		return err
 	}
-	return wakeAfterCI(d, commit, checks.OutcomeOf(suite.Conclusion) == checks.Failed)
+	failed := checks.OutcomeOf(suite.Conclusion) == checks.Failed
+	if failed && (suite.Conclusion == "startup_failure" || suite.Runs != nil && *suite.Runs == 0) {
+		if err := commit.RememberEmptyFailure(d.tx); err != nil {
+			return err
+		}
+	}
+	return wakeAfterCI(d, commit, failed)
 }
 
 func status(d *delivery) error {

@@ -65,7 +65,10 @@ type payload struct {
 		Name       string `json:"name"`
 		CheckSuite check  `json:"check_suite"`
 	} `json:"check_run"`
-	CheckSuite      check `json:"check_suite"`
+	CheckSuite struct {
+		check
+		Runs *int `json:"latest_check_runs_count"`
+	} `json:"check_suite"`
 	RequestedAction struct {
 		Identifier string `json:"identifier"`
 	} `json:"requested_action"`

@@ -17,8 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/goccy/go-json"
 	"github.com/google/go-github/v62/github"
 
 	"github.com/approvebot/approvebot/internal/reason"
@@ -150,7 +149,7 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 		return "ignored", nil
 	}
 	d := &delivery{id: text.Clip(text.Plain(id), 100), appID: in.AppID}
-	if err := json.Unmarshal(raw, &d.payload, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+	if err := json.Unmarshal(raw, &d.payload); err != nil {
 		return "", errNoEvent
 	}
 	d.repo = state.Repo{ID: d.Repository.ID, Installation: d.Installation.ID, Name: d.Repository.FullName, Active: true}

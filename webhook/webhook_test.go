@@ -259,7 +259,7 @@ func TestAStoreThatIsDownAcknowledgesNothing(t *testing.T) {
 func TestEveryExamplePayloadOfGitHubIsAccepted(t *testing.T) {
 	const dir = "../../shared/data/webhooks"
 	if _, err := os.Stat(dir); errors.Is(err, os.ErrNotExist) {
-		t.Skip("needs ../shared/data/webhooks")
+		t.Skip("the optional payloads in ../shared/data/webhooks are absent")
 	}
 	paths, err := filepath.Glob(dir + "/*/*.json")
 	if must(t, err); len(paths) == 0 {

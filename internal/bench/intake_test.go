@@ -61,6 +61,10 @@ func BenchmarkIntake(b *testing.B) {
 			b.Fatalf("delivery %s was acknowledged and is not in the database: %v", d.id, err)
 		}
 	}
+	// The workers yield to a flood, so the rate alone would hide their part.
+	began = time.Now()
+	s.start()
+	b.ReportMetric(time.Since(began).Seconds(), "work-left-s")
 	b.ReportMetric(count, "deliveries")
 	b.ReportMetric(count/elapsed.Seconds(), "deliveries/s")
 	b.ReportMetric(float64(size)/count/1000, "mean-KB")

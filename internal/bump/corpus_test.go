@@ -36,7 +36,7 @@ func leastSize(from, to string) string {
 func TestPublicBumps(t *testing.T) {
 	data, err := os.ReadFile("../../../shared/data/bumps.jsonl")
 	if err != nil {
-		t.Skip("needs the public commits in ../shared")
+		t.Skip("the optional public commits in ../shared are absent")
 	}
 	order := []string{Patch, Minor, Lockfile, Digest, Major, Prerelease, Unknown}
 	var total, compared, plain, typed, exact int

@@ -224,3 +224,29 @@ func TestARerunTakesThePlaceOfTheAttemptBefore(t *testing.T) {
 	}
 	w.waits(d, desk.Pending)
 }
+
+func TestTheAlertOfLevelSixIsRecordedWithTheVerdict(t *testing.T) {
+	w := start(t, harness.Config("guardrails: {relaxable_kinds: [deploy]}"))
+	w.Repo("acme/shop", `tool_approval: {enabled: true, rules: [{name: all, expr: 'true', action: auto-approve}]}`)
+	// GitHub takes the answer, and the App never hears that it did.
+	w.GitHub.Fail(fixtures.Fault{Match: answerCall, After: true, Status: 502, Times: 1})
+	// The simulator's events hold no text to find a secret in, so the finding is stored during a pause.
+	_, err := w.Server.Inbox.Pause(t.Context(), owner, "*", "", false)
+	w.Must(err)
+	d := w.shop.Deploy(fixtures.Deploy{})
+	w.Idle()
+	subject := w.Audit(store.AuditFilter{Action: state.ActionVerdict})[0].Subject
+	w.Must(w.Server.DB.Write(t.Context(), func(tx *store.Tx) error {
+		stored, err := state.FindDeployment(tx, subject)
+		if err != nil {
+			return err
+		}
+		stored.Findings = []desk.Finding{{Code: reason.SecretFound, Deny: true}}
+		return state.SaveDeployment(tx, stored)
+	}))
+	w.Must(w.Server.Inbox.Resume(t.Context(), owner, "*"))
+	w.answered(d, "approved", reason.RulePermits)
+	if alerts := w.Audit(store.AuditFilter{Action: "scan_finding"}); len(alerts) != 1 {
+		t.Errorf("the alerts are %v", alerts)
+	}
+}

@@ -89,11 +89,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 	case intent == nil:
 		return store.Again{}, nil
 	}
-	if err := j.send(ctx, *intent); err != nil || !c.Unscanned() {
-		return store.Again{}, err
-	}
-	c.ScanAfterwards(context.WithoutCancel(ctx), j.Services)
-	return store.Again{}, nil
+	return store.Again{}, j.send(ctx, *intent)
 }
 
 // write changes the deployment and its newest record, unless another attempt has taken its place and woken the task.
@@ -173,13 +169,19 @@ func (j *job) intend(tx *store.Tx, c *ruling.Case, latest *state.Approval, passe
 			return nil, err
 		}
 	}
-	a, _, err := c.Record(tx)
+	a, audited, err := c.Record(tx)
 	if err != nil || c.Stopped() {
 		return nil, err
 	}
 	intent := j.answerTo(c.Draft.Verdict, a, passed)
 	if intent == nil {
 		return nil, nil
+	}
+	if audited && c.Unscanned() {
+		// The event was scanned at intake, so its alert need not wait, and no crash can lose it.
+		if err := c.Object(tx, j.Services, j.d.Findings); err != nil {
+			return nil, err
+		}
 	}
 	j.d.Sending = intent.State
 	if a != nil && a.State == desk.Approved {

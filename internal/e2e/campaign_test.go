@@ -20,7 +20,7 @@ var (
 	database = flag.String("database", "sqlite", "sqlite, or postgres for three replicas")
 	noMount  = flag.Bool("no-mount", false, "fill the disk with RLIMIT_FSIZE even where a tmpfs can be mounted")
 	keep     = flag.String("keep", "", "a folder that receives the logs of the campaign's processes")
-	slow     = flag.Bool("slow", false, "also run the short campaign on three replicas, and the one with a planted bug")
+	slow     = flag.Bool("slow", false, "also run the short campaign on three replicas, a frozen and a cut-off replica, and the campaign with a planted bug")
 )
 
 func configured(t *testing.T) campaign.Config {

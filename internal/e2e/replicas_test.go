@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"database/sql"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/dbtest"
 	"github.com/approvebot/approvebot/internal/e2e/process"
+	"github.com/approvebot/approvebot/store"
 )
 
 // replicas starts three processes at the same moment on an empty database. Webhooks go to each in turn.
@@ -124,6 +126,20 @@ func expectNoneRefused(t *testing.T, github *fixtures.GitHub) {
 	for _, request := range github.Requests() {
 		if request.Limited {
 			t.Errorf("GitHub refused %s %s", request.Method, request.Path)
+		}
+	}
+}
+
+func expectRecordedOnce(t *testing.T, location string, merged int) {
+	t.Helper()
+	db, err := store.OpenReadOnly(t.Context(), location)
+	must(t, err)
+	defer db.Close()
+	for _, rows := range []string{"merges WHERE state = 'landed'", "pulls WHERE NOT open", "audit WHERE action = 'merged'"} {
+		var count int
+		must(t, db.Reader(t.Context()).Each("SELECT count(*) FROM "+rows, func(r *sql.Rows) error { return r.Scan(&count) }))
+		if count != merged {
+			t.Errorf("%d %s, for %d pull requests", count, rows, merged)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -62,7 +63,7 @@ func (c *Client) REST(installation int64) (*github.Client, error) {
 	creator := githubapp.NewClientCreator(c.settings.RESTURL, c.settings.GraphQLURL, c.settings.AppID, c.settings.PrivateKey,
 		githubapp.WithClientUserAgent("approvebot"),
 		githubapp.WithClientTimeout(requestTimeout),
-		githubapp.WithTransport(c.network),
+		githubapp.WithTransport(tokenPacer{c.network, c.limiter.Transport(installation, c.network)}),
 		githubapp.WithClientMiddleware(func(next http.RoundTripper) http.RoundTripper {
 			return credentialGuard{c, installation, api.Host, c.limiter.Transport(installation, next)}
 		}))
@@ -84,6 +85,18 @@ func (c *Client) Forget(installation int64) {
 	defer c.mu.Unlock()
 	delete(c.clients, installation)
 }
+
+// tokenPacer lies below the layer that asks for tokens, whose requests pass no middleware, so that a Retry-After on one is heeded.
+type tokenPacer struct{ direct, paced http.RoundTripper }
+
+func (t tokenPacer) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodPost && tokenPath.MatchString(request.URL.Path) {
+		return t.paced.RoundTrip(request)
+	}
+	return t.direct.RoundTrip(request)
+}
+
+var tokenPath = regexp.MustCompile(`/app/installations/\d+/access_tokens$`)
 
 // credentialGuard keeps the token from following a redirect elsewhere, and drops one that GitHub refuses.
 type credentialGuard struct {

@@ -52,10 +52,11 @@ func (r Repo) Since(ctx context.Context, branch, known string) (commits []Landed
 // BaseWindow is how many commits of a base BaseCI looks at.
 const BaseWindow = 50
 
-var baseQuery = compact(fmt.Sprintf(`query Base($owner: String!, $name: String!, $ref: String!) {
+var baseQuery = compact(`query Base($owner: String!, $name: String!, $ref: String!, $count: Int!, $cursor: String) {
 	repository(owner: $owner, name: $name) { ref(qualifiedName: $ref) { target { ... on Commit {
-		history(first: %d) { nodes { oid statusCheckRollup { state contexts(first: 100) { %s } } } }
-	} } } } }`, BaseWindow, contextFields("")))
+		history(first: $count, after: $cursor) { pageInfo { hasNextPage endCursor }
+			nodes { oid statusCheckRollup { state contexts(first: 100) { ` + contextFields("") + ` } } } }
+	} } } } }`)
 
 type refVariables struct {
 	Owner string `json:"owner"`
@@ -65,22 +66,47 @@ type refVariables struct {
 
 // BaseCI lists a branch's newest commits with their checks, newest first.
 func (r Repo) BaseCI(ctx context.Context, branch string) ([]Landed, error) {
-	type commit struct {
-		Oid               string
-		StatusCheckRollup rollupNode
+	history, err := r.baseCIInPages(ctx, branch, BaseWindow)
+	if err == nil || NotDone(err) {
+		return history, err
 	}
-	data, err := Query[struct {
-		Repository struct {
-			Ref struct {
-				Target struct{ History connection[commit] }
+	// With many checks, the whole window can take GitHub too long.
+	return r.baseCIInPages(ctx, branch, BaseWindow/10)
+}
+
+type historyNode struct {
+	Oid               string
+	StatusCheckRollup rollupNode
+}
+
+func (r Repo) baseCIInPages(ctx context.Context, branch string, count int) (history []Landed, err error) {
+	variables := struct {
+		refVariables
+		Count  int    `json:"count"`
+		Cursor string `json:"cursor,omitempty"`
+	}{refVariables: refVariables{r.owner, r.name, "refs/heads/" + branch}, Count: count}
+	for range BaseWindow / count {
+		data, err := Query[struct {
+			Repository struct {
+				Ref struct {
+					Target struct{ History connection[historyNode] }
+				}
 			}
+		}](ctx, r.Client, r.Installation, baseQuery, variables, unnamedSource)
+		if err != nil {
+			return nil, err
 		}
-	}](ctx, r.Client, r.Installation, baseQuery, refVariables{r.owner, r.name, "refs/heads/" + branch}, withoutActions)
-	if err != nil {
-		return nil, err
+		page := data.Repository.Ref.Target.History
+		history, variables.Cursor = append(history, withResults(page.Nodes)...), page.PageInfo.EndCursor
+		if !page.PageInfo.HasNextPage {
+			break
+		}
 	}
-	var history []Landed
-	for _, c := range data.Repository.Ref.Target.History.Nodes {
+	return history, nil
+}
+
+func withResults(commits []historyNode) (history []Landed) {
+	for _, c := range commits {
 		landed := Landed{SHA: c.Oid, Results: results(c.StatusCheckRollup.Contexts)}
 		if rollup := c.StatusCheckRollup; rollup.Contexts.PageInfo.HasNextPage {
 			// GitHub's own summary stands in for the pages that were not read.
@@ -88,7 +114,7 @@ func (r Repo) BaseCI(ctx context.Context, branch string) ([]Landed, error) {
 		}
 		history = append(history, landed)
 	}
-	return history, nil
+	return history
 }
 
 var branchQuery = compact(`query Branch($owner: String!, $name: String!, $ref: String!, $branch: String!) {

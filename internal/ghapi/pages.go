@@ -19,7 +19,7 @@ var (
 
 // page reads a further page, and fails if the head is no longer the one that was first read.
 func (r Repo) page(ctx context.Context, p *Pull, query, cursor string) (*pullNode, error) {
-	data, err := Query[decisionData](ctx, r.Client, r.Installation, query, pullVariables{r.owner, r.name, p.Number, cursor}, withoutActions)
+	data, err := Query[decisionData](ctx, r.Client, r.Installation, query, pullVariables{r.owner, r.name, p.Number, cursor}, unnamedSource)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ const maxPaths = 3000
 
 // ReadPaths reads every further page of paths. MorePaths stays set at GitHub's cap.
 func (r Repo) ReadPaths(ctx context.Context, p *Pull) error {
-	for pages := 1; p.MorePaths && pages < maxPages; pages++ {
+	for pages := 1; p.MorePaths && p.pathsAfter != "" && pages < maxPages; pages++ {
 		page, err := r.page(ctx, p, pathsPage, p.pathsAfter)
 		if err != nil {
 			return err

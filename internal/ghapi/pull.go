@@ -115,7 +115,8 @@ type pullNode struct {
 		BaseRefName string
 	}
 	BaseRef baseNode
-	Files   connection[fileNode]
+	// Files is nil, without an error, when the change is too large for GitHub to list.
+	Files   *connection[fileNode]
 	Commits connection[commitNode]
 }
 
@@ -128,7 +129,7 @@ func (r Repo) ReadPull(ctx context.Context, number int) (*Pull, error) {
 			return true
 		}
 		absent := e.Missing() && (!e.Under("pullRequest") || len(e.Path) == 2)
-		return absent || withoutActions(e) || withoutRulesets(e)
+		return absent || unnamedSource(e) || withoutRulesets(e)
 	}
 	query := withStacks
 	if r.noStacks.Load() {
@@ -199,7 +200,11 @@ func (r *repositoryNode) pull(number int) *Pull {
 	return p
 }
 
-func (p *Pull) addPaths(page connection[fileNode]) {
+func (p *Pull) addPaths(page *connection[fileNode]) {
+	if page == nil {
+		p.MorePaths, p.pathsAfter = true, ""
+		return
+	}
 	for _, file := range page.Nodes {
 		p.Paths = append(p.Paths, file.Path)
 		p.Renames = p.Renames || file.ChangeType == "RENAMED"

@@ -13,6 +13,21 @@ import (
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
+// answering returns a repository whose every query gets one answer. The simulator only lends its key.
+func answering(t *testing.T, github *fixtures.GitHub, answer string) ghapi.Repo {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/graphql" {
+			fmt.Fprint(w, `{"token": "token", "expires_at": "2999-01-01T00:00:00Z"}`)
+			return
+		}
+		fmt.Fprint(w, answer)
+	}))
+	t.Cleanup(server.Close)
+	settings := config.Settings{RESTURL: server.URL + "/", GraphQLURL: server.URL + "/graphql", AppID: 1, PrivateKey: []byte(github.App().PrivateKey)}
+	return ghapi.New(settings, ratelimit.New(ratelimit.Config{})).In(state.Repo{ID: 1, Installation: 1, Name: "acme/shop"})
+}
+
 // GitHub can answer with data and errors together, which the simulator's faults do not.
 func TestAPartialAnswerPassesOnlyWhereTheErrorMeansAbsence(t *testing.T) {
 	github := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
@@ -32,17 +47,8 @@ func TestAPartialAnswerPassesOnlyWhereTheErrorMeansAbsence(t *testing.T) {
 		"forbidden rules":            {ownPolicy, "FORBIDDEN", `"repository","pullRequest","baseRef","rules"`, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if r.URL.Path != "/graphql" {
-					fmt.Fprint(w, `{"token": "token", "expires_at": "2999-01-01T00:00:00Z"}`)
-					return
-				}
-				fmt.Fprintf(w, `{"data": {"repository": {"databaseId": 1, "nameWithOwner": "acme/shop", "defaultBranchRef": {"target": %s}, "pullRequest": {}}},
-					"errors": [{"type": %q, "message": "no", "path": [%s]}]}`, c.target, c.kind, c.path)
-			}))
-			defer server.Close()
-			settings := config.Settings{RESTURL: server.URL + "/", GraphQLURL: server.URL + "/graphql", AppID: 1, PrivateKey: []byte(github.App().PrivateKey)}
-			repo := ghapi.New(settings, ratelimit.New(ratelimit.Config{})).In(state.Repo{ID: 1, Installation: 1, Name: "acme/shop"})
+			repo := answering(t, github, fmt.Sprintf(`{"data": {"repository": {"databaseId": 1, "nameWithOwner": "acme/shop", "defaultBranchRef": {"target": %s}, "pullRequest": {}}},
+				"errors": [{"type": %q, "message": "no", "path": [%s]}]}`, c.target, c.kind, c.path))
 			if _, err := repo.ReadPull(t.Context(), 1); (err == nil) != c.readable {
 				t.Errorf("got %v, want readable to be %t", err, c.readable)
 			}

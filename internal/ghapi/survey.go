@@ -68,8 +68,30 @@ func (c *Client) Repositories(ctx context.Context, installation int64) (all []st
 	return all, nil
 }
 
-// batch asks for several repositories in one query. The answer has nil for one that is gone or could not be read.
-func batch[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor string, fields func(i int) string) ([]*Node, error) {
+// batch asks for several repositories, and counts the queries that took. The answer has nil for one that is gone or could not be read.
+// GitHub cuts off a query that takes it too long, and would do so every time, so one that fails is asked in halves.
+func batch[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor string, fields func(i int) string) (nodes []*Node, queries int, err error) {
+	queries = 1
+	if nodes, err = inOneQuery[Node](ctx, c, repos, cursor, fields); err == nil || len(repos) == 1 || NotDone(err) || ctx.Err() != nil {
+		return nodes, queries, err
+	}
+	half, failed := len(repos)/2, false
+	for _, part := range [][2]int{{0, half}, {half, len(repos)}} {
+		from, to := part[0], part[1]
+		found, spent, err := batch[Node](ctx, c, repos[from:to], cursor, func(i int) string { return fields(from + i) })
+		if queries += spent; err != nil {
+			// One that fails alone must not hide the others. Two are taken for an outage.
+			if to-from > 1 || failed || NotDone(err) {
+				return nil, queries, err
+			}
+			found, failed = []*Node{nil}, true
+		}
+		nodes = append(nodes, found...)
+	}
+	return nodes, queries, nil
+}
+
+func inOneQuery[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor string, fields func(i int) string) ([]*Node, error) {
 	var parameters, selections []string
 	variables := map[string]string{}
 	if cursor != "" {
@@ -84,9 +106,9 @@ func batch[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor 
 	query := compact("query Batch(" + strings.Join(parameters, ", ") + ") { " + strings.Join(selections, " ") + " }")
 	var broken []QueryError
 	data, err := Query[map[string]*Node](ctx, c, repos[0].Installation, query, variables, func(e QueryError) bool {
-		if !e.Missing() && !withoutActions(e) && !withoutRulesets(e) {
+		if !e.Missing() && !unnamedSource(e) && !withoutRulesets(e) {
 			broken = append(broken, e)
-			return len(e.Path) > 0
+			return len(e.Path) > 0 && (len(repos) == 1 || e.Type != "RESOURCE_LIMITS_EXCEEDED")
 		}
 		return true
 	})
@@ -132,13 +154,13 @@ func (c *Client) List(ctx context.Context, repos []state.Repo) (listings []*List
 	pulls := func(after string) string {
 		return `pullRequests(states: [OPEN], first: 100` + after + `) { pageInfo { hasNextPage endCursor } nodes { number headRefOid baseRefName updatedAt } }`
 	}
-	nodes, err := batch[node](ctx, c, repos, "", func(int) string {
+	nodes, queries, err := batch[node](ctx, c, repos, "", func(int) string {
 		return policyFields("oid") + " protected: defaultBranchRef { " + protectionFields + " } " + pulls("")
 	})
 	if err != nil {
-		return nil, 1, err
+		return nil, queries, err
 	}
-	listings, queries = make([]*Listing, len(repos)), 1
+	listings = make([]*Listing, len(repos))
 	for i, n := range nodes {
 		if n == nil || n.DatabaseID != repos[i].ID {
 			continue
@@ -146,7 +168,7 @@ func (c *Client) List(ctx context.Context, repos []state.Repo) (listings []*List
 		listing := &Listing{Policy: n.file(), Protection: n.Protected.requirements(), Pulls: n.PullRequests.Nodes}
 		for n != nil && n.PullRequests.PageInfo.HasNextPage {
 			queries++
-			more, err := batch[node](ctx, c, repos[i:i+1], n.PullRequests.PageInfo.EndCursor, func(int) string { return pulls(", after: $cursor") })
+			more, _, err := batch[node](ctx, c, repos[i:i+1], n.PullRequests.PageInfo.EndCursor, func(int) string { return pulls(", after: $cursor") })
 			if err != nil {
 				return nil, queries, err
 			}
@@ -163,7 +185,7 @@ func (c *Client) List(ctx context.Context, repos []state.Repo) (listings []*List
 
 // Policies reads the policy files of repositories of one installation.
 func (c *Client) Policies(ctx context.Context, repos []state.Repo) ([]*state.PolicyFile, error) {
-	nodes, err := batch[policyNode](ctx, c, repos, "", func(int) string { return policyFields(wholeBlob) })
+	nodes, _, err := batch[policyNode](ctx, c, repos, "", func(int) string { return policyFields(wholeBlob) })
 	files := make([]*state.PolicyFile, len(nodes))
 	for i, n := range nodes {
 		if n != nil && n.DatabaseID == repos[i].ID {
@@ -187,9 +209,9 @@ func (r Repo) SharedPolicy(ctx context.Context) (state.PolicyFile, error) {
 	return data.Shared.file(), nil
 }
 
-// Surfaces reads pull request numbers[i] of repos[i], for repositories of one installation.
-func (c *Client) Surfaces(ctx context.Context, repos []state.Repo, numbers []int) ([]*Surface, error) {
-	nodes, err := batch[struct{ PullRequest *surfaceNode }](ctx, c, repos, "", func(i int) string {
+// Surfaces reads pull request numbers[i] of repos[i], for repositories of one installation, and counts the queries that took.
+func (c *Client) Surfaces(ctx context.Context, repos []state.Repo, numbers []int) ([]*Surface, int, error) {
+	nodes, queries, err := batch[struct{ PullRequest *surfaceNode }](ctx, c, repos, "", func(i int) string {
 		return fmt.Sprintf("pullRequest(number: %d) { %s }", numbers[i], surfaceFields(""))
 	})
 	surfaces := make([]*Surface, len(nodes))
@@ -198,5 +220,5 @@ func (c *Client) Surfaces(ctx context.Context, repos []state.Repo, numbers []int
 			surfaces[i] = new(n.PullRequest.surface())
 		}
 	}
-	return surfaces, err
+	return surfaces, queries, err
 }

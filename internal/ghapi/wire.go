@@ -82,8 +82,8 @@ func (n policyNode) file() state.PolicyFile {
 // contextFields takes the isRequired field, or nothing where there is no pull request to ask about.
 func contextFields(required string) string {
 	return `pageInfo { hasNextPage endCursor } nodes { __typename
-		... on CheckRun { databaseId name status conclusion ` + required + `
-			checkSuite { databaseId status app { databaseId } workflowRun { event workflow { databaseId name } } } }
+		... on CheckRun { databaseId name status conclusion startedAt completedAt ` + required + `
+			checkSuite { databaseId status conclusion app { databaseId } workflowRun { event workflow { databaseId name } } } }
 		... on StatusContext { context state ` + required + ` } }`
 }
 
@@ -99,18 +99,30 @@ type contextNode struct {
 	Name, Status, Conclusion string
 	Context, State           string
 	IsRequired               bool
-	CheckSuite               struct {
-		DatabaseID  int64
-		Status      string
-		App         struct{ DatabaseID int64 }
-		WorkflowRun struct {
-			Event    string
-			Workflow struct {
-				DatabaseID int64
-				Name       string
-			}
+	StartedAt, CompletedAt   time.Time
+	CheckSuite               suiteNode
+}
+
+type suiteNode struct {
+	DatabaseID         int64
+	Status, Conclusion string
+	App                struct{ DatabaseID int64 }
+	WorkflowRun        struct {
+		Event    string
+		Workflow struct {
+			DatabaseID int64
+			Name       string
 		}
 	}
+}
+
+// workflow is empty when unknown. One that runs on both push and pull_request tests two different things.
+func (n suiteNode) workflow() string {
+	workflow := n.WorkflowRun.Workflow
+	if workflow.DatabaseID == 0 && workflow.Name == "" {
+		return ""
+	}
+	return strconv.FormatInt(workflow.DatabaseID, 10) + ":" + workflow.Name + ":" + n.WorkflowRun.Event
 }
 
 func (n contextNode) result() checks.Result {
@@ -124,11 +136,8 @@ func (n contextNode) result() checks.Result {
 	suite := n.CheckSuite
 	result := checks.Result{
 		ID: n.DatabaseID, App: suite.App.DatabaseID, Suite: suite.DatabaseID, Name: n.Name, Required: n.IsRequired,
-		Outcome: checks.Running, SuiteRunning: suite.Status != "COMPLETED",
-	}
-	if workflow := suite.WorkflowRun.Workflow; workflow.DatabaseID != 0 || workflow.Name != "" {
-		// A workflow that runs on both push and pull_request tests two different things.
-		result.Workflow = strconv.FormatInt(workflow.DatabaseID, 10) + ":" + workflow.Name + ":" + suite.WorkflowRun.Event
+		Workflow: suite.workflow(), Outcome: checks.Running, SuiteRunning: suite.Status != "COMPLETED",
+		Cancelled: n.Conclusion == "CANCELLED", SuiteFailed: checks.OutcomeOf(suite.Conclusion) == checks.Failed, StartedAt: n.StartedAt, EndedAt: n.CompletedAt,
 	}
 	if n.Status == "COMPLETED" {
 		result.Outcome = checks.OutcomeOf(cmp.Or(n.Conclusion, "missing"))
@@ -144,8 +153,11 @@ func results(contexts connection[contextNode]) []checks.Result {
 	return all
 }
 
-// withoutActions accepts an App that may not read Actions. Attempts are then told apart by suite, which is stricter.
-func withoutActions(e QueryError) bool { return e.Under("workflowRun") }
+// unnamedSource accepts a run whose workflow or app GitHub does not name, as when the App may not read
+// Actions or the other app is private. Attempts are then told apart by suite, which is stricter.
+func unnamedSource(e QueryError) bool {
+	return e.Under("workflowRun") || e.Type == "FORBIDDEN" && (e.Under("checkSuite") || e.Under("checkSuites")) && e.Under("app")
+}
 
 // surfaceFields is what the sweep compares. The decision query reads the same.
 func surfaceFields(required string) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/inbox"
@@ -124,7 +125,8 @@ func (j *job) voids(i *issue, a *state.Approval) string {
 // showAsked keeps an issue's label true to the newest plan-approval that named it.
 func (j *job) showAsked(ctx context.Context, i *issue, plan *state.AskedPlan) (store.Again, error) {
 	if i.State != "OPEN" && i.boundBy(plan.Digest) {
-		return store.Again{}, nil // a finished plan keeps its label
+		// A finished plan keeps its label.
+		return store.Again{}, j.noteBare(ctx, plan, i.shows(j.under.Policy.Plans, ""))
 	}
 	passed, err := ruling.CheckApprovers(ctx, j.Services, plan.Subject)
 	if err != nil {
@@ -142,7 +144,29 @@ func (j *job) showAsked(ctx context.Context, i *issue, plan *state.AskedPlan) (s
 	if err != nil {
 		return store.Again{}, err
 	}
-	return j.showUnlessPaused(ctx, i, askedResult(j.under, i, plan, a), pause != nil)
+	result := askedResult(j.under, i, plan, a)
+	again, err := j.showUnlessPaused(ctx, i, result, pause != nil)
+	if err != nil {
+		return again, err
+	}
+	return again, j.noteBare(ctx, plan, result == "" && !i.has(j.under.Policy.PullRequests.HoldLabel))
+}
+
+// noteBare records whether a plan, which may be nil, is left with no label to keep true. Only then may it be pruned.
+func (j *job) noteBare(ctx context.Context, plan *state.AskedPlan, bare bool) error {
+	if plan == nil || bare == (plan.BareSince != 0) {
+		return nil
+	}
+	return j.DB.Write(ctx, func(tx *store.Tx) error {
+		stored, err := state.FindAskedPlan(tx, j.repo.ID, j.number)
+		if err != nil || stored == nil || *stored != *plan {
+			return err // a newer plan has woken the task again
+		}
+		if stored.BareSince = 0; bare {
+			stored.BareSince = time.Now().UnixMilli()
+		}
+		return state.SaveAskedPlan(tx, state.Target{RepoID: j.repo.ID, Number: j.number}, *stored)
+	})
 }
 
 // askedResult is the label that a plan-approval has earned, or empty. a is its subject's newest record.

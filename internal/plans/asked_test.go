@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
@@ -13,6 +14,8 @@ import (
 	"github.com/approvebot/approvebot/internal/inbox"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/requests/protocol"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/store"
 )
 
 // Each agent's token is its name.
@@ -125,4 +128,49 @@ func TestAtLevelSixTheAPILabelsOnlyAWritersIssueForAPermittedAgent(t *testing.T)
 	w.Repo("acme/shop", "acmm_level: 0\n"+policy)
 	w.Sweep()
 	w.stands(issue, "")
+}
+
+// pruned prunes what ended before a time, and checks which issues still have their plan.
+func (w *world) pruned(before time.Time, kept map[*fixtures.Issue]bool) {
+	w.T.Helper()
+	w.Idle()
+	w.Must(w.Server.DB.Write(w.T.Context(), func(tx *store.Tx) error { return state.Prune(tx, before) }))
+	for issue, want := range kept {
+		plan, err := state.FindAskedPlan(w.Read(), w.shop.ID, issue.Number)
+		if w.Must(err); (plan != nil) != want {
+			w.T.Errorf("%s: the plan is %+v", issue.Title(), plan)
+		}
+	}
+}
+
+func TestAPlanIsPrunedOnlyWhenNothingRestsOnIt(t *testing.T) {
+	w := start(t, 6)
+	w.Repo("acme/shop", strings.Replace(policy, "plans: {label: plan}\n", "", 1))
+	asked := func(title, author string, want reason.Code) *fixtures.Issue {
+		issue := w.shop.OpenIssue(author, title, "Steps.")
+		w.send("builder", "", issue.Number, want)
+		w.Idle()
+		return issue
+	}
+	auto := func(title string) *fixtures.Issue { return asked(title, "developer", reason.LevelPermits) }
+	finished, edited, restored, held := auto("finished"), auto("edited"), auto("restored"), auto("held")
+	waiting, dropped := asked("waiting", "visitor", reason.UntrustedAuthor), asked("dropped", "visitor", reason.UntrustedAuthor)
+	finished.Close("developer")
+	dropped.Close("developer")
+	held.Label("maintainer", "hold")
+	edited.EditBody("developer", "Other steps.")
+	restored.EditBody("developer", "Other steps.")
+	w.stands(restored, "")
+	restored.EditBody("developer", "Steps.")
+
+	w.pruned(time.Now().Add(-time.Hour), map[*fixtures.Issue]bool{edited: true, dropped: true})
+	w.pruned(time.Now().Add(time.Hour), map[*fixtures.Issue]bool{edited: false, dropped: false, finished: true, restored: true, held: true, waiting: true})
+
+	dropped.Reopen("developer")
+	finished.EditBody("developer", "Other steps.")
+	w.Sweep()
+	w.stands(dropped, "")
+	w.stands(edited, "")
+	w.stands(finished, "")
+	w.heard("YES YES YES YES")
 }

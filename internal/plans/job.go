@@ -3,6 +3,7 @@ package plans
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -49,7 +50,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 	case err != nil:
 		return store.Again{}, err
 	case i == nil:
-		return store.Again{}, j.withdraw(ctx, "The issue is gone.")
+		return store.Again{}, errors.Join(j.withdraw(ctx, "The issue is gone."), j.noteBare(ctx, asked, true))
 	case i.State != "OPEN" && (asked == nil || i.submitted(j.under)):
 		return store.Again{}, j.closed(ctx, i)
 	case !i.submitted(j.under):
@@ -158,7 +159,6 @@ func (j *job) record(ctx context.Context, c *ruling.Case) (result string, err er
 	if err != nil {
 		return "", err
 	}
-	fresh := false
 	err = j.DB.Write(ctx, func(tx *store.Tx) error {
 		a, audited, err := c.Record(tx)
 		if err != nil {
@@ -167,7 +167,12 @@ func (j *job) record(ctx context.Context, c *ruling.Case) (result string, err er
 		if a != nil && a.State == desk.Approved && a.ID != passed {
 			return nil // it was approved a moment ago, which has woken the task again
 		}
-		fresh, result = audited, resultOf(j.under.Policy.Plans, &c.Draft.Request, &c.Draft.Verdict, a)
+		if audited && c.Unscanned() {
+			if err := c.OweScan(tx); err != nil {
+				return err
+			}
+		}
+		result = resultOf(j.under.Policy.Plans, &c.Draft.Request, &c.Draft.Verdict, a)
 		switch {
 		case c.Stopped():
 			return nil
@@ -179,9 +184,8 @@ func (j *job) record(ctx context.Context, c *ruling.Case) (result string, err er
 	if err != nil {
 		return "", err
 	}
-	if c.Count(j.Services); fresh && c.Unscanned() {
-		c.ScanAfterwards(context.WithoutCancel(ctx), j.Services)
-	}
+	c.Count(j.Services)
+	c.ScanAfterwards(context.WithoutCancel(ctx), j.Services)
 	return result, nil
 }
 

@@ -88,12 +88,28 @@ func (r *redeliverer) list(ctx context.Context, client *github.Client) (complete
 		case err != nil:
 			return false, err
 		}
+		if p.Cursor == "" {
+			r.mentionRefusals(page, p.Mark)
+		}
 		p = p.advance(page, response.Cursor, horizon)
 		if err := r.DB.Write(ctx, func(tx *store.Tx) error { return record(tx, page, p, horizon) }); err != nil || p.Cursor == "" {
 			return true, err
 		}
 	}
 	return false, nil
+}
+
+// mentionRefusals takes GitHub's word for a wrong secret. Intake keeps quiet, since anyone can send it a bad signature.
+func (r *redeliverer) mentionRefusals(page []*github.HookDelivery, mark time.Time) {
+	for _, d := range page {
+		if d.GetStatusCode()/100 == 2 {
+			return // The newest come first, so any refusal from here on is over.
+		}
+		if d.GetStatusCode() == http.StatusUnauthorized && d.GetDeliveredAt().After(mark) {
+			r.Log.Warn("GitHub's webhooks are being refused; make APPROVEBOT_WEBHOOK_SECRET the same as the App's, and let any proxy pass them unchanged", "delivery", d.GetGUID())
+			return
+		}
+	}
 }
 
 func record(tx *store.Tx, page []*github.HookDelivery, p progress, horizon time.Time) (err error) {

@@ -228,3 +228,15 @@ func TestHowFarAPassGoesBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAWrongSecretIsLoggedWhileItLasts(t *testing.T) {
+	for want, last := range map[int]int{1: http.StatusUnauthorized, 0: http.StatusOK} {
+		r := newRig(t, t.TempDir()+"/a.db", 0)
+		r.send(http.StatusUnauthorized, "push", "one", "two")
+		r.send(last, "push", "three")
+		r.run()
+		if got := strings.Count(r.log.String(), "APPROVEBOT_WEBHOOK_SECRET"); got != want {
+			t.Errorf("after a %d it logged: %s", last, &r.log)
+		}
+	}
+}

@@ -54,7 +54,13 @@ func (a *api) record(ctx context.Context, in *asked, c *ruling.Case) (protocol.A
 				return err
 			}
 		}
-		if record, _, err = c.Record(tx); err != nil || in.Kind != desk.KindPlanApproval {
+		if record, _, err = c.Record(tx); err != nil {
+			return err
+		}
+		if record == nil && c.Unscanned() {
+			err = c.OweScan(tx)
+		}
+		if err != nil || in.Kind != desk.KindPlanApproval {
 			return err
 		}
 		return plans.Asked(tx, c, record)

@@ -1,6 +1,7 @@
 package requests
 
 import (
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/requests/protocol"
+	"github.com/approvebot/approvebot/internal/requests/ruling"
 	"github.com/approvebot/approvebot/internal/route"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
@@ -102,6 +104,45 @@ func TestLevelSixApprovesWithoutTheScannerAndScansAfterwards(t *testing.T) {
 	}
 	if all := strings.Join(auditOf(t, s, ""), "\n"); strings.Contains(all, secret) {
 		t.Errorf("the audit holds the secret: %s", all)
+	}
+	if owed := owedScans(t, s); len(owed) != 0 {
+		t.Errorf("a scan that finished is still owed: %v", owed)
+	}
+}
+
+func owedScans(t *testing.T, s *service.Services) (tasks []store.Task) {
+	if err := s.DB.Reader(t.Context()).Each(`SELECT key, payload FROM tasks WHERE key LIKE $1`, func(rows *sql.Rows) error {
+		var task store.Task
+		err := rows.Scan(&task.Key, &task.Payload)
+		tasks = append(tasks, task)
+		return err
+	}, state.TaskLostScan+":%"); err != nil {
+		t.Fatal(err)
+	}
+	return tasks
+}
+
+func TestAScanThatNeverRanRaisesOneAlert(t *testing.T) {
+	s := alone(t, 6)
+	secret := "ghp_" + "k3Jx9QmZ7vLp2RtY8wNc4HbF6sDg1AeU5oXi"
+	crash := func(func()) {}
+	runner(t, (&api{s, toolcall.Scan, crash}).routes())("deploy " + secret)
+
+	owed := owedScans(t, s)
+	if len(owed) != 1 || strings.Contains(owed[0].Payload, secret) {
+		t.Fatalf("want one task without the secret, got %v", owed)
+	}
+	if backlog := must(store.ReadBacklog(s.DB.Reader(t.Context()))); backlog.Due != 0 {
+		t.Error("the alert is due before the scan could have finished")
+	}
+	for range 2 {
+		must(ruling.LostScanHandler(s)(t.Context(), owed[0]))
+	}
+	if alerts := auditOf(t, s, "scan_finding"); len(alerts) != 1 || !strings.Contains(alerts[0], "scan_lost") {
+		t.Errorf("the alerts are %v", alerts)
+	}
+	if raised := must(state.Briefs(s.DB.Reader(t.Context()), "", 0, 0)); len(raised) != 1 || raised[0].Rule != "alert" {
+		t.Errorf("the hook raised %v", raised)
 	}
 }
 

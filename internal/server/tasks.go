@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/notify"
 	"github.com/approvebot/approvebot/internal/plans"
 	"github.com/approvebot/approvebot/internal/redeliver"
+	"github.com/approvebot/approvebot/internal/requests/ruling"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/merge"
 	"github.com/approvebot/approvebot/store"
@@ -35,6 +36,7 @@ func (s *Server) handler() store.Handler {
 	handlers[state.TaskRedeliver] = redeliver.Handler(s.Services)
 	handlers[state.TaskPlan] = plans.Handler(s.Services)
 	handlers[state.TaskDeploy] = deploys.Handler(s.Services)
+	handlers[state.TaskLostScan] = ruling.LostScanHandler(s.Services)
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
 		kind := state.TaskKind(task.Key)
 		handle := handlers[kind]

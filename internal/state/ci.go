@@ -48,7 +48,7 @@ func (c Commit) MarkSuiteFinished(tx *store.Tx, suite int64) error {
 		return err
 	}
 	return tx.Exec(`UPDATE ci_units SET running = FALSE WHERE repo_id = $1 AND head = $2 AND running AND unit LIKE 'name:%'
-		AND NOT EXISTS (SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND unit LIKE $3)`, c.RepoID, c.SHA, fmt.Sprintf("run:%d:%%", suite))
+		AND NOT EXISTS (SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND unit LIKE $3 || '%')`, c.RepoID, c.SHA, fmt.Sprintf("run:%d:", suite))
 }
 
 // MarkRunFinished notes that a run is over, whatever its suite does.
@@ -112,6 +112,19 @@ func (c Commit) RememberFailure(tx *store.Tx, r checks.Result, listed bool) erro
 		ON CONFLICT (repo_id, head, run_id) `+onConflict, c.RepoID, c.SHA, r.ID, time.Now().UnixMilli())
 }
 
+// noRun is the run of a suite that failed without having one.
+const noRun = -1
+
+// RememberEmptyFailure notes that a suite failed without a run, which no list of the commit's checks shows.
+func (c Commit) RememberEmptyFailure(tx *store.Tx) error {
+	return c.RememberFailure(tx, checks.Result{ID: noRun}, false)
+}
+
+// HasEmptyFailure reports whether that was noted.
+func (c Commit) HasEmptyFailure(q store.Querier) (bool, error) {
+	return first(column[bool](q, `SELECT EXISTS (SELECT 1 FROM ci_failures WHERE repo_id = $1 AND head = $2 AND run_id = $3)`, c.RepoID, c.SHA, noRun))
+}
+
 // FailedSince reports whether a failure has come in since a time.
 func (c Commit) FailedSince(q store.Querier, since time.Time) (bool, error) {
 	return first(column[bool](q, `SELECT EXISTS (SELECT 1 FROM ci_failures WHERE repo_id = $1 AND head = $2 AND seen_at >= $3)`, c.RepoID, c.SHA, since.UnixMilli()))
@@ -119,7 +132,7 @@ func (c Commit) FailedSince(q store.Querier, since time.Time) (bool, error) {
 
 // Failures lists the failed runs that count at a time, and when the first of them stops counting, if any does.
 func (c Commit) Failures(q store.Querier, now time.Time) (failures []checks.Result, lapses time.Time, err error) {
-	found, err := docs[failure](q, `SELECT doc FROM ci_failures WHERE repo_id = $1 AND head = $2`, c.RepoID, c.SHA)
+	found, err := docs[failure](q, `SELECT doc FROM ci_failures WHERE repo_id = $1 AND head = $2 AND run_id <> $3`, c.RepoID, c.SHA, noRun)
 	for _, f := range found {
 		if f.Until.IsZero() || f.Until.After(now) {
 			failures = append(failures, f.Result)

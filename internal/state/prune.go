@@ -36,5 +36,5 @@ func Prune(tx *store.Tx, before time.Time) error {
 			return err
 		}
 	}
-	return nil
+	return pruneAskedPlans(tx, before)
 }

@@ -13,6 +13,14 @@ func LastVerdict(q store.Querier, subject string) (*Detail, error) {
 	return first(docs[Detail](q, `SELECT data FROM audit WHERE subject = $1 AND subject <> '' AND action = $2 ORDER BY seq DESC LIMIT 1`, subject, ActionVerdict))
 }
 
+// TaskLostScan is the kind of task that raises an alert unless SettleScan comes first.
+const TaskLostScan = "lost-scan"
+
+// SettleScan takes away such a task, and reports whether it was still there.
+func SettleScan(tx *store.Tx, key string) (owed bool, err error) {
+	return tx.Changed(`DELETE FROM tasks WHERE key = $1`, key)
+}
+
 // Deployment is the newest of a workflow run's deployments to one environment.
 type Deployment struct {
 	Subject     string    `json:"subject"`

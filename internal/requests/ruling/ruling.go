@@ -33,6 +33,8 @@ type Case struct {
 	Admit func(*store.Tx) error
 
 	audited bool
+	// owed is the key of the task that reports ScanAfterwards if it never ends.
+	owed string
 }
 
 // Decide resolves the request.
@@ -191,35 +193,6 @@ func (c *Case) AnnouncePlan(tx *store.Tx, standing *state.Approval) error {
 		return hooks.Fire(tx, c.Under.Effective, c.Event(policy.OnPlanRejected, v.Reason, v.Rationale))
 	}
 	return nil
-}
-
-// Unscanned reports an auto-approval that the level let through without a scan.
-func (c *Case) Unscanned() bool {
-	const autonomous = 6
-	return c.Lane() == desk.AutoApprove && c.Draft.Request.Scan == nil && c.Draft.Verdict.Level >= autonomous
-}
-
-// ScanAfterwards scans what was already approved, and raises an alert on a finding.
-func (c *Case) ScanAfterwards(ctx context.Context, s *service.Services) {
-	d, findings := &c.Draft, c.scan().Findings
-	if len(findings) == 0 {
-		return
-	}
-	finding := findings[0]
-	text := "Found after it was approved: " + finding.Message
-	s.Log.Warn("the scan objects to a request that was already approved",
-		"requester", d.Requester, "repo", d.Target.Repo, "subject", d.Subject, "reason", finding.Code, "findings", len(findings))
-	err := s.DB.Write(ctx, func(tx *store.Tx) error {
-		entry := state.Entry{Action: policy.OnScanFinding, Actor: state.Self, Subject: d.Subject,
-			Detail: state.Detail{Reason: finding.Code, Text: text, Target: d.Target, Digest: d.Digest}}
-		if err := state.Audit(tx, entry); err != nil {
-			return err
-		}
-		return hooks.Fire(tx, c.Under.Effective, c.Event(policy.OnScanFinding, finding.Code, text))
-	})
-	if err != nil {
-		s.Log.Error("the alert was not recorded", "subject", d.Subject, "error", err)
-	}
 }
 
 // CheckApprovers asks GitHub about the approvers of a subject's approved record, and revokes it if
