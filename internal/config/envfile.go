@@ -20,18 +20,9 @@ const maxFileSize = 1 << 20
 // Environment returns the process's environment laid over approvebot.env, or over the
 // file that APPROVEBOT_ENV_FILE names. A variable that is empty counts as unset.
 func Environment() (getenv func(string) string, err error) {
-	named := os.Getenv(envFile.Name)
-	path := cmp.Or(named, envFile.Default)
-	text, err := readText(path)
-	if errors.Is(err, fs.ErrNotExist) && named == "" {
-		return os.Getenv, nil
-	}
+	saved, err := readEnvFile()
 	if err != nil {
-		return nil, fmt.Errorf("%s: cannot read %s: %w", envFile.Name, path, err)
-	}
-	saved, err := parseEnvFile(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s:%w", path, err)
+		return nil, err
 	}
 	return func(name string) string {
 		// A secret set by the process in either form overrides both forms in the file.
@@ -41,6 +32,24 @@ func Environment() (getenv func(string) string, err error) {
 		}
 		return saved[name]
 	}, nil
+}
+
+// readEnvFile takes the lack of a file for an error only if one was named.
+func readEnvFile() (map[string]string, error) {
+	named := os.Getenv(envFile.Name)
+	path := cmp.Or(named, envFile.Default)
+	text, err := readText(path)
+	if errors.Is(err, fs.ErrNotExist) && named == "" {
+		return map[string]string{}, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: cannot read %s: %w", envFile.Name, path, err)
+	}
+	saved, err := parseEnvFile(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s:%w", path, err)
+	}
+	return saved, nil
 }
 
 var (
@@ -53,7 +62,7 @@ var (
 // parseEnvFile is not a dotenv library's, because those expand a "$" and cut at a "#"
 // inside a secret, and quote the line in their errors.
 func parseEnvFile(text string) (map[string]string, error) {
-	text = strings.ReplaceAll(text, "\r\n", "\n")
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	values := map[string]string{}
 	for rest := strings.TrimSpace(text); rest != ""; rest = strings.TrimSpace(rest) {
 		line, after, _ := strings.Cut(rest, "\n")
@@ -86,6 +95,9 @@ func parseEnvFile(text string) (map[string]string, error) {
 // readText reads a small text file. Its error leaves the path out, since a secret is sometimes put in its place.
 func readText(path string) (string, error) {
 	file, err := os.Open(path)
+	if err != nil && unexpanded(path) {
+		return "", fmt.Errorf("%w; %s", withoutPath(err), writeItOut)
+	}
 	if err != nil {
 		return "", withoutPath(err)
 	}
@@ -95,6 +107,13 @@ func readText(path string) (string, error) {
 		return "", fmt.Errorf("the file is over the limit of %d KB", maxFileSize>>10)
 	}
 	return string(text), withoutPath(err)
+}
+
+const writeItOut = "write the path out, since ~ and $ are not expanded"
+
+// unexpanded reports whether a path was written for a shell.
+func unexpanded(path string) bool {
+	return strings.HasPrefix(path, "~") || strings.HasPrefix(path, "$")
 }
 
 func withoutPath(err error) error {

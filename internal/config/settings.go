@@ -22,6 +22,8 @@ import (
 const (
 	maxLevel      = 6
 	shortestToken = 16
+	// HookPath is where the server takes webhooks.
+	HookPath = "/api/github/hook"
 )
 
 // Settings is the server's whole configuration.
@@ -52,14 +54,14 @@ func Load(getenv func(string) string) (Settings, error) {
 	r.credentials(&s)
 	s.Listen = r.address(listen)
 	s.GitHubURL, s.RESTURL, s.GraphQLURL = endpoints(r.webURL(githubURL))
-	s.PreviousWebhookSecret = r.text(previousSecret)
-	s.Database = r.text(database)
+	s.PreviousWebhookSecret = r.signingSecret(previousSecret)
+	s.Database = r.database()
 	s.Level = r.level()
 	s.OwnerToken = strings.TrimSpace(r.text(ownerToken))
 	if s.OwnerToken != "" && len(s.OwnerToken) < shortestToken {
 		r.warn("%s is under %d characters and can be guessed; use a long random one", ownerToken.Name, shortestToken)
 	}
-	s.PublicURL = r.webURL(publicURL).String()
+	s.PublicURL = strings.TrimSuffix(r.webURL(publicURL).String(), HookPath)
 	s.ClientID, s.ClientSecret = r.text(clientID), strings.TrimSpace(r.text(clientSecret))
 	if (s.ClientID == "") != (s.ClientSecret == "") {
 		r.fail("%s and %s go together; set both for sign-in with GitHub, or neither", clientID.Name, clientSecret.Name)
@@ -77,7 +79,7 @@ func Load(getenv func(string) string) (Settings, error) {
 // Database reads only the database's path or URL, for commands that need no credentials.
 func Database(getenv func(string) string) (string, error) {
 	r := &reader{getenv: getenv}
-	location := r.text(database)
+	location := r.database()
 	return location, r.err
 }
 
@@ -109,6 +111,10 @@ func (r *reader) warn(format string, args ...any) {
 func (r *reader) text(v Variable) string {
 	value := r.getenv(v.Name)
 	if !v.Secret {
+		// Left unread, APPROVEBOT_CONFIG_FILE would start a server without its floors.
+		if value == "" && r.getenv(v.Name+fileSuffix) != "" {
+			r.fail("%s is not read, since only a secret has that form; set %s", v.Name+fileSuffix, v.Name)
+		}
 		return cmp.Or(strings.TrimSpace(value), v.Default)
 	}
 	if path := r.getenv(v.Name + fileSuffix); path != "" {
@@ -126,9 +132,38 @@ func (r *reader) text(v Variable) string {
 	return strings.TrimRight(value, "\r\n")
 }
 
+var padded = regexp.MustCompile(`^["'“‘].*["'”’]$|^\s|\s$`)
+
+// signingSecret keeps every character, since GitHub may have been given the same ones.
+func (r *reader) signingSecret(v Variable) string {
+	secret := r.text(v)
+	if padded.MatchString(secret) {
+		r.warn("%s has quotes or spaces around it, which count as part of it; remove them unless GitHub has them too", v.Name)
+	}
+	return secret
+}
+
+var (
+	postgresURL = regexp.MustCompile(`^postgres(ql)?://`)
+	// notAPath would become an SQLite file of that name, or put a password in an error.
+	notAPath = regexp.MustCompile(`(?i)^["'“‘]|://|^(sqlite3?|file|postgres(ql)?):|\b(host|dbname|password)\s*=`)
+)
+
+func (r *reader) database() string {
+	location := strings.TrimSpace(r.text(database))
+	switch {
+	case postgresURL.MatchString(location):
+	case notAPath.MatchString(location):
+		r.fail("%s is neither a path nor a postgres:// URL; write it like approvebot.db or postgres://user:password@host/name, with no quotes in the value", database.Name)
+	case unexpanded(location):
+		r.fail("%s is not a path as it stands; %s", database.Name, writeItOut)
+	}
+	return location
+}
+
 func (r *reader) credentials(s *Settings) {
 	id, key := r.text(appID), r.text(privateKey)
-	s.WebhookSecret = r.text(webhookSecret)
+	s.WebhookSecret = r.signingSecret(webhookSecret)
 	var err error
 	switch {
 	case id == "" && key == "" && s.WebhookSecret == "":
@@ -142,6 +177,9 @@ func (r *reader) credentials(s *Settings) {
 	}
 	if s.AppID, err = strconv.ParseInt(id, 10, 64); err != nil || s.AppID <= 0 {
 		r.fail("%s is not a positive number; copy the App ID, not the client ID, from the App's settings page", appID.Name)
+	}
+	if len(pemBody.FindAllString(key, 2)) > 1 {
+		r.fail("%s holds more than one key; keep only the newest", privateKey.Name)
 	}
 	if s.PrivateKey, err = cleanKey(key); err != nil {
 		r.fail("%s is not an RSA private key; give the whole text of the .pem file from GitHub, or its path in %s", privateKey.Name, privateKey.Name+fileSuffix)
@@ -219,8 +257,11 @@ func (r *reader) level() int {
 		r.warn("%s is not set, %s", level.Name, effect)
 	case err != nil || n < 0:
 		r.warn("%s is %q, not a number from 0 to %d, %s", level.Name, text, maxLevel, effect)
+	case n > maxLevel:
+		r.warn("%s is %d, which counts as the highest level; give a number from 0 to %d", level.Name, n, maxLevel)
+		return maxLevel
 	default:
-		return min(n, maxLevel)
+		return n
 	}
 	return 0
 }

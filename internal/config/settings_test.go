@@ -58,7 +58,7 @@ func TestLoadReadsExactlyTheDeclaredVariables(t *testing.T) {
 	read := map[string]bool{envFile.Name: true}
 	_, _ = Load(func(name string) string { read[name] = true; return "" })
 	for _, v := range Variables() {
-		if !read[v.Name] || read[v.Name+fileSuffix] != v.Secret {
+		if !read[v.Name] || v.Secret && !read[v.Name+fileSuffix] {
 			t.Errorf("%s is not read as declared", v.Name)
 		}
 		delete(read, v.Name)
@@ -85,8 +85,8 @@ func TestEndpoints(t *testing.T) {
 }
 
 func TestLevel(t *testing.T) {
-	for typed, want := range map[string]int{"": 0, "-1": 0, "high": 0, "3.5": 0, "0": 0, " 3\r": 3, "9": 6} {
-		warns := want == 0 && typed != "0"
+	for typed, want := range map[string]int{"": 0, "-1": 0, "high": 0, "3.5": 0, "0": 0, " 3\r": 3, "6": 6, "9": 6} {
+		warns := want == 0 && typed != "0" || typed == "9"
 		if s := must(load("ACMM_LEVEL=" + typed)); s.Level != want || (len(s.Warnings) == 1) != warns {
 			t.Errorf("%q: level %d, warnings %q", typed, s.Level, s.Warnings)
 		}
@@ -150,6 +150,10 @@ func TestABadSettingIsOneLineThatNamesIt(t *testing.T) {
 		"APPROVEBOT_OWNER_TOKEN_FILE: the":     {"OWNER_TOKEN_FILE=" + file(t, "\n")},
 		"are both set":                         {"WEBHOOK_SECRET_FILE=" + file(t, secret)},
 		"APPROVEBOT_CLIENT_SECRET go together": {"CLIENT_ID=x"},
+		"more than one key":                    {"PRIVATE_KEY=" + keyPEM() + keyPEM()},
+		"; set APPROVEBOT_CONFIG":              {"CONFIG_FILE=" + file(t, "floors: {count: 2}")},
+		"directory; write the path out":        {"PRIVATE_KEY=", "PRIVATE_KEY_FILE=~/key.pem"},
+		"stands; write the path out":           {"DATABASE=$HOME/approvebot.db"},
 		"APPROVEBOT_LISTEN":                    {"LISTEN=8080"},
 		"APPROVEBOT_GITHUB_URL":                {"GITHUB_URL=git.example"},
 		"APPROVEBOT_PUBLIC_URL":                {"PUBLIC_URL=https://user:" + secret + "@bot.example"},
@@ -165,12 +169,65 @@ func TestABadSettingIsOneLineThatNamesIt(t *testing.T) {
 	}
 }
 
-func TestEnvironmentLiesOverTheFile(t *testing.T) {
-	t.Chdir(t.TempDir())
-	for _, v := range Variables() {
-		t.Setenv(v.Name, "")
-		t.Setenv(v.Name+fileSuffix, "")
+func TestTheDatabaseIsAPathOrAPostgresURL(t *testing.T) {
+	const password = "do-not-print"
+	address := "://user:" + password + "@db/x"
+	for _, typed := range []string{`"postgres` + address + `"`, "mysql" + address, "Postgres" + address, "host=db password=" + password, "sqlite:a.db", "file:a.db", `"a.db"`} {
+		if _, err := load("DATABASE=" + typed); err == nil || !strings.Contains(err.Error(), "neither a path nor") || strings.Contains(err.Error(), password) {
+			t.Errorf("%s: %v", typed, err)
+		}
 	}
+	for _, typed := range []string{" postgres" + address + "?host=/run\n", "postgresql" + address, "my data/a.db ", `C:\data\a.db`} {
+		if s, err := load("DATABASE=" + typed); err != nil || s.Database != strings.TrimSpace(typed) {
+			t.Errorf("%q: got %q, %v", typed, s.Database, err)
+		}
+	}
+}
+
+func TestQuotesAndSpacesAroundTheWebhookSecretAreNamed(t *testing.T) {
+	for secret, warnings := range map[string]int{`"hook"`: 1, "“hook”": 1, "hook ": 1, `h"o k'`: 0} {
+		if s := must(load("ACMM_LEVEL=3", "WEBHOOK_SECRET="+secret)); s.WebhookSecret != secret || len(s.Warnings) != warnings {
+			t.Errorf("%q: got %q, with the warnings %q", secret, s.WebhookSecret, s.Warnings)
+		}
+	}
+}
+
+func TestTheWebhooksAddressServesAsThePublicOne(t *testing.T) {
+	if s := must(load("PUBLIC_URL=https://bot.example/api/github/hook/")); s.PublicURL != "https://bot.example" {
+		t.Errorf("got %s", s.PublicURL)
+	}
+}
+
+func emptyFolder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, pair := range os.Environ() {
+		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, prefix) {
+			t.Setenv(name, "")
+		}
+	}
+}
+
+func TestAVariableThatNothingReadsIsNamed(t *testing.T) {
+	emptyFolder(t)
+	t.Setenv(envFile.Name, file(t, "# Lines may end in a bare CR.\rAPPROVEBOT_DATABASE_URL=do-not-print\rAPPROVEBOT_PRIVATE_KEY_FILE=k\rOTHER=1\r"))
+	for name, value := range map[string]string{
+		"ACM_LEVEL": "3", "VERBOSE": "1", "URL": "x", "AGENT_TOKEN_FILE": "x",
+		"SERVICE_HOST": "10.0.0.1", "PORT": "tcp://10.0.0.1:80", "DB_PORT_5432_TCP_PROTO": "tcp",
+	} {
+		t.Setenv(prefix+name, value)
+	}
+	const stray = " is not a variable of approvebot, and has no effect; "
+	if got := Strays(); !slices.Equal(got, []string{
+		"APPROVEBOT_ACM_LEVEL" + stray + "if you meant APPROVEBOT_ACMM_LEVEL, rename it",
+		"APPROVEBOT_DATABASE_URL" + stray + "if you meant APPROVEBOT_DATABASE, rename it",
+		"APPROVEBOT_VERBOSE" + stray + "remove it, or find its name in docs/setup.md",
+	}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestEnvironmentLiesOverTheFile(t *testing.T) {
+	emptyFolder(t)
 	if getenv := must(Environment()); getenv(appID.Name) != "" {
 		t.Error("a value without a file")
 	}

@@ -35,7 +35,7 @@ type app struct {
 type installation struct {
 	grant
 	ID          int64
-	Account     struct{ Login string }
+	Account     struct{ Login, Type string }
 	SuspendedAt *time.Time `json:"suspended_at"`
 }
 
@@ -177,6 +177,9 @@ func (e *exam) installations(ctx context.Context, wanted setup.Manifest, registe
 		}
 		worst, unaccepted := Warning, []string(nil)
 		for _, gap := range gapsOf(wanted, in.grant) {
+			if gap.name == "members" && in.Account.Type == "User" {
+				continue // A personal account has no members to grant.
+			}
 			if status, shown := gap.rate(); !slices.Contains(ofApp, gap) {
 				if unaccepted = append(unaccepted, shown); status == Problem {
 					worst = Problem

@@ -70,24 +70,45 @@ func (c check) addLine(status Status, line, otherwise string) {
 	c.add(status, detail, strings.ToUpper(remedy[:1])+strings.TrimSuffix(remedy[1:], ".")+".")
 }
 
-// Examine runs every check that the ones before it leave possible.
-func Examine(ctx context.Context, getenv func(string) string) Report {
+const correctIt = "correct the setting, as docs/setup.md describes"
+
+// Run examines the deployment that this process's environment and folder describe.
+func Run(ctx context.Context) Report {
 	var r Report
+	c := check{&r, "settings"}
+	getenv, err := config.Environment()
+	if err != nil {
+		c.addLine(Problem, err.Error(), correctIt)
+		return r
+	}
+	for _, stray := range config.Strays() {
+		c.addLine(Warning, stray, correctIt)
+	}
+	r.examine(ctx, getenv)
+	return r
+}
+
+// Examine runs every check that the ones before it leave possible.
+func Examine(ctx context.Context, getenv func(string) string) (r Report) {
+	r.examine(ctx, getenv)
+	return r
+}
+
+func (r *Report) examine(ctx context.Context, getenv func(string) string) {
 	settings, err := config.Load(getenv)
-	if c := (check{&r, "settings"}); err != nil {
-		c.addLine(Problem, err.Error(), "correct the setting, as docs/setup.md describes")
+	if c := (check{r, "settings"}); err != nil {
+		c.addLine(Problem, err.Error(), correctIt)
 	} else {
 		c.ok("level %d, on %s", settings.Level, settings.GitHubURL)
 		for _, warning := range settings.Warnings {
 			c.addLine(Warning, warning, "set the variable, as docs/setup.md describes")
 		}
-		e := &exam{report: &r, settings: settings, github: ghapi.New(settings, ratelimit.New(ratelimit.Config{}))}
+		e := &exam{report: r, settings: settings, github: ghapi.New(settings, ratelimit.New(ratelimit.Config{}))}
 		e.app(ctx)
 	}
 	if location, err := config.Database(getenv); err == nil {
-		database(ctx, check{&r, "database"}, location)
+		database(ctx, check{r, "database"}, location)
 	}
-	return r
 }
 
 // exam is the checks that ask GitHub.

@@ -1,7 +1,6 @@
 package doctor_test
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -93,6 +92,16 @@ func (p *patient) alter(change func(*http.Response)) {
 	p.env["APPROVEBOT_GITHUB_URL"] = site.URL
 }
 
+func (p *patient) alterInstallations(oldAndNew ...string) {
+	p.alter(func(r *http.Response) {
+		if strings.HasSuffix(r.Request.URL.Path, "/app/installations") {
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(strings.NewReader(strings.NewReplacer(oldAndNew...).Replace(string(body))))
+			r.Header.Del("Content-Length")
+		}
+	})
+}
+
 func (p *patient) skew(by time.Duration) {
 	p.alter(func(r *http.Response) { r.Header.Set("Date", time.Now().Add(by).UTC().Format(http.TimeFormat)) })
 }
@@ -129,14 +138,7 @@ func TestEachFaultIsFoundWithItsRemedy(t *testing.T) {
 		}},
 		{problem, "installations", "/installations/new", func(p *patient) { p.repo.Installation().Delete() }},
 		{warning, "installations", "acme has suspended", func(p *patient) { p.repo.Installation().Suspend() }},
-		{problem, "installations", "acme has not accepted statuses: read", func(p *patient) {
-			p.alter(func(r *http.Response) {
-				if strings.HasSuffix(r.Request.URL.Path, "/app/installations") {
-					body, _ := io.ReadAll(r.Body)
-					r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte(`"statuses"`), []byte(`"whatever"`))))
-				}
-			})
-		}},
+		{problem, "installations", "acme has not accepted statuses: read", func(p *patient) { p.alterInstallations(`"statuses"`, `"whatever"`) }},
 		{problem, "policy", "acme/shop/.github/approvebot.yml is broken", func(p *patient) { p.repo.SetPolicy("dryrun: true\n") }},
 		{problem, "policy", "acme/.github/", func(p *patient) { p.gh.Repo("acme/.github").SetPolicy("dryrun: true\n"); p.gh.Repo("acme/site") }},
 		{problem, "policy", `target "chat"`, func(p *patient) {
@@ -146,9 +148,21 @@ func TestEachFaultIsFoundWithItsRemedy(t *testing.T) {
 			p.gh.SetPermission("members", "")
 			p.repo.SetPolicy(fixtures.StarterPolicy + "\napprovals: {teams: [acme/core]}\n")
 		}},
+		{problem, "policy", "has plans", func(p *patient) {
+			p.gh.SetPermission("issues", "")
+			p.repo.SetPolicy(fixtures.StarterPolicy + "\nplans: {label: plan}\n")
+		}},
 		{problem, "policy", "cannot read", func(p *patient) {
 			p.gh.Fail(fixtures.Fault{Match: fixtures.Match{Route: fixtures.RouteGraphQL}, Status: 502})
 		}},
+		{warning, "policy", "does not turn the App on in acme/shop", func(p *patient) { p.repo.SetPolicy("acmm_level: 3\n") }},
+		{ok, "policy", "in 1 as a dry run", func(p *patient) { p.repo.SetPolicy("dry_run: true\ntool_approval: {enabled: true}\n") }},
+		{warning, "policy", "denies every request in acme/shop", func(p *patient) {
+			p.env["APPROVEBOT_CONFIG"] = filepath.Join(p.TempDir(), "server.yml")
+			_ = os.WriteFile(p.env["APPROVEBOT_CONFIG"], []byte("guardrails: {repositories: [acme/api]}"), 0o600)
+		}},
+		{ok, "installations", "installed on acme", func(p *patient) { p.alterInstallations(`"members"`, `"whatever"`, `"Organization"`, `"User"`) }},
+		{warning, "installations", "not accepted members", func(p *patient) { p.alterInstallations(`"members"`, `"whatever"`) }},
 		{warning, "policy", "policy init", func(p *patient) { p.gh.Repo("other/site") }},
 		{problem, "database", "restore a backup", func(p *patient) { _ = os.WriteFile(p.env["APPROVEBOT_DATABASE"], []byte("not a database"), 0o600) }},
 	} {
@@ -157,6 +171,19 @@ func TestEachFaultIsFoundWithItsRemedy(t *testing.T) {
 			c.fault(p)
 			p.expect(c.status, c.check, c.text)
 		})
+	}
+}
+
+func TestAPolicyThatCannotBeUsedIsNeitherEnabledNorMissing(t *testing.T) {
+	for _, fault := range []func(*patient){
+		func(p *patient) { p.repo.SetPolicy("dryrun: true\n") },
+		func(p *patient) { p.gh.SetPermission("contents", "") },
+	} {
+		p := healthy(t)
+		fault(p)
+		if _, printed := p.examine(); !strings.Contains(printed, "problem  policy") || strings.Contains(printed, "enabled in") {
+			t.Errorf("got:\n%s", printed)
+		}
 	}
 }
 

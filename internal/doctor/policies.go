@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/names"
 	"github.com/approvebot/approvebot/internal/policies"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
@@ -36,11 +37,11 @@ func (e *exam) policies(ctx context.Context, in installation) {
 	}
 
 	// Many repositories can share one file, which is examined once.
-	finder, examined, enabled := policies.NewFinder(e.settings), map[string]bool{}, 0
-	var unread []string
+	finder, examined := policies.NewFinder(e.settings), map[string]bool{}
+	var t tally
 	for i, repo := range repos {
 		if files[i] == nil || files[i].Path == "" && shared == nil {
-			unread = append(unread, repo.Name)
+			t.unread = append(t.unread, repo.Name)
 			continue
 		}
 		var fallback state.PolicyFile
@@ -48,23 +49,57 @@ func (e *exam) policies(ctx context.Context, in installation) {
 			fallback = *shared
 		}
 		governing := finder.Of(repo.Name, *files[i], fallback)
-		if !governing.Enabled() {
-			continue
-		}
-		if enabled++; !examined[governing.Source] {
+		t.add(repo.Name, governing)
+		if governing.Enabled() && !examined[governing.Source] {
 			examined[governing.Source] = true
 			e.policy(c, governing, in)
 		}
 	}
-	if len(unread) > 0 {
-		c.add(Problem, "cannot read the policy of "+text.List(unread), "Give the App the contents permission there, or run doctor again.")
+	t.report(c, count(len(repos), "repository")+" of "+in.Account.Login)
+}
+
+// tally sorts an account's repositories by what their policy comes to.
+type tally struct {
+	unread, off, denied      []string
+	broken, enabled, dryRuns int
+}
+
+func (t *tally) add(repo string, g policies.Governing) {
+	switch allowed := g.Desk.AllowedRepos; {
+	case g.Broken != "":
+		t.broken++
+	case !g.Enabled():
+		if g.URL != "" {
+			t.off = append(t.off, repo)
+		}
+	case len(allowed) > 0 && !names.MatchAny(allowed, repo):
+		t.denied = append(t.denied, repo)
+	default:
+		if t.enabled++; g.Policy.DryRun {
+			t.dryRuns++
+		}
 	}
-	if enabled == 0 {
-		c.add(Warning, fmt.Sprintf("none is enabled in %s of %s, so the App does nothing there", count(len(repos), "repository"), in.Account.Login),
+}
+
+func (t *tally) report(c check, all string) {
+	if len(t.unread) > 0 {
+		c.add(Problem, "cannot read the policy of "+text.List(t.unread), "Give the App the contents permission there, or run doctor again.")
+	}
+	if len(t.off) > 0 {
+		c.add(Warning, "the policy file does not turn the App on in "+text.List(t.off), "If that is not intended, put enabled: true under tool_approval.")
+	}
+	if len(t.denied) > 0 {
+		c.add(Warning, "the server denies every request in "+text.List(t.denied), "If that is not intended, widen guardrails.repositories in the file that APPROVEBOT_CONFIG names.")
+	}
+	switch {
+	case t.dryRuns > 0:
+		c.ok("enabled in %d of %s, in %d as a dry run that merges nothing", t.enabled, all, t.dryRuns)
+	case t.enabled > 0:
+		c.ok("enabled in %d of %s", t.enabled, all)
+	case t.broken+len(t.unread)+len(t.off)+len(t.denied) == 0:
+		c.add(Warning, "none is enabled in "+all+", so the App does nothing there",
 			"Run `approvebot policy init` in a repository, and commit the file to its default branch.")
-		return
 	}
-	c.ok("enabled in %d of %s of %s", enabled, count(len(repos), "repository"), in.Account.Login)
 }
 
 func (e *exam) policy(c check, g policies.Governing, in installation) {
@@ -80,5 +115,8 @@ func (e *exam) policy(c check, g policies.Governing, in installation) {
 	}
 	if len(g.Approvals.Teams) > 0 && in.Permissions["members"] == "" {
 		c.add(Problem, g.Source+" names teams, whose members the App cannot read", "Give the App members: read, or remove approvals.teams.")
+	}
+	if g.Policy.Plans.Label != "" && in.Permissions["issues"] != "write" {
+		c.add(Problem, g.Source+" has plans, whose issues the App cannot label", "Give the App issues: write, or remove plans.label.")
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
+	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -139,7 +141,7 @@ func (f *flow) callback(w http.ResponseWriter, r *http.Request) {
 				". Reload to try again; if that fails, delete the App in GitHub's settings and start again."))
 			return
 		}
-		f.registered = &registration{state: state, env: envText(p, app, f.getenv), installURL: app.GetHTMLURL() + "/installations/new", note: note(p, app)}
+		f.registered = &registration{state: state, env: envText(p, app, f.getenv), installURL: app.GetHTMLURL() + "/installations/new", note: strings.TrimSpace(note(p, app) + overridden(p))}
 	}
 	app := f.registered
 	if err := f.file.add(app.env); err != nil {
@@ -172,6 +174,16 @@ func note(p *plan, app *github.AppConfig) string {
 		return "Webhooks are off, so buttons and reviews on GitHub will not count; the inbox works. To turn them on, see docs/setup.md."
 	}
 	return ""
+}
+
+// overridden names the saved addresses that a server started from this shell would not use.
+func overridden(p *plan) (lines string) {
+	for _, saved := range [][2]string{{varGitHubURL, p.GitHubURL}, {varPublicURL, p.PublicURL}} {
+		if set := os.Getenv(saved[0]); set != "" && !strings.EqualFold(strings.TrimRight(set, "/"), saved[1]) {
+			lines += "\n" + saved[0] + " has another value in this shell, which wins over the saved one. Unset it before you start the server."
+		}
+	}
+	return lines
 }
 
 func refuse(w http.ResponseWriter, status int, line string) {

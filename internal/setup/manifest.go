@@ -6,11 +6,12 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/approvebot/approvebot"
+	"github.com/approvebot/approvebot/internal/config"
 )
 
 const (
 	// HookPath is where the server takes webhooks.
-	HookPath = "/api/github/hook"
+	HookPath = config.HookPath
 	// NoHook is the address of a webhook that is off. GitHub wants one all the same.
 	NoHook = "https://example.com/approvebot-has-no-address-yet"
 )

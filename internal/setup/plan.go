@@ -40,7 +40,7 @@ func newPlan(a Answers) (*plan, error) {
 		// The answers mostly come from flags or the form, where no variable is named.
 		return nil, errors.New(strings.NewReplacer(varPublicURL, "the public address", varGitHubURL, "GitHub's address").Replace(err.Error()))
 	}
-	a.GitHubURL, a.PublicURL = settings.GitHubURL, strings.TrimSuffix(settings.PublicURL, HookPath)
+	a.GitHubURL, a.PublicURL = settings.GitHubURL, settings.PublicURL
 	a.Organization = strings.Trim(strings.TrimPrefix(strings.TrimSpace(a.Organization), a.GitHubURL), "@/")
 	if !accountName.MatchString(a.Organization) {
 		return nil, fmt.Errorf("%q is not an organisation's login; give the name that is in its address on GitHub", a.Organization)

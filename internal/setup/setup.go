@@ -90,8 +90,8 @@ func (f *flow) conclude(out io.Writer) error {
 
   1. Choose repositories at %s
   2. Start the server here: approvebot serve
-  3. Commit the starter policy to a repository: approvebot policy init
-  4. Check it all: approvebot doctor
+  3. In a clone of a repository, write the starter policy, and commit it: approvebot policy init
+  4. Back here, check it all: approvebot doctor
 `, f.file, text.Plain(app.installURL))
 	if app.note != "" {
 		fmt.Fprintf(out, "\n%s\n", app.note)

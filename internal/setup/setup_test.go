@@ -271,6 +271,18 @@ func TestOtherSettingsInTheFileStay(t *testing.T) {
 	}
 }
 
+func TestAnAddressInTheShellThatWouldWinIsNamed(t *testing.T) {
+	r := prepare(t)
+	t.Setenv("APPROVEBOT_GITHUB_URL", r.gh.URL+"/")
+	t.Setenv("APPROVEBOT_PUBLIC_URL", r.gh.URL+"/old")
+	r.must(r.start(r.answers()))
+	r.get(r.register(), http.StatusSeeOther)
+	r.saved(config.EnvFile)
+	if out := r.out.String(); !strings.Contains(out, "APPROVEBOT_PUBLIC_URL has another value") || strings.Contains(out, "APPROVEBOT_GITHUB_URL") {
+		t.Errorf("it said: %s", out)
+	}
+}
+
 func TestFailuresLoseNothing(t *testing.T) {
 	failToSave := func(r *run) (back string) {
 		r.must(r.start(r.answers()))

@@ -29,12 +29,8 @@ func doctorCommand() *cobra.Command {
 		Short: "Check the settings, the App on GitHub, the policies and the database",
 		Long:  "Check the settings, the App on GitHub, the policies and the database.\nIt changes nothing, and exits 1 on a problem and 0 on mere warnings.",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			getenv, err := config.Environment()
-			if err != nil {
-				return err
-			}
-			report := doctor.Examine(cmd.Context(), getenv)
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			report := doctor.Run(cmd.Context())
 			if asJSON {
 				encoder := json.NewEncoder(cmd.OutOrStdout())
 				encoder.SetIndent("", "  ")
@@ -54,10 +50,13 @@ func doctorCommand() *cobra.Command {
 
 func backupCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "backup FILE",
-		Short: "Copy the SQLite database to a new file, also while serving",
+		Use:     "backup FILE",
+		Short:   "Copy the SQLite database to a new file, also while serving",
+		Long:    "Copy the SQLite database to a new file, also while serving, and verify the copy's audit.\nRun it in the server's folder. For PostgreSQL, use pg_dump.",
+		Example: "  approvebot backup approvebot-backup.db",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
+			// A copy is verified after it is written, so it cannot go to standard output.
+			if len(args) != 1 || args[0] == "" || args[0] == "-" {
 				return fmt.Errorf("name the one new file to write, as in: %s approvebot-backup.db", cmd.CommandPath())
 			}
 			return nil
@@ -80,7 +79,7 @@ func backupCommand() *cobra.Command {
 			case errors.Is(err, fs.ErrExist):
 				return fmt.Errorf("%s exists, and a backup replaces nothing; name a new file", args[0])
 			case err != nil:
-				return err
+				return fmt.Errorf("no backup was written: %w", err)
 			}
 			copied, err := store.OpenReadOnly(cmd.Context(), args[0])
 			if err != nil {

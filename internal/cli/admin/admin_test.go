@@ -85,8 +85,10 @@ func TestABackupTakenDuringWritesIsWhole(t *testing.T) {
 }
 
 func TestABackupWithoutAFileSaysWhatToType(t *testing.T) {
-	if _, err := run(t, "backup"); err == nil || !strings.Contains(err.Error(), "backup approvebot-backup.db") {
-		t.Errorf("got %v", err)
+	for _, args := range [][]string{{"backup"}, {"backup", ""}, {"backup", "-"}} {
+		if _, err := run(t, args...); err == nil || !strings.Contains(err.Error(), "backup approvebot-backup.db") {
+			t.Errorf("%q: got %v", args, err)
+		}
 	}
 }
 
@@ -102,6 +104,18 @@ func TestDoctorFailsOnAProblemInEitherForm(t *testing.T) {
 	}
 	if left, _ := os.ReadDir("."); len(left) > 0 {
 		t.Errorf("doctor left %v", left)
+	}
+}
+
+func TestDoctorReportsMistakesInTheFileOfVariables(t *testing.T) {
+	emptyFolder(t)
+	for saved, want := range map[string]string{"APPROVEBOT_APP_ID: 7\n": "approvebot.env:1: expected NAME=value", "APPROVEBOT_APPID=7\n": "If you meant APPROVEBOT_APP_ID"} {
+		if err := os.WriteFile(config.EnvFile, []byte(saved), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if out, err := run(t, "doctor", "--json"); !errors.Is(err, errReported) || !json.Valid([]byte(out)) || !strings.Contains(out, want) {
+			t.Errorf("%s: %s%v", saved, out, err)
+		}
 	}
 }
 

@@ -2,19 +2,13 @@ package operator
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/approvebot/approvebot/internal/cli/policycmd"
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/internal/view"
 )
@@ -31,7 +25,7 @@ func Replay() *cobra.Command {
 		Args:              takes(cobra.ExactArgs(1)),
 		ValidArgsFunction: cobra.FixedCompletions([]string{"yml", "yaml"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if trial.Policy, err = readPolicy(cmd, args[0]); err != nil {
+			if _, trial.Policy, err = policycmd.Load(cmd, args[0]); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("level") {
@@ -54,32 +48,6 @@ func Replay() *cobra.Command {
 	addDatabaseFlag(command)
 	addCommonFlags(command)
 	return command
-}
-
-// readPolicy prints each of the file's mistakes as `policy check` does.
-func readPolicy(cmd *cobra.Command, path string) (string, error) {
-	source := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		source = file
-	}
-	// JSON carries only UTF-8.
-	src, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), policy.MaxSize+1))
-	if err != nil {
-		return "", err
-	}
-	_, err = policy.Parse(src)
-	if faults, ok := errors.AsType[policy.Errors](err); ok {
-		for _, fault := range faults {
-			note(cmd, "%s:%d:%d: %s", path, fault.Line, fault.Column, fault.Message)
-		}
-		return "", fmt.Errorf("%s is not a valid policy", path)
-	}
-	return string(src), err
 }
 
 func replay(cmd *cobra.Command, trial view.Trial) (*view.Replayed, error) {

@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/cli/input"
 	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/text"
 )
 
 const (
@@ -34,7 +36,7 @@ func initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init [FILE]",
 		Short: "Write the starter policy",
-		Long:  "Write the starter policy to FILE, by default " + policy.Paths[0] + ", or to standard output for -.",
+		Long:  "Write the starter policy to FILE, by default " + policy.Paths[0] + " at the top of the clone, or to standard output for -.",
 		Args:  oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := pathFrom(args)
@@ -73,7 +75,7 @@ func checkCommand() *cobra.Command {
 		ValidArgsFunction: yamlFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := pathFrom(args)
-			p, err := load(cmd, path)
+			p, _, err := Load(cmd, path)
 			if err != nil {
 				return err
 			}
@@ -97,7 +99,7 @@ func testCommand() *cobra.Command {
 				return fmt.Errorf("--level is %d; give a number from 0 to %d", level, maxLevel)
 			}
 			path := pathFrom(args)
-			p, err := load(cmd, path)
+			p, _, err := Load(cmd, path)
 			if err != nil {
 				return err
 			}
@@ -161,39 +163,45 @@ func pathFrom(args []string) string {
 	if len(args) > 0 {
 		return args[0]
 	}
+	top := topOfClone()
 	for _, path := range policy.Paths {
-		if _, err := os.Stat(path); err == nil {
-			return path
+		if _, err := os.Stat(filepath.Join(top, path)); err == nil {
+			return filepath.Join(top, path)
 		}
 	}
-	return policy.Paths[0]
+	return filepath.Join(top, policy.Paths[0])
 }
 
-// load prints each of the file's mistakes in the form that editors jump to.
-func load(cmd *cobra.Command, path string) (*policy.Policy, error) {
-	source := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%s does not exist; name a policy file, or write one with `approvebot policy init`", path)
-		} else if err != nil {
-			return nil, err
+// topOfClone is the way up to the only folder whose policy counts. Outside a clone it is the present one.
+func topOfClone() string {
+	here, err := os.Getwd()
+	for up := "."; err == nil; up, here = filepath.Join(up, ".."), filepath.Dir(here) {
+		if _, err := os.Stat(filepath.Join(up, ".git")); err == nil {
+			return up
 		}
-		defer file.Close()
-		source = file
+		if here == filepath.Dir(here) {
+			break
+		}
 	}
-	src, err := io.ReadAll(io.LimitReader(source, policy.MaxSize+1))
-	if err != nil {
-		return nil, err
+	return "."
+}
+
+// Load reads a policy and its text. It prints each of the file's mistakes in the form that editors jump to.
+func Load(cmd *cobra.Command, path string) (*policy.Policy, string, error) {
+	src, err := input.Read(cmd, path, policy.MaxSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, "", fmt.Errorf("%s does not exist; name a policy file, or write one with `approvebot policy init`", path)
+	} else if err != nil {
+		return nil, "", err
 	}
-	p, err := policy.Parse(src)
+	p, err := policy.Parse([]byte(src))
 	if faults, ok := errors.AsType[policy.Errors](err); ok {
 		for _, fault := range faults {
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d:%d: %s\n", path, fault.Line, fault.Column, fault.Message)
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d:%d: %s\n", path, fault.Line, fault.Column, text.Plain(fault.Message))
 		}
-		return nil, fmt.Errorf("%s is not a valid policy", path)
+		return nil, "", fmt.Errorf("%s is not a valid policy", path)
 	}
-	return p, err
+	return p, src, err
 }
 
 func noteIfOff(cmd *cobra.Command, p *policy.Policy) {

@@ -45,6 +45,18 @@ func TestInitWritesAValidPolicyOnce(t *testing.T) {
 	expect(t, false, policy.Starter, "init", "-")
 }
 
+func TestInASubfolderTheClonesPolicyIsMeant(t *testing.T) {
+	top := t.TempDir()
+	t.Chdir(top)
+	write(t, ".git/HEAD", "")
+	write(t, "web/src/index.js", "")
+	t.Chdir("web/src")
+	expect(t, false, "Wrote ../../.github/approvebot.yml", "init")
+	expect(t, false, "is valid: 1 rule,", "check")
+	t.Chdir(top)
+	expect(t, false, ".github/approvebot.yml is valid", "check")
+}
+
 func TestInitDoesNotShadowTheOtherEnding(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, ".github/approvebot.yaml", "dry_run: true\n")

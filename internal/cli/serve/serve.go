@@ -51,7 +51,7 @@ func run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("APPROVEBOT_LISTEN: %w", err), running.DB.Close())
 	}
-	for _, warning := range settings.Warnings {
+	for _, warning := range append(settings.Warnings, config.Strays()...) {
 		log.Warn(warning)
 	}
 	log.Info("serving", "address", listener.Addr().String(), "version", admin.Version(), "acmm_level", settings.Level, "github", settings.GitHubURL)
