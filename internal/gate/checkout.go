@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -17,14 +18,15 @@ var remote = regexp.MustCompile(`^(?:(?:https?|ssh|git)://[^/]+/(?:.*/)?|[^/:]+:
 
 // Repo is the repository that --repo names, else the checkout's origin, else empty.
 func Repo(cmd *cobra.Command) string {
-	address := ""
 	if flag := cmd.Flag(repoFlag); flag != nil && flag.Changed {
-		if address = strings.TrimSpace(flag.Value.String()); !remote.MatchString(address) {
-			return address
-		}
-	} else {
-		address = Git(cmd, "remote", "get-url", "origin")
+		named := strings.TrimSpace(flag.Value.String())
+		return cmp.Or(repoAt(named), named)
 	}
+	return repoAt(Git(cmd, "remote", "get-url", "origin"))
+}
+
+// repoAt is the owner/name in a remote's address, or empty.
+func repoAt(address string) string {
 	if match := remote.FindStringSubmatch(address); match != nil {
 		return match[1]
 	}

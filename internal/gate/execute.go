@@ -12,21 +12,24 @@ import (
 	"github.com/approvebot/approvebot/internal/text"
 )
 
-// The shell's statuses for a program that cannot start, and the base for one that a signal ended.
-const (
-	exitCannotStart = 126
-	exitSignal      = 128
-)
+// exitSignal is the shell's base for the status of a program that a signal ended.
+const exitSignal = 128
 
-// execute runs the child with the gate's streams, and outlives it so as to report.
+// Execute runs a child without asking, as Run would run it.
+func Execute(cmd *cobra.Command, child *exec.Cmd) error { return execute(cmd, child).orNil() }
+
+// execute gives the child the gate's streams, but for an output that it has already, and outlives it so as to report.
 func execute(cmd *cobra.Command, child *exec.Cmd) exit {
-	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+	child.Stdin, child.Stderr = cmd.InOrStdin(), cmd.ErrOrStderr()
+	if child.Stdout == nil {
+		child.Stdout = cmd.OutOrStdout()
+	}
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, os.Interrupt, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
 	defer close(signals)
 	defer signal.Stop(signals)
 	if err := child.Start(); err != nil {
-		return exit{exitCannotStart, text.Plain(err.Error())}
+		return exit{ExitCannotStart, text.Plain(err.Error())}
 	}
 	go func() {
 		for received := range signals {

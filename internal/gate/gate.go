@@ -23,6 +23,7 @@ const (
 	ExitUnreachable = 69
 	ExitPending     = 75
 	ExitDenied      = 77
+	ExitCannotStart = 126
 	ExitNotFound    = 127
 )
 
@@ -39,6 +40,16 @@ type exit struct {
 
 func (e exit) Error() string { return e.text }
 func (e exit) ExitCode() int { return e.status }
+
+func (e exit) orNil() error {
+	if e.status == 0 {
+		return nil
+	}
+	return e
+}
+
+// Exit returns an error with an exit status. With no text, nothing is printed.
+func Exit(status int, text string) error { return exit{status, text} }
 
 // Failure gives an error from the server, or from the way to it, its exit status.
 func Failure(err error) error {
@@ -70,6 +81,12 @@ func Run(cmd *cobra.Command, argv []string) error {
 	if len(argv) == 0 {
 		return errors.New("there is no command to run; write it after --, as in: approvebot gate -- make deploy")
 	}
+	return RunAs(cmd, argv[0], exec.Command(argv[0], argv[1:]...))
+}
+
+// RunAs is Run for a program that the server knows by a name other than its path.
+func RunAs(cmd *cobra.Command, name string, child *exec.Cmd) error {
+	argv := append([]string{name}, child.Args[1:]...)
 	// JSON would change such bytes, and then what runs would not be what was approved.
 	if slices.ContainsFunc(argv, func(arg string) bool { return !utf8.ValidString(arg) }) {
 		return Failure(reason.ArgumentsInvalid.Refuse("The command did not run: an argument is not UTF-8. Put such data in a file."))
@@ -78,10 +95,12 @@ func Run(cmd *cobra.Command, argv []string) error {
 	if err != nil {
 		return Failure(reason.ArgumentsInvalid.Refuse("The command did not run: where it would run cannot be told (%s). Change to another directory.", text.Plain(err.Error())))
 	}
+	repos := reposOf(cmd, argv)
 	arguments, err := json.Marshal(struct {
-		Argv []string `json:"argv"`
+		Argv  []string `json:"argv"`
+		Repos []string `json:"repos,omitempty"`
 		place
-	}{argv, here})
+	}{argv, repos[1:], here})
 	if err != nil {
 		return err
 	}
@@ -89,9 +108,8 @@ func Run(cmd *cobra.Command, argv []string) error {
 	if err != nil {
 		return err
 	}
-	request := protocol.Request{Tool: "exec", Arguments: arguments, Repo: Repo(cmd)}
-	child := exec.Command(argv[0], argv[1:]...)
-	if _, missing := exec.LookPath(argv[0]); missing != nil {
+	request := protocol.Request{Tool: "exec", Arguments: arguments, Repo: repos[0]}
+	if _, missing := exec.LookPath(child.Args[0]); missing != nil {
 		return exitForMissing(s, request, missing)
 	}
 	answer, err := s.Obtain(request, true)
@@ -108,10 +126,7 @@ func Run(cmd *cobra.Command, argv []string) error {
 			cmd.PrintErrf("The command ran, but its outcome may not be in record %s. %v\n", record.ID, err)
 		}
 	}
-	if result.status == 0 {
-		return nil
-	}
-	return result
+	return result.orNil()
 }
 
 // exitForMissing still asks, since a denial says more than "not found", but spends no approval.

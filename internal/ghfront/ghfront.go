@@ -3,11 +3,6 @@
 package ghfront
 
 import (
-	"cmp"
-	"context"
-	"os"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/approvebot/approvebot/internal/gate"
@@ -62,32 +57,4 @@ func run(cmd *cobra.Command, args []string) error {
 		return gh.gated(call.args)
 	}
 	return reads[call.verb].print(gh, call)
-}
-
-// exit is an error with an exit status. With no text, nothing is printed.
-type exit struct {
-	status int
-	text   string
-}
-
-func (e exit) Error() string { return e.text }
-func (e exit) ExitCode() int { return e.status }
-
-// asker is cmd as the gate needs it. The gate would name the checkout's origin, but gh obeys GH_REPO.
-func asker(cmd *cobra.Command) (*cobra.Command, error) {
-	asking := new(cobra.Command)
-	asking.SetContext(contextOf(cmd))
-	asking.SetIn(cmd.InOrStdin())
-	asking.SetOut(cmd.OutOrStdout())
-	asking.SetErr(cmd.ErrOrStderr())
-	gate.AddFlags(asking)
-	repo := os.Getenv("GH_REPO")
-	if repo == "" {
-		return asking, nil
-	}
-	return asking, asking.Flags().Set("repo", strings.TrimPrefix(repo, cmp.Or(os.Getenv("GH_HOST"), "github.com")+"/"))
-}
-
-func contextOf(cmd *cobra.Command) context.Context {
-	return cmp.Or(cmd.Context(), context.Background())
 }

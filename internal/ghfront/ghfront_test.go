@@ -61,6 +61,13 @@ func TestFlattening(t *testing.T) {
 	typed("pr view").has(t, 1, "--full", "reason=gh_unreadable")
 }
 
+func TestRequiredChecksThatCannotBeReadAreNotPrintedAsNone(t *testing.T) {
+	t.Setenv(pathVariable, script(t, "real", `[ "$2" = checks ] && echo "HTTP 502" >&2 && exit 1; echo '{"statusCheckRollup":[{"name":"test"}]}'`))
+	if got, want := typed("pr checks --required"), (outcome{"", "HTTP 502\n", 1}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
 func TestWaitsAreRefusedWithoutGhOrAServer(t *testing.T) {
 	t.Setenv(pathVariable, filepath.Join(t.TempDir(), "absent"))
 	for line, instead := range map[string]string{"pr checks 1 --watch --full": "approvebot gh pr checks", "run watch 1": "approvebot gh run view"} {

@@ -6,11 +6,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -23,10 +20,6 @@ const (
 	pathVariable = "APPROVEBOT_GH"
 	// runningVariable lists the verbs of every `approvebot gh` above this process.
 	runningVariable = "APPROVEBOT_GH_RUNNING"
-
-	// The shell's statuses for a program that cannot start, and the base for one that a signal ended.
-	exitCannotStart = 126
-	exitSignal      = 128
 
 	maxWrapperBytes = 8 << 10
 )
@@ -43,13 +36,13 @@ type program struct {
 func find(cmd *cobra.Command, verb string) (program, error) {
 	running, mark := os.Getenv(runningVariable), "<"+verb+">"
 	if strings.Contains(running, mark) {
-		return program{}, exit{exitCannotStart, reason.GHLoop.Line(
-			"gh did not run: the program taken for it calls approvebot gh again. Set " + pathVariable + " to the path of the real gh.")}
+		return program{}, gate.Exit(gate.ExitCannotStart, reason.GHLoop.Line(
+			"gh did not run: the program taken for it calls approvebot gh again. Set "+pathVariable+" to the path of the real gh."))
 	}
 	path, err := locate()
 	if err != nil {
-		return program{}, exit{gate.ExitNotFound, reason.GHMissing.Line(
-			"gh did not run: " + text.Plain(err.Error()) + ". Install gh, or set " + pathVariable + " to its path.")}
+		return program{}, gate.Exit(gate.ExitNotFound, reason.GHMissing.Line(
+			"gh did not run: "+text.Plain(err.Error())+". Install gh, or set "+pathVariable+" to its path."))
 	}
 	path, err = filepath.Abs(path)
 	return program{cmd, path, running + mark}, err
@@ -79,61 +72,23 @@ func isWrapper(path string) bool {
 	return bytes.HasPrefix(start, []byte("#!")) && bytes.Contains(start, []byte("approvebot"))
 }
 
+func (p program) command(args []string) *exec.Cmd {
+	child := exec.Command(p.path, args...)
+	child.Env = append(os.Environ(), runningVariable+"="+p.running)
+	return child
+}
+
 // run gives gh the caller's own streams.
-func (p program) run(args []string) error { return p.execute(args, p.cmd.OutOrStdout()) }
+func (p program) run(args []string) error { return gate.Execute(p.cmd, p.command(args)) }
+
+// gated asks about "gh", the name that the server classifies.
+func (p program) gated(args []string) error { return gate.RunAs(p.cmd, "gh", p.command(args)) }
 
 // capture returns what gh prints, as it prints for a pipe.
 func (p program) capture(args []string) ([]byte, error) {
 	var out bytes.Buffer
-	err := p.execute(args, &out, "GH_FORCE_TTY=", "CLICOLOR_FORCE=")
+	child := p.command(args)
+	child.Stdout, child.Env = &out, append(child.Env, "GH_FORCE_TTY=", "CLICOLOR_FORCE=")
+	err := gate.Execute(p.cmd, child)
 	return out.Bytes(), err
-}
-
-func (p program) execute(args []string, stdout io.Writer, env ...string) error {
-	ctx, stop := signal.NotifyContext(contextOf(p.cmd), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	child := exec.CommandContext(ctx, p.path, args...)
-	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
-	child.Env = slices.Concat(os.Environ(), env, []string{runningVariable + "=" + p.running})
-	child.Stdin, child.Stdout, child.Stderr = p.cmd.InOrStdin(), stdout, p.cmd.ErrOrStderr()
-	err := child.Run()
-	failed, ran := errors.AsType[*exec.ExitError](err)
-	switch {
-	case err == nil:
-		return nil
-	case !ran:
-		return exit{exitCannotStart, text.Plain(err.Error())}
-	}
-	if status, ok := failed.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return exit{status: exitSignal + int(status.Signal())}
-	}
-	return exit{status: failed.ExitCode()}
-}
-
-// gated asks about "gh", the name that the server classifies, and has that name lead to the real one.
-func (p program) gated(args []string) error {
-	asking, err := asker(p.cmd)
-	if err != nil {
-		return err
-	}
-	if first, _ := exec.LookPath("gh"); first != p.path {
-		dir, err := os.MkdirTemp("", "approvebot-gh-")
-		if err != nil {
-			return err
-		}
-		defer func() { _ = os.RemoveAll(dir) }()
-		if err := os.Symlink(p.path, filepath.Join(dir, "gh")); err != nil {
-			return err
-		}
-		defer setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))()
-	}
-	defer setenv(runningVariable, p.running)()
-	return gate.Run(asking, append([]string{"gh"}, args...))
-}
-
-// setenv ignores errors, which come only from a NUL that no argument or variable can hold.
-func setenv(name, value string) (restore func()) {
-	before := os.Getenv(name)
-	_ = os.Setenv(name, value)
-	return func() { _ = os.Setenv(name, before) }
 }

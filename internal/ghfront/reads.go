@@ -106,6 +106,9 @@ func printChecks(gh program, c call) error {
 	}
 	table, verdict := gh.capture(c.args)
 	if c.on("required") {
+		if verdict != nil && len(table) == 0 {
+			return verdict // gh may have failed, and an empty list would then be untrue
+		}
 		lines := "\n" + string(table)
 		pull.Checks = slices.DeleteFunc(pull.Checks, func(one check) bool { return !strings.Contains(lines, "\n"+one.Name+"\t") })
 	}

@@ -136,6 +136,15 @@ func TestARunShowsItsFailedSteps(t *testing.T) {
 	}
 }
 
+func TestAJobThatWasRunAgainKeepsItsOwnOutcome(t *testing.T) {
+	pr := shop(t).OpenPR(fixtures.Pull{})
+	pr.Report(fixtures.Job{Name: "test", Conclusion: "failure", Steps: steps("failure")})
+	first := decode[runView](t, typed(fmt.Sprint("run view ", pr.Head().RunID("CI")))).Jobs[0].ID
+	pr.Head().Rerun(fixtures.Job{Name: "test"})
+	pr.Report(fixtures.Job{Name: "test", Conclusion: "success", Steps: steps("success")})
+	typed(fmt.Sprint("run view --exit-status -j", first)).has(t, 1, fmt.Sprintf(`"jobs":[{"databaseId":%d,`, first), `"failedSteps":["Step 1"]}]`)
+}
+
 func steps(conclusions ...string) (all []fixtures.Step) {
 	for i, conclusion := range conclusions {
 		all = append(all, fixtures.Step{Name: fmt.Sprint("Step ", i+1), Conclusion: conclusion})
@@ -170,14 +179,22 @@ func TestAWriteGoesThroughTheGate(t *testing.T) {
 
 	t.Setenv("APPROVEBOT_AGENT_TOKEN", "reader")
 	typed("issue close 1").has(t, 77, "reason=")
+	typed("issue close --help").has(t, 0, "--comment")
 	t.Setenv("APPROVEBOT_AGENT_TOKEN", "triager")
 	typed("--full pr merge 1").has(t, 77, "reason=")
 	t.Setenv("GH_REPO", "acme/vault")
 	typed("issue close 1").has(t, 77, "acme/vault")
+	// In the checkout of a fork, gh acts on upstream.
+	t.Setenv("GH_REPO", "")
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	t.Chdir(t.TempDir())
+	w.Must(exec.Command("sh", "-c", "git init -q && git remote add origin http://github.localhost/acme/shop && git remote add upstream http://github.localhost/acme/vault").Run())
+	typed("issue view 1").has(t, 0, "acme/vault/issues/1")
+	typed("issue close 1").has(t, 77, "acme/vault")
 	if !issue.IsOpen() || !other.IsOpen() {
 		t.Fatal("a denied command ran")
 	}
-	t.Setenv("GH_REPO", "acme/shop")
+	w.Must(exec.Command("git", "config", "remote.origin.gh-resolved", "base").Run())
 	typed("issue close 1").has(t, 0, "Closed issue")
 	if issue.IsOpen() {
 		t.Error("the issue is still open")

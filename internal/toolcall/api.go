@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	// repoRoute captures the repository, if it is named, and what follows it.
-	repoRoute    = regexp.MustCompile(`(?i)(?:^|/|\$)(?:repos/([^/]+/[^/]+)|repos/\$|repositories/\d+)(/.*)?$`)
+	// repoRoute captures the repository's name or else its id, if one is given, and what follows it.
+	repoRoute    = regexp.MustCompile(`(?i)(?:^|/|\$)(?:repos/([^/]+/[^/]+)|repos/\$|(repositories/\d+))(/.*)?$`)
 	pullRoute    = regexp.MustCompile(`(?i)(?:^|/)(?:repos|repositories)/.+/pulls(?:/[^/]+/merge(?:-async)?)?$|^\$.*/pulls(?:/[^/]+/merge)?$`)
 	pullMutation = regexp.MustCompile(`\b(createPullRequest|mergePullRequest|enablePullRequestAutoMerge|enqueuePullRequest|revertPullRequest)\b`)
 )
@@ -35,20 +35,23 @@ func (a *analysis) route(method, target string) string {
 	if match == nil {
 		return ""
 	}
+	// An id is listed as it stands, which no allowlist passes by mistake.
+	a.repo(match[2])
+	below := match[3]
 	// gh fills in {owner}/{repo} from the checkout.
 	if match[1] != "" && match[1] != "{owner}/{repo}" && match[1] != ":owner/:repo" {
 		a.repo(match[1])
 	}
-	if method == "DELETE" && (match[2] == "" || strings.HasPrefix(match[2], "/git/refs") || strings.Contains(match[2], "/protection")) {
+	if method == "DELETE" && (below == "" || strings.HasPrefix(below, "/git/refs") || strings.Contains(below, "/protection")) {
 		a.danger("deletes or archives something on GitHub")
 	}
-	if file, ok := strings.CutPrefix(match[2], "/contents/"); ok && method == "GET" {
+	if file, ok := strings.CutPrefix(below, "/contents/"); ok && method == "GET" {
 		a.mention(word{text: file}, contents)
 	} else if ok {
 		a.mayWrite(file)
 	}
-	a.credentialIf(strings.HasPrefix(match[2], "/secret-scanning/alerts"))
-	return match[2]
+	a.credentialIf(strings.HasPrefix(below, "/secret-scanning/alerts"))
+	return below
 }
 
 // methodOf is the last method given, or else the one that a body implies.

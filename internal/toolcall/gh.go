@@ -1,7 +1,6 @@
 package toolcall
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -25,13 +24,21 @@ var (
 	}
 	ghIssueVerbs = setOf("create new comment edit close reopen lock unlock pin unpin")
 	ghPullVerbs  = setOf("create new merge revert")
-
-	repoName      = regexp.MustCompile(`^[\w.-]+/[\w.-]+$`)
-	repoInURL     = regexp.MustCompile(`^(?i:(?:https?|ssh|git)://(?:[^/@]*@)?([^/:]+)(?::\d+)?/|[\w-]+@([^/:]+):)([\w.-]+/[\w.-]+)`)
-	repoQualifier = regexp.MustCompile(`(?:^|[\s=+(])repo:([\w.-]+/[\w.-]+)`)
+	// ghOtherVerbs are built in too, so that no alias or extension can have their names.
+	ghOtherVerbs = map[string]set{
+		"pr":       setOf("checkout close comment edit lock ready reopen review unlock"),
+		"issue":    setOf("delete develop transfer"),
+		"run":      setOf("cancel download rerun"),
+		"workflow": setOf("disable enable run"),
+		"release":  setOf("create delete download edit upload"),
+		"repo":     setOf("archive clone create delete edit fork rename set-default sync"),
+		"label":    setOf("clone create delete edit"),
+		"api":      {},
+	}
 )
 
-const ghValuedFlags = "-R -b -t -q -F --repo --body --title --jq --template --json --body-file --notes --notes-file"
+const ghValuedFlags = "-R -b -t -q -F --repo --body --title --jq --template --json --body-file --notes --notes-file " +
+	"--repos --branch-repo --issue-repo"
 
 // ghCommand finds the command words as gh does, where a flag before them takes the next word.
 func ghCommand(args []word) (group, verb string, rest []word, plain bool) {
@@ -58,7 +65,26 @@ func ghCommand(args []word) (group, verb string, rest []word, plain bool) {
 	return found[0], found[1], rest, plain
 }
 
+// asksForHelp knows `gh help COMMAND` and `gh COMMAND --help`, with nothing else, for a command that is built in.
+func asksForHelp(args []word) bool {
+	switch last := len(args) - 1; {
+	case last >= 0 && args[0].text == "help":
+		args = args[1:]
+	case last >= 0 && args[last].text == "--help":
+		args = args[:last]
+	default:
+		return false
+	}
+	words := options{operands: args}
+	group, verb := words.operand(0), words.operand(1)
+	return len(args) <= 2 && (verb == "" && (ghReads[group] != nil || ghOtherVerbs[group] != nil) || ghReads[group][verb] ||
+		ghOtherVerbs[group][verb] || group == "pr" && ghPullVerbs[verb] && verb != "revert" || group == "issue" && ghIssueVerbs[verb])
+}
+
 func (a *analysis) gh(args []word) {
+	if asksForHelp(args) {
+		return
+	}
 	group, verb, args, plain := ghCommand(args)
 	a.effectIf(!plain || slices.ContainsFunc(args, mayExpandToFlag))
 	if group == "api" {
@@ -90,13 +116,16 @@ func (a *analysis) gh(args []word) {
 		if isFlag(arg) {
 			var one options
 			one.takeFlag(args[i:], ghValuedFlags)
-			a.ghFlags(one)
+			a.ghFlags(group, verb, one)
 		}
 		a.repoURL(arg.text)
 	}
 	for _, operand := range o.operands {
 		switch {
-		case group == "repo" || verb == "transfer":
+		case group == "repo" && listed("delete archive unarchive", verb):
+			// A name with no owner is one of the signed-in account's.
+			a.repoArgument(operand.text)
+		case group == "repo" || verb == "transfer" || group == "label" && verb == "clone":
 			if strings.Contains(operand.text, "/") && !strings.HasPrefix(operand.text, ".") {
 				a.repoArgument(operand.text)
 			}
@@ -113,13 +142,15 @@ func (a *analysis) gh(args []word) {
 	}
 }
 
-func (a *analysis) ghFlags(o options) {
+func (a *analysis) ghFlags(group, verb string, o options) {
 	for _, f := range o.flags {
-		switch f.name {
-		case "-R", "--repo":
+		if listed("-R --repo --repos --branch-repo --issue-repo", f.name) ||
+			group == "repo" && (verb == "sync" && f.name == "--source" || verb == "create" && f.name == "--template") {
 			for name := range strings.SplitSeq(f.value.text, ",") {
 				a.repoArgument(name)
 			}
+		}
+		switch f.name {
 		case "-q", "--jq":
 			a.jqFilter(f.value.text)
 		case "-F", "--body-file", "--notes-file":
@@ -140,51 +171,5 @@ func (a *analysis) hub(args []word) {
 		a.danger("deletes or archives something on GitHub")
 	default:
 		a.git(args)
-	}
-}
-
-func (a *analysis) repo(name string) {
-	a.call.Repos = append(a.call.Repos, strings.TrimSuffix(name, ".git"))
-}
-
-// repoArgument takes OWNER/NAME, HOST/OWNER/NAME or a URL. What it cannot read
-// is listed as it stands, so that no allowlist passes it by mistake.
-func (a *analysis) repoArgument(text string) {
-	if match := repoInURL.FindStringSubmatch(text); match != nil {
-		text = match[1] + match[2] + "/" + match[3]
-	}
-	if host, name, _ := strings.Cut(text, "/"); repoName.MatchString(name) {
-		// gh would send its token to that host.
-		a.effectIf(!strings.EqualFold(host, "github.com"))
-		text = name
-	}
-	if text != "" {
-		a.repo(text)
-	}
-}
-
-func isGitHubURL(text string) bool {
-	match := repoInURL.FindStringSubmatch(text)
-	return match != nil && strings.EqualFold(strings.TrimPrefix(match[1]+match[2], "www."), "github.com")
-}
-
-// repoURL notes the repository of a clone URL, or of a page on GitHub.
-func (a *analysis) repoURL(text string) {
-	if !strings.Contains(text, ":") {
-		return
-	}
-	match := repoInURL.FindStringSubmatch(text)
-	if match == nil {
-		return
-	}
-	rest := text[len(match[0]):]
-	if isGitHubURL(text) || rest == "" || strings.HasPrefix(rest, "/pull/") || strings.HasPrefix(rest, "/issues/") {
-		a.repo(match[3])
-	}
-}
-
-func (a *analysis) repoQualifiers(query string) {
-	for _, match := range repoQualifier.FindAllStringSubmatch(query, -1) {
-		a.repo(match[1])
 	}
 }

@@ -1,6 +1,7 @@
 package toolcall
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,9 +14,12 @@ var (
 	gitListers = setOf("status ls-files ls-tree check-ignore rev-parse")
 	// gitEditors change the files that they name.
 	gitEditors = setOf("rm mv checkout restore clean")
-	gitRemotes = setOf("clone fetch pull push ls-remote remote submodule")
+	// gitRemotes take a repository's address.
+	gitRemotes = setOf("clone fetch pull push send-pack fetch-pack ls-remote remote submodule subtree lfs archive")
 
 	plainGitSetting = regexp.MustCompile(`^(user\.(name|email)|init\.defaultbranch|core\.\w+|branch\.\S+|remote\.\S+)$`)
+	// addressSetting matches the settings whose value is an address, and captures one that is part of the key.
+	addressSetting = regexp.MustCompile(`(?i)^(?:remote\..+\.(?:push)?url|remote\.pushdefault|branch\..+\.(?:push)?remote|url\.(.+)\.(?:push)?insteadof)$`)
 )
 
 const (
@@ -23,6 +27,8 @@ const (
 	gitValuedFlags = "-m -e -S -G -L -F --message --grep --author --format --file"
 	gitListFlags   = "-a -r -v -l -n --all --remotes --verbose --list --show-current --contains --merged --no-merged " +
 		"--points-at --sort --format --no-color"
+	gitRemoteValuedFlags = "-o -b -j -P --push-option --server-option --repo --remote --receive-pack --upload-pack --exec " +
+		"--branch --origin --depth --deepen --jobs --filter --reference --prefix"
 )
 
 func (a *analysis) git(args []word) {
@@ -38,6 +44,16 @@ func (a *analysis) git(args []word) {
 	}
 	verb, args := global.operand(0), global.operands[1:]
 	o := parseOptions(args, gitValuedFlags)
+	for _, setting := range global.values("-c") {
+		key, value, _ := strings.Cut(setting.text, "=")
+		a.gitSetting(key, value)
+	}
+	if gitRemotes[verb] {
+		a.gitAddresses(verb, args)
+	}
+	for i := 1; verb == "config" && i < len(o.operands); i++ {
+		a.gitSetting(o.operand(i-1), o.operand(i))
+	}
 	a.effectIf(!gitReads(verb, args, o) || mayHave(args, gitValuedFlags, gitUnsafeFlags))
 	a.credentialIf(strings.HasPrefix(verb, "credential"))
 	if danger := gitDanger(verb, o); danger != "" {
@@ -62,8 +78,6 @@ func (a *analysis) git(args []word) {
 	}
 	for _, operand := range operands {
 		switch {
-		case gitRemotes[verb]:
-			a.repoURL(operand.text)
 		case gitEditors[verb]:
 			a.mayWrite(operand.text)
 		case gitReaders[verb] && !gitListers[verb] && !strings.HasPrefix(operand.text, ":!") && !strings.HasPrefix(operand.text, ":(exclude"):
@@ -75,6 +89,40 @@ func (a *analysis) git(args []word) {
 	if i := slices.Index(args, word{text: "--"}); i >= 0 {
 		for _, file := range args[i+1:] {
 			a.read(file, names)
+		}
+	}
+}
+
+// gitAddresses notes the repositories in the arguments of a verb that takes one.
+func (a *analysis) gitAddresses(verb string, args []word) {
+	for _, arg := range args {
+		a.repoURL(arg.text)
+	}
+	o := parseOptions(args, gitRemoteValuedFlags)
+	// host:path is an address only where no refspec can stand.
+	addresses := o.operands[:min(1, len(o.operands))]
+	switch verb {
+	case "remote", "submodule":
+		addresses = o.operands
+	case "subtree", "lfs":
+		verb, addresses = o.operand(0), []word{{text: o.operand(1)}}
+	case "archive":
+		addresses = nil
+	}
+	for _, w := range slices.Concat(addresses, o.values("--repo --remote")) {
+		if verb == "push" || verb == "send-pack" {
+			a.pushTarget(w.text)
+		} else if at, ok := parseAddress(w.text); ok {
+			a.repoAt(at)
+		}
+	}
+}
+
+// gitSetting notes the repository that a setting points a remote at.
+func (a *analysis) gitSetting(key, value string) {
+	if match := addressSetting.FindStringSubmatch(key); match != nil {
+		if at, ok := parseAddress(cmp.Or(match[1], value)); ok {
+			a.repoAt(at)
 		}
 	}
 }

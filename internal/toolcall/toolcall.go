@@ -113,7 +113,7 @@ var (
 
 	commandKeys  = []string{"command", "cmd", "script", "argv"}
 	dirKeys      = []string{"cwd", "workdir", "workingdirectory", "directory", "dirpath"}
-	harmlessKeys = setOf("description explanation justification timeout timeoutms runinbackground isbackground askedfrom")
+	harmlessKeys = setOf("description explanation justification timeout timeoutms runinbackground isbackground askedfrom repos")
 	pathKeys     = setOf("path paths filepath filepaths file files filename notebookpath absolutepath targetfile " +
 		"targetdirectory relativeworkspacepath directory dirpath source destination")
 	// patternKeys hold what a search looks for or leaves out, not where it looks.

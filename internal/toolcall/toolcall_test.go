@@ -71,6 +71,7 @@ var commands = map[string]string{
 		gh api repos/o/r/pulls/1/merge
 		gh api graphql -f query='{viewer{login}}'
 		approvebot gh pr checks 1
+		gh pr --help; gh pr create --help; gh issue comment --help; gh api --help; gh help; gh help repo delete
 		cd a/b && grep -r x ../..
 		command -v rm; printenv PATH
 		grep 'DROP TABLE' schema.sql
@@ -128,7 +129,11 @@ var commands = map[string]string{
 		export NODE_ENV=test
 		gh pr comment 1 -b "gh pr merge"
 		gh pr view --web
-		gh pr create --help
+		gh pr merge --disable-auto --help
+		gh mine --help
+		gh help mine
+		gh pr mine --help
+		gh pr close 1 --comment --help
 		gh pr list -R host.example/o/r
 		gh issue develop 1
 		gh issue create -t x && touch y
@@ -295,6 +300,54 @@ func TestTools(t *testing.T) {
 		call := classify(t, c.tool, json.RawMessage(c.args))
 		if verdict(call) != c.want || strings.Join(call.Files, ",") != c.files || strings.Join(call.Repos, ",") != c.repos {
 			t.Errorf("%s %s\n\tis %s: %+v", c.tool, c.args, verdict(call), call)
+		}
+	}
+}
+
+func TestEveryRepositoryThatACommandNames(t *testing.T) {
+	for want, lines := range map[string]string{
+		"o/r": `git push https://github.com/o/r
+			git push https://git.example/o/r.git/ main:feature/x
+			git push -u work:o/r.git HEAD:refs/heads/x
+			git push -o ci.skip github.com:o/r
+			git push git@git.example:/o/r
+			git push --repo=https://github.com/o/r
+			git push git+ssh://git@ssh.github.com:443/o/r
+			git push https://github.com//%6f/r
+			git send-pack work:o/r main
+			git subtree push --prefix docs work:o/r main
+			git lfs push work:o/r main
+			git archive --remote=work:o/r HEAD:a/b
+			git fetch --depth 1 work:o/r a:b/c
+			git remote set-url origin work:o/r
+			git -c remote.origin.pushurl=https://github.com/o/r push
+			git -c url.https://github.com/o/r.insteadOf=x push
+			git config --local remote.origin.url git@github.com:o/r.git
+			gh issue close https://github.com/%6F/r/issues/1
+			gh issue close 1 --repo=https://github.com/o/r.git
+			gh issue develop 1 --branch-repo o/r
+			gh repo sync --source=o/r
+			gh repo create mine --template o/r
+			gh label clone o/r
+			export GH_REPO=o/r; gh issue close 1`,
+		"a/b,github.com/a/b/../../o/r,o/r": `git push https://github.com/a/b/../../o/r`,
+		"a/b,o/r": `gh issue close https://github.com/o/r/issues/1/../../../../a/b
+			git clone https://github.com/a/b/%2e%2e/../o/r`,
+		"git.example/x/o/r": `git push https://git.example/x/o/r`,
+		"$/r":               `git push "https://github.com/$OWNER/r"`,
+		"repositories/42":   `gh api repositories/42/issues -f title=x`,
+		"r":                 `gh repo delete r --yes`,
+		"": `git push origin main:feature/x v1.0:refs/tags
+			git fetch origin pull/1/head:pr/1
+			git push ../o/r
+			git clone https://git.example/net
+			git show HEAD:o/r
+			gh issue comment 1 --body see:o/r`,
+	} {
+		for line := range strings.Lines(lines) {
+			if got := strings.Join(classify(t, "Bash", command(line)).Repos, ","); got != want {
+				t.Errorf("%s: got %q, want %q", strings.TrimSpace(line), got, want)
+			}
 		}
 	}
 }

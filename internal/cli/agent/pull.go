@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"github.com/approvebot/approvebot/internal/cli/input"
 	"github.com/approvebot/approvebot/internal/client"
 	"github.com/approvebot/approvebot/internal/gate"
 	"github.com/approvebot/approvebot/internal/requests/protocol"
@@ -29,9 +28,12 @@ After each further push, run it again: a head that was not submitted waits for a
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if bodyFile != "" {
-				if submission.Body, err = readText(cmd, bodyFile); err != nil {
+				if submission.Body, err = input.Read(cmd, bodyFile, toolcall.MaxArguments); err != nil {
 					return err
 				}
+			}
+			if !utf8.ValidString(submission.Body) {
+				return errors.New("nothing was opened: the description is not UTF-8; save it as that")
 			}
 			if err := fromCheckout(cmd, &submission); err != nil {
 				return err
@@ -88,22 +90,4 @@ func fromCheckout(cmd *cobra.Command, s *protocol.Submission) error {
 		}
 	}
 	return nil
-}
-
-// readText reads a file, or for "-" standard input.
-func readText(cmd *cobra.Command, path string) (string, error) {
-	source := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		source = file
-	}
-	content, err := io.ReadAll(io.LimitReader(source, toolcall.MaxArguments+1))
-	if len(content) > toolcall.MaxArguments {
-		return "", fmt.Errorf("%s is over the limit of %d KB; shorten it", path, toolcall.MaxArguments>>10)
-	}
-	return strings.TrimPrefix(string(content), "\ufeff"), err
 }

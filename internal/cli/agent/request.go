@@ -8,10 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/approvebot/approvebot/internal/cli/input"
 	"github.com/approvebot/approvebot/internal/client"
 	"github.com/approvebot/approvebot/internal/gate"
 	"github.com/approvebot/approvebot/internal/requests/protocol"
 	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/internal/toolcall"
 )
 
 // asker holds the flags that request and request report share.
@@ -34,7 +36,7 @@ Just before acting, run the same command with --claim. Afterwards, run "request 
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if path, inFile := strings.CutPrefix(arguments, "@"); inFile {
-				if arguments, err = readText(cmd, path); err != nil {
+				if arguments, err = input.Read(cmd, path, toolcall.MaxArguments); err != nil {
 					return err
 				}
 			}
