@@ -35,7 +35,7 @@ func openStage(ctx context.Context, listener net.Listener, errorLog io.Writer) (
 		return nil, errors.Join(err, listener.Close())
 	}
 	s := &stage{url: "http://" + listener.Addr().String(), ownerToken: rand.Text()}
-	s.github = fixtures.New(fixtures.Options{WebhookURL: s.url + "/api/github/hook"})
+	s.github = fixtures.New(fixtures.Options{WebhookURL: s.url + config.HookPath})
 	remove := func() error {
 		s.github.Close()
 		return os.RemoveAll(dir)

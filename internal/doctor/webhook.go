@@ -9,13 +9,14 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
+	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/ghapi"
 	"github.com/approvebot/approvebot/internal/setup"
 )
 
 func (e *exam) webhook(ctx context.Context) {
 	c := e.check("webhook")
-	expected := cmp.Or(e.settings.PublicURL, "the server's public address followed by ") + setup.HookPath
+	expected := cmp.Or(e.settings.PublicURL, "the server's public address followed by ") + config.HookPath
 	remedy := "On the App's settings page, make the webhook active and set its URL to " + expected
 	hook, _, err := get[github.HookConfig](ctx, e, "app/hook/config")
 	switch address := hook.GetURL(); {
@@ -27,7 +28,7 @@ func (e *exam) webhook(ctx context.Context) {
 		c.add(Problem, "the App has no webhook secret, so every delivery is refused", "Enter APPROVEBOT_WEBHOOK_SECRET on the App's settings page.")
 	case hook.GetInsecureSSL() == "1":
 		c.add(Warning, "GitHub does not verify the server's certificate", "Enable SSL verification on the App's settings page.")
-	case !strings.HasSuffix(address, setup.HookPath), e.settings.PublicURL != "" && !strings.EqualFold(address, expected):
+	case !strings.HasSuffix(address, config.HookPath), e.settings.PublicURL != "" && !strings.EqualFold(address, expected):
 		// A relay may stand in between, so the deliveries have the last word.
 		c.add(Warning, "GitHub sends webhooks to "+address, remedy+", unless a relay forwards them.")
 	default:
@@ -78,7 +79,7 @@ func deliveryRemedy(status int) string {
 	case status == http.StatusBadRequest, status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return "Make the App's webhook secret the same as APPROVEBOT_WEBHOOK_SECRET, and let any proxy pass the request unchanged."
 	case status/100 == 3, status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
-		return "Correct the webhook's URL on the App's settings page; it must end in " + setup.HookPath + " and not redirect."
+		return "Correct the webhook's URL on the App's settings page; it must end in " + config.HookPath + " and not redirect."
 	case status == http.StatusInternalServerError, status == http.StatusServiceUnavailable:
 		return "Read the server's log and /readyz; it may be unable to write to its database."
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/api"
+	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/deploys"
 	"github.com/approvebot/approvebot/internal/plans"
 	"github.com/approvebot/approvebot/internal/requests"
@@ -26,7 +27,7 @@ func (s *Server) Routes() []route.Route {
 		Recorders: map[string]webhook.Recorder{"issues": plans.Record, "deployment_protection_rule": deploys.Record},
 	})
 	return slices.Concat([]route.Route{
-		{Method: http.MethodPost, Path: "/api/github/hook", Handler: intake},
+		{Method: http.MethodPost, Path: config.HookPath, Handler: intake},
 		{Method: http.MethodGet, Path: "/healthz", Public: "It says only that the process runs.", Handler: http.HandlerFunc(healthy)},
 		{Method: http.MethodGet, Path: "/readyz", Public: "It says only whether the database can be written.", Handler: http.HandlerFunc(s.ready)},
 		{Method: http.MethodGet, Path: "/metrics", Public: "It holds counts, and no names.", Handler: s.metrics.Handler()},

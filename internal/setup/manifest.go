@@ -6,15 +6,10 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/approvebot/approvebot"
-	"github.com/approvebot/approvebot/internal/config"
 )
 
-const (
-	// HookPath is where the server takes webhooks.
-	HookPath = config.HookPath
-	// NoHook is the address of a webhook that is off. GitHub wants one all the same.
-	NoHook = "https://example.com/approvebot-has-no-address-yet"
-)
+// NoHook is the address of a webhook that is off. GitHub wants one all the same.
+const NoHook = "https://example.com/approvebot-has-no-address-yet"
 
 // Manifest describes an App to GitHub.
 type Manifest struct {

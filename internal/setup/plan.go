@@ -61,7 +61,7 @@ func newPlan(a Answers) (*plan, error) {
 	m.Name, m.URL = a.Name, cmp.Or(a.PublicURL, a.GitHubURL+"/"+a.Organization)
 	m.Hook = hook{URL: NoHook}
 	if a.PublicURL != "" {
-		m.Hook = hook{URL: a.PublicURL + HookPath, Active: true}
+		m.Hook = hook{URL: a.PublicURL + config.HookPath, Active: true}
 		m.Callbacks = []string{a.PublicURL + "/login/callback"}
 	}
 	return &plan{Answers: a, restURL: settings.RESTURL, manifest: m}, nil

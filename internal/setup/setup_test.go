@@ -190,7 +190,7 @@ func TestABareServerThenMergesOnAClick(t *testing.T) {
 func TestTheManifestIsAppYMLWithTheAddresses(t *testing.T) {
 	r := prepare(t)
 	a := r.answers()
-	a.Name, a.PublicURL = `"><b>bot`, " "+a.PublicURL+setup.HookPath
+	a.Name, a.PublicURL = `"><b>bot`, " "+a.PublicURL+config.HookPath
 	r.must(r.start(a))
 	action, text := r.form()
 	var got setup.Manifest
