@@ -179,3 +179,15 @@ func TestARetryAfterOnATokenRequestIsHeeded(t *testing.T) {
 		t.Errorf("sent %d requests, want only the refused one: %+v", len(sent), sent)
 	}
 }
+
+func TestAPermissionThatIsGrantedLaterGetsANewToken(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	w.Idle()
+	w.GitHub.SetPermission("workflows", "")
+	w.Server.GitHub.Forget(repo.Installation().ID())
+	pr := green(repo, actionsBump)
+	w.Waits(pr, "failure", reason.MissingAccess)
+	w.GitHub.SetPermission("workflows", "write")
+	pr.Click("maintainer", "Try again")
+	w.Merges(pr)
+}

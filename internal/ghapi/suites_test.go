@@ -51,3 +51,16 @@ func TestWhichSuitesWithoutRunsCountAsUnstarted(t *testing.T) {
 		})
 	}
 }
+
+func TestTheSuitesOfAnotherHeadAreRefused(t *testing.T) {
+	github := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
+	defer github.Close()
+	repo := answering(t, github, `{"data": {"repository": {"pullRequest": {"commits": {"nodes": [{"commit": {"oid": "newer"}}]}}}}}`)
+	for head, refused := range map[string]bool{"newer": false, "older": true} {
+		var pull ghapi.Pull
+		pull.Number, pull.Head = 1, head
+		if _, err := repo.Unstarted(t.Context(), &pull); (err != nil) != refused {
+			t.Errorf("for the %s head, got %v", head, err)
+		}
+	}
+}

@@ -207,3 +207,11 @@ func TestIssuesCostNothingWherePlansAreOff(t *testing.T) {
 		return err
 	}))
 }
+
+func TestAPlanApprovedAtLevelSixIsScannedAfterwards(t *testing.T) {
+	w := start(t, 6)
+	w.stands(w.plan("developer", "Use ghp_"+"k3Jx9QmZ7vLp2RtY8wNc4HbF6sDg1AeU5oXi"), "", approved)
+	if alerts := w.Audit(store.AuditFilter{Action: "scan_finding"}); len(alerts) != 1 || !strings.Contains(string(alerts[0].Data), "secret_found") {
+		t.Errorf("the alerts are %v", alerts)
+	}
+}

@@ -309,3 +309,21 @@ func TestTokenNewRefusesWhatTheServerWould(t *testing.T) {
 		}
 	}
 }
+
+func TestPROpenRefusesADescriptionThatIsNotUTF8(t *testing.T) {
+	w := start(t, 0)
+	head := w.shop.Push("fix", fixtures.Change{Author: "builder-account"})
+	w.Must(os.WriteFile("body.md", []byte("caf\xe9"), 0o600))
+	if got := w.run("pr", "open", "--title", "Fix it", "--body-file", "body.md", "--head", head.SHA); got.status != 1 || !strings.Contains(got.err, "not UTF-8") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNamingAnAllowedRepositoryDoesNotCoverAPushToAnother(t *testing.T) {
+	w := start(t, 0)
+	w.Must(exec.Command("git", "remote", "add", "elsewhere", w.GitHub.URL+"/other/vault.git").Run())
+	got := w.run("gate", "--wait", "0", "--repo", "acme/shop", "--", "git", "push", "elsewhere")
+	if got.status != gate.ExitDenied || !strings.Contains(got.err, "other/vault") {
+		t.Errorf("got %+v", got)
+	}
+}
