@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 // Name is the name of the App's own check run.

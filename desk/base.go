@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/approvebot/approvebot/internal/names"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 func denial(code reason.Code, format string, args ...any) outcome {

@@ -11,7 +11,7 @@ import (
 	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
 
-	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 // reads tells what an expression depends on.

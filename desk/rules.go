@@ -13,7 +13,7 @@ import (
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/parser"
 
-	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 const maxExprLength = 16 << 10

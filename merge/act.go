@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
@@ -38,7 +38,7 @@ func (p *pass) act(ctx context.Context, s step) (next step, err error) {
 	default:
 		return s, nil
 	}
-	if until, limited := ghapi.WaitUntil(err); limited {
+	if until, limited := github.WaitUntil(err); limited {
 		next = p.wait(reason.RateLimited, "Waiting for GitHub's limits", "Commit %s is next for %s as soon as GitHub's rate limits allow.", text.Short(p.pull.Head), p.pull.Base)
 		next.wakeAt, next.limit, next.line = until, err, s.line
 		return next, nil
@@ -56,7 +56,7 @@ func (p *pass) act(ctx context.Context, s step) (next step, err error) {
 // effect is a side effect other than the merge. It checks the kill switch, remembers the intent, acts and audits.
 func (p *pass) effect(ctx context.Context, action string, remember func(), call func(context.Context) error) error {
 	// The call is void once the check is old, as after a pause of the process.
-	checked, cancel := context.WithTimeout(ctx, ghapi.LongestCall)
+	checked, cancel := context.WithTimeout(ctx, github.LongestCall)
 	defer cancel()
 	err := p.DB.Write(ctx, func(tx *store.Tx) error {
 		if err := p.mayAct(tx); err != nil {
@@ -127,7 +127,7 @@ func (p *pass) withdrawReview(ctx context.Context, s step) (err error) {
 	}
 	err = p.github.Dismiss(ctx, p.pull.Number, review.ID, "approvebot no longer permits this. "+text.Markdown(s.Reason.Line(s.Text)))
 	action, why := "review_dismissed", s.Text
-	if refusal := ghapi.Refused(err); refusal != nil {
+	if refusal := github.Refused(err); refusal != nil {
 		// It was dismissed already, or protection limits who may dismiss.
 		action, why, p.pull.Undismissed = "review_not_dismissed", quote(refusal), review.ID
 	} else if err != nil {
@@ -156,13 +156,13 @@ func (p *pass) updateBranch(ctx context.Context, s step) (step, error) {
 	if err == nil {
 		return s, nil
 	}
-	if ghapi.NotDone(err) {
+	if github.NotDone(err) {
 		p.pull.UpdatedFrom = earlier
 	} else {
 		// It may have worked, so the commit must still be known as the App's. It is asked for again if it did not.
 		p.pull.UpdateAskedAt = time.Time{}
 	}
-	if refusal := ghapi.Refused(err); refusal != nil {
+	if refusal := github.Refused(err); refusal != nil {
 		return p.refused(ctx, "update the branch", refusal)
 	}
 	return s, errors.Join(err, p.DB.Write(ctx, p.saveInterim))
@@ -175,7 +175,7 @@ func (p *pass) enqueue(ctx context.Context) (step, error) {
 		p.pull.Queued.Confirmed = err == nil
 		return err
 	})
-	if refusal := ghapi.Refused(err); refusal != nil {
+	if refusal := github.Refused(err); refusal != nil {
 		p.pull.Queued = nil
 		return p.refused(ctx, "queue it", refusal)
 	}

@@ -7,12 +7,12 @@ import (
 	"strconv"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/hooks"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/approval/hooks"
+	"github.com/approvebot/approvebot/internal/change/scan"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/scan"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -59,7 +59,7 @@ func (e *engine) runAftermath(ctx context.Context, task store.Task) (store.Again
 	}
 	err = p.deleteBranch(ctx, left.Branch)
 	if paused := new(reason.Refusal); errors.As(err, &paused) {
-		return inbox.AfterPause(), nil
+		return approval.AfterPause(), nil
 	}
 	return store.Again{}, err
 }
@@ -75,7 +75,7 @@ func (p *pass) scanAfterwards(ctx context.Context) (err error) {
 	change := p.pull.Change
 	read, cached := p.diffs.take(change.Key)
 	if !cached {
-		if read, err = p.github.Compare(ctx, p.intent.BaseTip, p.intent.Head); ghapi.Refused(err) != nil {
+		if read, err = p.github.Compare(ctx, p.intent.BaseTip, p.intent.Head); github.Refused(err) != nil {
 			read.Truncated = true
 		} else if err != nil {
 			return err
@@ -101,14 +101,14 @@ func (p *pass) scanAfterwards(ctx context.Context) (err error) {
 
 // deleteBranch keeps a branch that has moved on, or that another pull request comes from or targets.
 func (p *pass) deleteBranch(ctx context.Context, name string) error {
-	if err := inbox.NotPaused(p.DB.Reader(ctx), p.target()); err != nil {
+	if err := approval.NotPaused(p.DB.Reader(ctx), p.target()); err != nil {
 		return err
 	}
 	branch, err := p.github.ReadBranch(ctx, name)
 	if err != nil || branch.InUse || branch.Tip != p.intent.Head {
 		return err
 	}
-	if err := p.github.DeleteBranch(ctx, name); ghapi.Refused(err) != nil {
+	if err := p.github.DeleteBranch(ctx, name); github.Refused(err) != nil {
 		p.log.Warn("GitHub keeps the branch", "error", err)
 		return nil
 	} else if err != nil {

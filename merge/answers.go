@@ -7,7 +7,7 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
@@ -32,7 +32,7 @@ func (p *pass) takeAnswers(ctx context.Context) error {
 		if refusal := refusalIn(err); refusal != nil && signal.Head != p.pull.Head {
 			p.explainOnOldHead(ctx, signal.Head, refusal)
 		}
-		if err := p.answered(ctx, signal.Sender, inbox.ByButton, err, done); err != nil {
+		if err := p.answered(ctx, signal.Sender, approval.ByButton, err, done); err != nil {
 			return err
 		}
 	}
@@ -50,7 +50,7 @@ func (p *pass) takeAnswers(ctx context.Context) error {
 }
 
 func (p *pass) click(ctx context.Context, signal *state.Signal) error {
-	actor, id := inbox.Actor{Login: signal.Sender, Channel: inbox.ByButton}, signal.Button.On
+	actor, id := approval.Actor{Login: signal.Sender, Channel: approval.ByButton}, signal.Button.On
 	if signal.Button.Verb == checks.TryAgain {
 		err := p.Inbox.Authorize(ctx, actor, p.target(), p.terms())
 		if err == nil {
@@ -73,9 +73,9 @@ func (p *pass) click(ctx context.Context, signal *state.Signal) error {
 	}
 	switch signal.Button.Verb {
 	case checks.Approve:
-		_, err = p.Inbox.Resolve(ctx, actor, inbox.Answer{ID: id, Decision: inbox.Approve})
+		_, err = p.Inbox.Resolve(ctx, actor, approval.Answer{ID: id, Decision: approval.Approve})
 	case checks.Reject:
-		_, err = p.Inbox.Resolve(ctx, actor, inbox.Answer{ID: id, Decision: inbox.Reject})
+		_, err = p.Inbox.Resolve(ctx, actor, approval.Answer{ID: id, Decision: approval.Reject})
 	case checks.Revoke:
 		_, err = p.Inbox.Revoke(ctx, actor, id, "")
 	default:
@@ -105,10 +105,10 @@ func (p *pass) takeReview(ctx context.Context, review *state.Review) error {
 		review.Revision, review.BaseCommit = p.governing.Revision(), p.target().BaseCommit
 		return p.DB.Write(ctx, save)
 	case record.State == desk.Pending:
-		_, err = p.Inbox.Resolve(ctx, inbox.Actor{Login: review.Reviewer, Channel: inbox.ByReview}, inbox.Answer{ID: record.ID, Decision: inbox.Approve, ReviewID: review.ID})
+		_, err = p.Inbox.Resolve(ctx, approval.Actor{Login: review.Reviewer, Channel: approval.ByReview}, approval.Answer{ID: record.ID, Decision: approval.Approve, ReviewID: review.ID})
 	}
 	review.Spent = true
-	return p.answered(ctx, review.Reviewer, inbox.ByReview, err, save)
+	return p.answered(ctx, review.Reviewer, approval.ByReview, err, save)
 }
 
 func (v *view) outdated(review *state.Review) bool {

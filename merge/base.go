@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/store"
@@ -43,7 +43,7 @@ func (p *pass) readBase(ctx context.Context) (err error) {
 	if p.base = health; !suspect && merge.MaxUnverified == 0 {
 		return nil
 	}
-	ours, err := state.RecentMerges(q, p.repo.ID, base, ghapi.BaseWindow)
+	ours, err := state.RecentMerges(q, p.repo.ID, base, github.BaseWindow)
 	if err != nil || len(ours) == 0 && halted == "" {
 		return err
 	}
@@ -68,7 +68,7 @@ func (p *pass) readBase(ctx context.Context) (err error) {
 }
 
 // judgeBase walks a base's history from its tip. A halt lasts until the newest finished commit is green.
-func judgeBase(history []ghapi.Landed, ours []*state.Merge, halted string, rules checks.Rules) (culprit string, unverified int) {
+func judgeBase(history []github.Landed, ours []*state.Merge, halted string, rules checks.Rules) (culprit string, unverified int) {
 	isOurs := func(sha string) bool {
 		return slices.ContainsFunc(ours, func(m *state.Merge) bool { return m.Commit == sha })
 	}
@@ -92,7 +92,7 @@ func judgeBase(history []ghapi.Landed, ours []*state.Merge, halted string, rules
 			culprit = commit.SHA
 		}
 	}
-	if halted == "" && len(history) == ghapi.BaseWindow {
+	if halted == "" && len(history) == github.BaseWindow {
 		// The last green commit is out of sight behind a run of merges.
 		return culprit, unverified
 	}

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/harness"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
 
 var (
-	owner = inbox.OwnerToken(inbox.ByAPI)
+	owner = approval.OwnerToken(approval.ByAPI)
 	// token is built from pieces so that no scanner takes this file for a leak.
 	token = "ghp_" + "Zx8Kq2Lm9Vb4Nc7Rt1Yw6Hs3Jd5Fg0PaEuIo"
 )
@@ -355,7 +355,7 @@ func TestALargeGroupReachesTheInbox(t *testing.T) {
 	group.Group = "all"
 	for i := range 150 {
 		// Names that do not compress, since PostgreSQL limits an index entry's size.
-		group.With = append(group.With, fixtures.Bump{Name: "p" + inbox.Key(fmt.Sprint(i))[:40], From: "1.0.0", To: "2.0.0"})
+		group.With = append(group.With, fixtures.Bump{Name: "p" + approval.Key(fmt.Sprint(i))[:40], From: "1.0.0", To: "2.0.0"})
 	}
 	w.Asks(green(repo, group))
 }

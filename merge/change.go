@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/bump"
-	"github.com/approvebot/approvebot/internal/diff"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/inbox"
-	"github.com/approvebot/approvebot/internal/scan"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/change/bump"
+	"github.com/approvebot/approvebot/internal/change/diff"
+	"github.com/approvebot/approvebot/internal/change/scan"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
 )
 
@@ -38,7 +38,7 @@ func (p *pass) readChange(ctx context.Context) error {
 	if verified {
 		inputs = append(inputs, live.Title, live.Body, live.Editor.Login())
 	}
-	key := inbox.Key(inputs...)
+	key := approval.Key(inputs...)
 	if p.pull.Change != nil && p.pull.Change.Key == key {
 		return nil
 	}
@@ -103,7 +103,7 @@ func bumpIdentity(change *state.Change) string {
 	if change.Bump == nil || change.Bump.Key() == "" {
 		return ""
 	}
-	return inbox.Key(append([]string{change.Bump.Key()}, change.Paths...)...)
+	return approval.Key(append([]string{change.Bump.Key()}, change.Paths...)...)
 }
 
 // mergedAndUndone returns the pull request in which the same bump was merged. A bump comes back only
@@ -122,7 +122,7 @@ func (p *pass) mergedAndUndone(ctx context.Context, identity string) (int, error
 		return earlier.Number, err
 	}
 	ours, err := state.RecentMerges(q, p.repo.ID, p.live.Base, len(since))
-	if slices.ContainsFunc(since, func(commit ghapi.Landed) bool {
+	if slices.ContainsFunc(since, func(commit github.Landed) bool {
 		return !slices.ContainsFunc(ours, func(m *state.Merge) bool { return m.Commit == commit.SHA && m.Bump != "" })
 	}) {
 		return earlier.Number, err

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/hooks"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/approval/hooks"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/store"
@@ -25,7 +25,7 @@ func (p *pass) reopenHolds(tx *store.Tx) error {
 	for _, item := range p.lapsed {
 		again := *item
 		again.Votes, again.Reopens, again.ExpiresAt = nil, "", time.Time{}
-		if _, err := inbox.Open(tx, again); err != nil {
+		if _, err := approval.Open(tx, again); err != nil {
 			return err
 		}
 	}
@@ -41,7 +41,7 @@ func (v *view) standingEvents() (events []hooks.Event) {
 		events = append(events, hooks.About(policy.OnReviewRejected, v.record))
 	}
 	for _, review := range v.objections() {
-		events = append(events, v.event(policy.OnReviewRejected, fmt.Sprint(review.Author, review.ID), objection([]ghapi.Review{review})))
+		events = append(events, v.event(policy.OnReviewRejected, fmt.Sprint(review.Author, review.ID), objection([]github.Review{review})))
 	}
 	if scan := v.request.Scan; scan != nil && len(scan.Findings) > 0 {
 		events = append(events, v.findingEvent(scan))

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 )
@@ -37,7 +37,7 @@ func (p *pass) readLabeler(ctx context.Context) error {
 func (p *pass) judgeLabeler(ctx context.Context, login string) error {
 	labeler := &state.Labeler{Login: login, Revision: p.governing.Revision()}
 	if login != "" {
-		err := p.Inbox.Authorize(ctx, inbox.Actor{Login: login}, p.target(), state.Terms{Role: p.governing.Approvals.Role})
+		err := p.Inbox.Authorize(ctx, approval.Actor{Login: login}, p.target(), state.Terms{Role: p.governing.Approvals.Role})
 		if err != nil && refusalIn(err) == nil {
 			return err
 		}

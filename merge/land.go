@@ -10,12 +10,12 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/hooks"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/approval/hooks"
+	"github.com/approvebot/approvebot/internal/change/scan"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/scan"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -39,7 +39,7 @@ func (p *pass) merge(ctx context.Context, s step) (step, error) {
 	}
 	if p.needsReview() && !p.reviewed() && !p.bySelf() {
 		err := p.review(ctx)
-		if refusal := ghapi.Refused(err); refusal != nil {
+		if refusal := github.Refused(err); refusal != nil {
 			p.pull.Review = nil
 			return p.refused(ctx, "take the App's review", refusal)
 		}
@@ -85,7 +85,7 @@ func (p *pass) checkApprovers(ctx context.Context) error {
 		if !record.Live() {
 			return nil
 		}
-		return inbox.Move(tx, record, desk.Revoked, reason.ApproverLostRole, "An approver no longer has the right to approve. "+refusal.Text)
+		return approval.Move(tx, record, desk.Revoked, reason.ApproverLostRole, "An approver no longer has the right to approve. "+refusal.Text)
 	}); err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func onRecord(tx *store.Tx, id string, change func(*store.Tx, *state.Approval) e
 	if id == "" {
 		return nil
 	}
-	record, err := inbox.Current(tx, id)
+	record, err := approval.Current(tx, id)
 	if err != nil {
 		return err
 	}
@@ -126,8 +126,8 @@ func (p *pass) send(ctx context.Context) (step, error) {
 		if err := p.mayAct(tx); err != nil {
 			return err
 		}
-		intent.InFlightUntil = time.Now().Add(ghapi.LongestCall)
-		if err := onRecord(tx, intent.ApprovalID, func(tx *store.Tx, record *state.Approval) error { return inbox.Begin(tx, record, time.Time{}) }); err != nil {
+		intent.InFlightUntil = time.Now().Add(github.LongestCall)
+		if err := onRecord(tx, intent.ApprovalID, func(tx *store.Tx, record *state.Approval) error { return approval.Begin(tx, record, time.Time{}) }); err != nil {
 			return err
 		}
 		return errors.Join(state.SaveMerge(tx, intent), p.audit(tx, "merge_started", state.Detail{Text: p.authority()}), p.saveInterim(tx))
@@ -145,11 +145,11 @@ func (p *pass) send(ctx context.Context) (step, error) {
 	if err == nil {
 		return step{}, p.landed(ctx, intent, commit, true)
 	}
-	if !ghapi.NotDone(err) {
+	if !github.NotDone(err) {
 		p.log.Warn("the outcome of a merge is unknown", "head", intent.Head, "error", err)
 		// The call may have left late, and GitHub's own time limit starts only then.
-		intent.At, intent.InFlightUntil = time.Now(), time.Now().Add(ghapi.LongestCall)
-		if ghapi.Answered(err) {
+		intent.At, intent.InFlightUntil = time.Now(), time.Now().Add(github.LongestCall)
+		if github.Answered(err) {
 			intent.InFlightUntil = time.Time{}
 		}
 		s := p.wait(reason.Merging, "Merging", "GitHub gave no clear answer to the merge of commit %s. approvebot is finding out whether it landed.", text.Short(intent.Head))
@@ -159,7 +159,7 @@ func (p *pass) send(ctx context.Context) (step, error) {
 		}
 		return s.until(p.outcomeKnownAt()), p.DB.Write(ctx, func(tx *store.Tx) error { return state.SaveMerge(tx, intent) })
 	}
-	if refusal := ghapi.Refused(err); refusal != nil {
+	if refusal := github.Refused(err); refusal != nil {
 		return p.refused(ctx, "merge", refusal)
 	}
 	if undoErr := p.DB.Write(ctx, func(tx *store.Tx) error { return p.notLanded(tx, "The merge was not sent, or not accepted.") }); undoErr != nil {
@@ -179,7 +179,7 @@ func (p *pass) notLanded(tx *store.Tx, why string) error {
 		if record.State != desk.Executing {
 			return nil
 		}
-		return inbox.Undo(tx, record, why)
+		return approval.Undo(tx, record, why)
 	}); err != nil {
 		return err
 	}
@@ -222,14 +222,14 @@ func (p *pass) landed(ctx context.Context, m *state.Merge, commit string, closed
 func executed(tx *store.Tx, record *state.Approval, what string) error {
 	if record.State == desk.Approved {
 		record.Used++
-		if err := inbox.Move(tx, record, desk.Executing, reason.Merging, what); err != nil {
+		if err := approval.Move(tx, record, desk.Executing, reason.Merging, what); err != nil {
 			return err
 		}
 	}
 	if !record.State.CanBecome(desk.Executed) {
 		return nil
 	}
-	return inbox.Finish(tx, record, what)
+	return approval.Finish(tx, record, what)
 }
 
 // authority says who or what allowed the merge.
@@ -245,8 +245,8 @@ func trailer(m *state.Merge) string { return fmt.Sprintf("Approvebot-Merge: #%d 
 
 var ownTrailers = regexp.MustCompile(`(?im)^[ \t]*approvebot-[a-z-]+:.*$`)
 
-func (v *view) mergeCall(m *state.Merge) ghapi.MergeCall {
-	call := ghapi.MergeCall{SHA: m.Head, Method: m.Method}
+func (v *view) mergeCall(m *state.Merge) github.MergeCall {
+	call := github.MergeCall{SHA: m.Head, Method: m.Method}
 	if m.Method == policy.MethodRebase {
 		return call
 	}

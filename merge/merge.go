@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/diff"
-	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/change/diff"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -50,7 +50,7 @@ func Handlers(config Config) map[string]store.Handler {
 type pass struct {
 	*engine
 	view
-	github ghapi.Repo
+	github github.Repo
 	task   store.Task
 	log    *slog.Logger
 	// before is the summary as it was last saved.
@@ -80,7 +80,7 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 	awaited := dueSlot(task)
 	if awaited != "" {
 		reserved, release, err := e.Limiter.Admit(ctx, task.Installation, awaited.need())
-		if until, limited := ghapi.WaitUntil(err); limited {
+		if until, limited := github.WaitUntil(err); limited {
 			return awaited.await(until, err), nil
 		}
 		if err != nil {
@@ -96,7 +96,7 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 		}
 		p.admitted = awaited == mergeSlot && attempt == 0
 		s, err := p.run(ctx)
-		if errors.Is(err, ghapi.ErrGone) {
+		if errors.Is(err, github.ErrGone) {
 			// It was renamed, moved or removed, and the sweep finds out which.
 			return store.Again{At: time.Now().Add(time.Minute), Why: err.Error()}, e.DB.Write(ctx, func(tx *store.Tx) error {
 				return tx.Wake(state.SweepTask(p.github.Installation))
@@ -104,7 +104,7 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 		}
 		if err != nil {
 			err = p.failed(ctx, err)
-			if until, limited := ghapi.WaitUntil(err); limited {
+			if until, limited := github.WaitUntil(err); limited {
 				return readSlot.await(until, err), nil
 			}
 			return store.Again{}, err
@@ -168,7 +168,7 @@ func (p *pass) run(ctx context.Context) (step, error) {
 	if !p.github.Active {
 		return p.end(ctx)
 	}
-	if err := p.read(ctx); errors.Is(err, ghapi.ErrNoPull) {
+	if err := p.read(ctx); errors.Is(err, github.ErrNoPull) {
 		return p.end(ctx)
 	} else if err != nil {
 		return step{}, err

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/harness"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/testkit/harness"
 )
 
 var (

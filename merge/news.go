@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
@@ -27,7 +27,7 @@ func (p *pass) mayAct(tx *store.Tx) error {
 	var news, failed, edited bool
 	news, errs[0] = p.heardNews(tx)
 	failed, errs[1] = p.commit().FailedSince(tx, p.readAt)
-	edited, errs[2] = state.PolicyPushedSince(tx, p.readAt, p.repo.Name, p.repo.Owner()+"/"+ghapi.SharedRepo)
+	edited, errs[2] = state.PolicyPushedSince(tx, p.readAt, p.repo.Name, p.repo.Owner()+"/"+github.SharedRepo)
 	errs[3] = now.readRecords(tx)
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
@@ -39,7 +39,7 @@ func (p *pass) mayAct(tx *store.Tx) error {
 	if news || failed || edited || answered {
 		return reason.Superseded.Refuse("Something has just changed, so it is decided again.")
 	}
-	return inbox.NotPaused(tx, p.target())
+	return approval.NotPaused(tx, p.target())
 }
 
 // heardNews reports whether a signal has come that this pass has not seen. It drops a label that tells nothing new.

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/harness"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
@@ -112,7 +112,7 @@ func (v *view) stopped() (step, bool) {
 			"It cannot be told whether commit %s landed on %s, so no second merge is sent. Look at the branch, then run approvebot approvals settle %s, or settle it in the inbox.",
 			text.Short(v.intent.Head), v.intent.Base, v.intent.ApprovalID), true
 	case v.pause != nil:
-		s = show(checks.Failure, reason.Paused, "Paused", "Nothing merges: %s paused %s. It goes on after approvebot resume.", v.pause.By, inbox.ScopeName(v.pause.Scope))
+		s = show(checks.Failure, reason.Paused, "Paused", "Nothing merges: %s paused %s. It goes on after approvebot resume.", v.pause.By, approval.ScopeName(v.pause.Scope))
 	case v.held():
 		s = show(checks.Failure, reason.Held, "On hold", "This does not merge while it has the label %s. Take the label off to go on.", v.rules().PullRequests.HoldLabel)
 	case v.rejected():
@@ -176,7 +176,7 @@ func (v *view) awaitsPerson() (step, bool) {
 	return step{}, false
 }
 
-func objection(reviews []ghapi.Review) state.Status {
+func objection(reviews []github.Review) state.Status {
 	logins := make([]string, len(reviews))
 	for i, review := range reviews {
 		logins[i] = review.Author

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
@@ -39,7 +39,7 @@ func (v *view) conditions() string {
 	}
 	// A review that was dismissed and given again differs only in its id.
 	reviews := fmt.Sprint(v.live.ReviewDecision, v.live.Reviews)
-	return inbox.Key(v.pull.Signature, strings.Join(v.live.Labels, ","), reviews, v.governing.Revision(), record, strconv.FormatBool(v.live.MergeState == behind))
+	return approval.Key(v.pull.Signature, strings.Join(v.live.Labels, ","), reviews, v.governing.Revision(), record, strconv.FormatBool(v.live.MergeState == behind))
 }
 
 func (v *view) awaitsGitHub() (step, bool) {

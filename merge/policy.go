@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/store"
 )
@@ -22,7 +22,7 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 	}
 	own := *files[0]
 	var shared *state.PolicyFile
-	if strings.HasSuffix(repo.Name, "/"+ghapi.SharedRepo) {
+	if strings.HasSuffix(repo.Name, "/"+github.SharedRepo) {
 		shared = &own
 	} else if own.Path == "" {
 		read, err := e.GitHub.In(*repo).SharedPolicy(ctx)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/change/scan"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
-	"github.com/approvebot/approvebot/internal/scan"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
 )
@@ -40,9 +40,9 @@ func (p *pass) checkProposedPolicy(ctx context.Context) (*state.PolicyCheck, err
 	for _, path := range policy.Paths {
 		source, err := p.github.File(ctx, path, p.live.Head, policy.MaxSize)
 		switch {
-		case ghapi.NotFound(err):
+		case github.NotFound(err):
 			continue
-		case errors.Is(err, ghapi.ErrTooLarge):
+		case errors.Is(err, github.ErrTooLarge):
 			return brokenProposal(path, policy.Errors{{Line: 1, Column: 1, Message: "the file is over 256 KB"}}), nil
 		case err != nil:
 			return nil, err

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -33,7 +33,7 @@ func (p *pass) show(ctx context.Context, s step) error {
 		return nil
 	}
 	var limited bool
-	if task.Due, limited = ghapi.WaitUntil(err); !limited {
+	if task.Due, limited = github.WaitUntil(err); !limited {
 		p.log.Warn("cannot write the check run", "error", err)
 		task.Due = time.Now().Add(time.Second)
 	}
@@ -59,7 +59,7 @@ func (e *engine) runCheck(ctx context.Context, task store.Task) (store.Again, er
 		return store.Again{}, err
 	}
 	_, err = e.publish(ratelimit.WithPriority(ctx, urgency(task.Priority)), e.GitHub.In(*repo), head)
-	if refusal := ghapi.Refused(err); refusal != nil && task.Failures >= patience {
+	if refusal := github.Refused(err); refusal != nil && task.Failures >= patience {
 		// The next change of the pull request tries again.
 		e.Log.Error("GitHub refuses the check run", "repo", repo.Name, "head", head, "error", err)
 		return store.Again{}, nil
@@ -70,8 +70,8 @@ func (e *engine) runCheck(ctx context.Context, task store.Task) (store.Again, er
 const oldHead = "This commit is no longer the head"
 
 // publish writes a commit's check run, which speaks for every open pull request with that head.
-func (e *engine) publish(ctx context.Context, github ghapi.Repo, head string) (checks.Conclusion, error) {
-	pulls, err := state.PullsAt(e.DB.Reader(ctx), github.ID, head)
+func (e *engine) publish(ctx context.Context, repo github.Repo, head string) (checks.Conclusion, error) {
+	pulls, err := state.PullsAt(e.DB.Reader(ctx), repo.ID, head)
 	if err != nil {
 		return "", err
 	}
@@ -92,7 +92,7 @@ func (e *engine) publish(ctx context.Context, github ghapi.Repo, head string) (c
 		reports = append(reports, *last.Report)
 	}
 	if len(reports) == 0 {
-		if written, err := state.WrittenCheck(e.DB.Reader(ctx), github.ID, head); err != nil || written.Conclusion != checks.Success && !written.Unsure {
+		if written, err := state.WrittenCheck(e.DB.Reader(ctx), repo.ID, head); err != nil || written.Conclusion != checks.Success && !written.Unsure {
 			return "", err
 		}
 		reports = append(reports, checks.Report{Conclusion: checks.Cancelled, Title: oldHead, Summary: reason.Superseded.Line("What was permitted for this commit has lapsed.")})
@@ -102,32 +102,32 @@ func (e *engine) publish(ctx context.Context, github ghapi.Repo, head string) (c
 }
 
 // write sends a report unless GitHub is known to show it already.
-func (e *engine) write(ctx context.Context, github ghapi.Repo, head string, report checks.Report) error {
-	written, err := state.WrittenCheck(e.DB.Reader(ctx), github.ID, head)
+func (e *engine) write(ctx context.Context, repo github.Repo, head string, report checks.Report) error {
+	written, err := state.WrittenCheck(e.DB.Reader(ctx), repo.ID, head)
 	if err != nil || written.Shows(report) {
 		return err
 	}
-	ctx, release, err := e.Limiter.Admit(ctx, github.Installation, ratelimit.Need{REST: 1, Writes: 1})
+	ctx, release, err := e.Limiter.Admit(ctx, repo.Installation, ratelimit.Need{REST: 1, Writes: 1})
 	if err != nil {
 		return err
 	}
 	defer release()
 	remember := func(w checks.Written) error {
-		return e.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return state.SaveWrittenCheck(tx, github.ID, head, w) })
+		return e.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return state.SaveWrittenCheck(tx, repo.ID, head, w) })
 	}
 	id := int64(0)
 	if written.Editable(report) {
 		id = written.RunID
 	}
 	// After a pause of the process, another replica may have written something newer.
-	call, cancel := context.WithTimeout(ctx, ghapi.LongestCall)
+	call, cancel := context.WithTimeout(ctx, github.LongestCall)
 	defer cancel()
 	// If the answer is lost, nothing is assumed about what the check shows.
 	if err := remember(checks.Written{Unsure: true}); err != nil {
 		return err
 	}
-	id, err = github.WriteCheck(call, id, head, report)
-	if _, limited := ghapi.WaitUntil(err); limited {
+	id, err = repo.WriteCheck(call, id, head, report)
+	if _, limited := github.WaitUntil(err); limited {
 		if err := remember(written); err != nil {
 			return err
 		}

@@ -7,12 +7,12 @@ import (
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/dbtest"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/policies"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -27,9 +27,9 @@ func mergeable(t *testing.T) *view {
 	now := time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC)
 	return &view{
 		now: now, kind: desk.KindSelfMerge, ci: checks.Judgement{State: checks.Green}, base: new(baseHealth),
-		governing: policies.Governing{Effective: config.Settings{Level: 3}.Effective("acme/shop", starter)},
+		governing: lookup.Governing{Effective: config.Settings{Level: 3}.Effective("acme/shop", starter)},
 		verdict:   desk.Verdict{Lane: desk.AutoApprove},
-		live:      &ghapi.Pull{Head: "a", Base: "main", Protection: ghapi.Protection{Methods: []string{policy.MethodSquash}}},
+		live:      &github.Pull{Head: "a", Base: "main", Protection: github.Protection{Methods: []string{policy.MethodSquash}}},
 		pull:      &state.Pull{PullSummary: state.PullSummary{Number: 1, Head: "a", Base: "main"}, HeadSeenAt: now.Add(-time.Minute), Change: new(state.Change)},
 	}
 }
@@ -57,7 +57,7 @@ func TestThePlanMergesOnlyWithoutAnObstacle(t *testing.T) {
 		reason.Uncertain:        func(v *view) { v.intent = &state.Merge{State: state.Unknown} },
 		reason.MergedButOpen:    func(v *view) { v.intent = &state.Merge{State: state.Landed} },
 		reason.Draft:            func(v *view) { v.live.Draft = true },
-		reason.ChangesRequested: func(v *view) { v.live.Reviews = []ghapi.Review{{State: ghapi.ReviewChangesRequested, CanPush: true}} },
+		reason.ChangesRequested: func(v *view) { v.live.Reviews = []github.Review{{State: github.ReviewChangesRequested, CanPush: true}} },
 		reason.CIFailed:         func(v *view) { v.ci.State = checks.Red },
 		reason.CIPending:        func(v *view) { v.ci.State = checks.Pending },
 		reason.NoCI:             func(v *view) { v.ci.State = checks.Absent },
@@ -106,11 +106,11 @@ func TestJudgeBase(t *testing.T) {
 		{"pgR", "x", "", 0},
 		{"PpP", "", "", 2},
 	} {
-		var history []ghapi.Landed
+		var history []github.Landed
 		var ours []*state.Merge
 		for i, mark := range c.history {
 			outcome := map[rune]checks.Outcome{'g': checks.Passed, 'r': checks.Failed, 'p': checks.Running}[mark|0x20]
-			history = append(history, ghapi.Landed{SHA: string(rune('0' + i)), Results: []checks.Result{{Name: "test", Outcome: outcome}}})
+			history = append(history, github.Landed{SHA: string(rune('0' + i)), Results: []checks.Result{{Name: "test", Outcome: outcome}}})
 			if mark < 'a' {
 				ours = append(ours, &state.Merge{Commit: history[i].SHA})
 			}

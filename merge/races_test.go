@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/harness"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/testkit/harness"
 )
 
 // Things that happen in the middle of a pass, or arrive late or not at all.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/scan"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/store"
 )
@@ -190,7 +190,7 @@ func (v *view) readRecords(q store.Querier) error {
 	for _, record := range all {
 		if record.Subject == v.subject() {
 			v.record, v.previous = record, v.record
-		} else if record.Kind == inbox.KindHook {
+		} else if record.Kind == approval.KindHook {
 			items[record.Subject] = record
 		}
 	}

@@ -8,12 +8,12 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/hooks"
-	"github.com/approvebot/approvebot/internal/inbox"
-	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/internal/text/names"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -165,7 +165,7 @@ func (p *pass) keepRecords(ctx context.Context) error {
 			if err := p.readRecords(tx); err != nil {
 				return err
 			}
-			if p.record, err = inbox.Current(tx, p.record.ID); err != nil {
+			if p.record, err = approval.Current(tx, p.record.ID); err != nil {
 				return err
 			}
 		}
@@ -213,7 +213,7 @@ func (p *pass) applyRecordChange(tx *store.Tx, c recordChange) (err error) {
 		if p.verdict.Lane == desk.OperatorApprove {
 			old.Request, old.Verdict = draft.Request, draft.Verdict
 		}
-		return inbox.Update(tx, old)
+		return approval.Update(tx, old)
 	}
 	if c.void != "" {
 		why := c.void
@@ -222,20 +222,20 @@ func (p *pass) applyRecordChange(tx *store.Tx, c recordChange) (err error) {
 		} else if !c.inherit && old.State == desk.Approved && old.Target.Head != p.pull.Head && !p.governing.Approvals.CarryOver {
 			why += " With approvals.carry_over, an approval outlasts a rebase that changes nothing else."
 		}
-		if err := inbox.Move(tx, old, desk.Superseded, reason.Superseded, why); err != nil {
+		if err := approval.Move(tx, old, desk.Superseded, reason.Superseded, why); err != nil {
 			return err
 		}
 	}
 	switch {
 	case c.inherit:
-		_, err = inbox.Inherit(tx, p.draft(), old, fmt.Sprintf("The approval of commit %s covers %s, which makes the same change.", text.Short(old.Target.Head), text.Short(p.pull.Head)))
+		_, err = approval.Inherit(tx, p.draft(), old, fmt.Sprintf("The approval of commit %s covers %s, which makes the same change.", text.Short(old.Target.Head), text.Short(p.pull.Head)))
 	case c.raise:
 		draft := p.draft()
 		if len(c.votes) < draft.Terms.Count {
 			draft.Votes = c.votes
 		}
 		var raised *state.Approval
-		if raised, err = inbox.Open(tx, draft); err == nil {
+		if raised, err = approval.Open(tx, draft); err == nil {
 			err = hooks.Raised(tx, p.governing.Effective, raised)
 		}
 	}

@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/hooks"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/approval/hooks"
+	"github.com/approvebot/approvebot/internal/change/scan"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/scan"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
@@ -27,7 +27,7 @@ type diagnosis struct {
 	passing, final bool
 }
 
-func diagnose(what string, refusal *ghapi.Refusal) diagnosis {
+func diagnose(what string, refusal *github.Refusal) diagnosis {
 	said := strings.ToLower(refusal.Message)
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
@@ -49,12 +49,12 @@ func diagnose(what string, refusal *ghapi.Refusal) diagnosis {
 	return d
 }
 
-func quote(refusal *ghapi.Refusal) string {
+func quote(refusal *github.Refusal) string {
 	return sentence(text.Clip(scan.Redact(strings.Join(strings.Fields(refusal.Message), " ")), 500))
 }
 
 // refused deals with a no from GitHub. The pull request is set aside, so it never blocks the others.
-func (p *pass) refused(ctx context.Context, what string, refusal *ghapi.Refusal) (step, error) {
+func (p *pass) refused(ctx context.Context, what string, refusal *github.Refusal) (step, error) {
 	d := diagnose(what, refusal)
 	if err := p.DB.Write(ctx, func(tx *store.Tx) error { return p.notLanded(tx, d.Text) }); err != nil {
 		return step{}, err
@@ -104,8 +104,8 @@ func failed(tx *store.Tx, record *state.Approval, why state.Status) error {
 	if record.State != desk.Approved {
 		return nil
 	}
-	if err := inbox.Move(tx, record, desk.Executing, why.Reason, why.Text); err != nil {
+	if err := approval.Move(tx, record, desk.Executing, why.Reason, why.Text); err != nil {
 		return err
 	}
-	return inbox.Move(tx, record, desk.Failed, why.Reason, why.Text)
+	return approval.Move(tx, record, desk.Failed, why.Reason, why.Text)
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
@@ -37,8 +37,8 @@ func report(v *view, s step, detailsURL string) checks.Report {
 		body.add("> %s", text.Markdown(v.pull.Notice))
 	}
 	body.add("%s", text.Markdown(s.Reason.Line(s.Text)))
-	if v.live != nil && !s.permitted && slices.ContainsFunc(v.live.Reviews, func(r ghapi.Review) bool {
-		return r.ID != 0 && r.ID == v.pull.Undismissed && r.State == ghapi.ReviewApproved
+	if v.live != nil && !s.permitted && slices.ContainsFunc(v.live.Reviews, func(r github.Review) bool {
+		return r.ID != 0 && r.ID == v.pull.Undismissed && r.State == github.ReviewApproved
 	}) {
 		body.add("**The App's earlier approving review still stands,** because GitHub would not let it dismiss it. Dismiss it by hand, and let the App dismiss reviews on this branch.")
 	}

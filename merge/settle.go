@@ -10,9 +10,9 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/hooks"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/approval/hooks"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
@@ -57,12 +57,12 @@ func (p *pass) settle(ctx context.Context) error {
 		}
 		since = append(since, recent...)
 	}
-	if i := slices.IndexFunc(since, func(c ghapi.Landed) bool { return slices.Contains(strings.Split(c.Message, "\n"), trailer(m)) }); i >= 0 {
+	if i := slices.IndexFunc(since, func(c github.Landed) bool { return slices.Contains(strings.Split(c.Message, "\n"), trailer(m)) }); i >= 0 {
 		return p.landed(ctx, m, since[i].SHA, false)
 	}
 	// A rebase leaves no trailer, so any commit with one of its messages may be it.
-	lookalike := m.Method == policy.MethodRebase && slices.ContainsFunc(since, func(c ghapi.Landed) bool {
-		return live.Head != m.Head || live.MoreCommits || slices.ContainsFunc(live.Commits, func(own ghapi.Commit) bool {
+	lookalike := m.Method == policy.MethodRebase && slices.ContainsFunc(since, func(c github.Landed) bool {
+		return live.Head != m.Head || live.MoreCommits || slices.ContainsFunc(live.Commits, func(own github.Commit) bool {
 			return strings.TrimSpace(own.Message) == strings.TrimSpace(c.Message)
 		})
 	})
@@ -94,7 +94,7 @@ func (p *pass) askPerson(tx *store.Tx, m *state.Merge) error {
 	status := state.Status{Reason: reason.Uncertain, Text: fmt.Sprintf("It cannot be told whether commit %s landed on %s.", text.Short(m.Head), m.Base)}
 	if m.ApprovalID != "" {
 		if err := onRecord(tx, m.ApprovalID, func(tx *store.Tx, record *state.Approval) error {
-			return inbox.Move(tx, record, desk.Uncertain, status.Reason, status.Text)
+			return approval.Move(tx, record, desk.Uncertain, status.Reason, status.Text)
 		}); err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func (p *pass) askPerson(tx *store.Tx, m *state.Merge) error {
 			judged.kind, judged.request = p.pull.Request.Kind, *p.pull.Request
 		}
 		judged.verdict = desk.Verdict{Lane: desk.OperatorApprove, Reason: status.Reason, Rationale: status.Text, Level: p.governing.Desk.Level, Revision: p.governing.Revision()}
-		record, err := inbox.OpenUncertain(tx, judged.draft(), status.Text)
+		record, err := approval.OpenUncertain(tx, judged.draft(), status.Text)
 		if err != nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (p *pass) end(ctx context.Context) (step, error) {
 			// Nothing can be read any more, so a person must look.
 			p.intent.State = state.Unknown
 			if err := errors.Join(state.SaveMerge(tx, p.intent), onRecord(tx, p.intent.ApprovalID, func(tx *store.Tx, record *state.Approval) error {
-				return inbox.Move(tx, record, desk.Uncertain, reason.Uncertain, s.Text)
+				return approval.Move(tx, record, desk.Uncertain, reason.Uncertain, s.Text)
 			})); err != nil {
 				return err
 			}
@@ -179,8 +179,8 @@ func (p *pass) rememberBump(tx *store.Tx) error {
 func (p *pass) endRecords(tx *store.Tx, why string) error {
 	records, err := state.ApprovalsOf(tx, p.repo.ID, p.pull.Number)
 	for _, record := range records {
-		if err == nil && record.Live() && (record.Subject == p.subject() || record.Kind == inbox.KindHook) {
-			err = inbox.Move(tx, record, desk.Superseded, reason.Superseded, why)
+		if err == nil && record.Live() && (record.Subject == p.subject() || record.Kind == approval.KindHook) {
+			err = approval.Move(tx, record, desk.Superseded, reason.Superseded, why)
 		}
 	}
 	return err

@@ -8,8 +8,8 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
@@ -29,7 +29,7 @@ func (p *pass) stumbled(ctx context.Context, cause error) error {
 		return nil
 	}
 	why := "A call to GitHub or to its database failed; approvebot explain has the details."
-	if refusal := ghapi.Refused(cause); refusal != nil {
+	if refusal := github.Refused(cause); refusal != nil {
 		why = "GitHub says: " + quote(refusal)
 	}
 	s := show(checks.InProgress, reason.Stalled, "Stalled", "approvebot cannot go on with commit %s at the moment, and keeps trying. %s", text.Short(p.pull.Head), why)
@@ -50,7 +50,7 @@ func (p *pass) stumbled(ctx context.Context, cause error) error {
 // looksUnchanged keeps one failed call from throwing a pull request out of the merge queue.
 func (p *pass) looksUnchanged(ctx context.Context) bool {
 	q := p.DB.Reader(ctx)
-	if inbox.NotPaused(q, p.target()) != nil || p.readRecords(q) != nil {
+	if approval.NotPaused(q, p.target()) != nil || p.readRecords(q) != nil {
 		return false
 	}
 	moved := p.before.Head != p.pull.Head || p.before.Base != p.pull.Base || p.before.Revision != p.pull.Revision

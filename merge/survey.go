@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/inbox"
-	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/text/names"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -45,7 +45,7 @@ func (e *engine) runSurvey(ctx context.Context, task store.Task) (store.Again, e
 
 func (s *survey) run(ctx context.Context, repos []*state.Repo) error {
 	s.suspects, s.withPlans = nil, nil
-	for batch := range slices.Chunk(repos, ghapi.BatchSize) {
+	for batch := range slices.Chunk(repos, github.BatchSize) {
 		if err := s.list(ctx, batch); err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (s *survey) run(ctx context.Context, repos []*state.Repo) error {
 			return err
 		}
 	}
-	for batch := range slices.Chunk(s.suspects, ghapi.BatchSize) {
+	for batch := range slices.Chunk(s.suspects, github.BatchSize) {
 		if err := s.lookCloser(ctx, batch); err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (s *survey) sweepPlans(ctx context.Context) error {
 	for _, repo := range s.withPlans {
 		s.cost++
 		err := s.SweepPlans(ctx, s.Services, repo)
-		if _, limited := ghapi.WaitUntil(err); limited || ctx.Err() != nil {
+		if _, limited := github.WaitUntil(err); limited || ctx.Err() != nil {
 			return err
 		}
 		if err != nil {
@@ -121,7 +121,7 @@ func (s *survey) list(ctx context.Context, repos []*state.Repo) error {
 }
 
 // refreshPolicies reads the text of the files that changed, and the owner's once if a repository relies on it.
-func (s *survey) refreshPolicies(ctx context.Context, repos []*state.Repo, listings []*ghapi.Listing) error {
+func (s *survey) refreshPolicies(ctx context.Context, repos []*state.Repo, listings []*github.Listing) error {
 	keep := func(repo *state.Repo, file state.PolicyFile) {
 		repo.Policy = &file
 		s.changes = append(s.changes, func(tx *store.Tx) error { return state.SavePolicy(tx, repo.ID, file) })
@@ -163,7 +163,7 @@ func (s *survey) refreshPolicies(ctx context.Context, repos []*state.Repo, listi
 	return err
 }
 
-func (s *survey) compare(ctx context.Context, repo state.Repo, listing *ghapi.Listing) error {
+func (s *survey) compare(ctx context.Context, repo state.Repo, listing *github.Listing) error {
 	q := s.DB.Reader(ctx)
 	governing, err := s.Policies.Stored(q, repo.Name, &repo)
 	if err != nil {
@@ -264,7 +264,7 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 }
 
 // signature changes when a pull request is worth reading again. CI that merely started or goes on is not.
-func (e *engine) signature(s ghapi.Surface, managed, gated bool, rules *policy.Policy) string {
+func (e *engine) signature(s github.Surface, managed, gated bool, rules *policy.Policy) string {
 	if !managed {
 		return fmt.Sprint(names.Contains(s.Labels, rules.PullRequests.QueueLabel), gated && s.InQueue)
 	}
@@ -294,5 +294,5 @@ func (e *engine) signature(s ghapi.Surface, managed, gated bool, rules *policy.P
 		}
 	}
 	slices.Sort(parts)
-	return inbox.Key(parts...)[:24]
+	return approval.Key(parts...)[:24]
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/ghapi"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -88,10 +88,10 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 	}
 	s, began := &survey{engine: e}, done.After
 	// A group of batches shares its second look, so that those queries are full too.
-	for group := range slices.Chunk(slices.DeleteFunc(repos, func(r *state.Repo) bool { return r.ID <= done.After }), 4*ghapi.BatchSize) {
+	for group := range slices.Chunk(slices.DeleteFunc(repos, func(r *state.Repo) bool { return r.ID <= done.After }), 4*github.BatchSize) {
 		err := s.runWhole(ctx, task.Installation, group)
 		done.GraphQL, s.cost = done.GraphQL+s.cost, 0
-		until, limited := ghapi.WaitUntil(err)
+		until, limited := github.WaitUntil(err)
 		switch {
 		case err == nil || limited:
 		case done.After != began:
@@ -201,7 +201,7 @@ func saveAndWake(tx *store.Tx, repo state.Repo) error {
 	if err = errors.Join(err, state.SaveRepo(tx, repo)); err != nil || known == nil || !repo.Active {
 		return err
 	}
-	if err := tx.WakeWaitingFor(ghapi.ErrGone.Error()); err != nil {
+	if err := tx.WakeWaitingFor(github.ErrGone.Error()); err != nil {
 		return err
 	}
 	return state.WakePulls(tx, repo, store.Low, func(p *state.PullSummary) bool { return p.Managed })

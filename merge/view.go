@@ -8,12 +8,12 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/inbox"
-	"github.com/approvebot/approvebot/internal/names"
-	"github.com/approvebot/approvebot/internal/policies"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 // view is everything that a decision rests on. Its methods are pure.
@@ -24,8 +24,8 @@ type view struct {
 	appID int64
 	repo  state.Repo
 
-	live      *ghapi.Pull
-	governing policies.Governing
+	live      *github.Pull
+	governing lookup.Governing
 	// pull is what is remembered, brought up to the live head.
 	pull  *state.Pull
 	pause *state.Pause
@@ -109,7 +109,7 @@ func (v *view) target() state.Target {
 // key identifies the exact request. An approval under another key is void.
 func (v *view) key() string {
 	t := v.target()
-	return inbox.Key(v.kind, strconv.FormatInt(t.RepoID, 10), strconv.Itoa(t.Number), t.Head, t.Base, t.BaseCommit, v.governing.Revision())
+	return approval.Key(v.kind, strconv.FormatInt(t.RepoID, 10), strconv.Itoa(t.Number), t.Head, t.Base, t.BaseCommit, v.governing.Revision())
 }
 
 // current is the record for the exact request, or nil.
@@ -155,23 +155,23 @@ func (v *view) involved() []string {
 }
 
 func (v *view) terms() state.Terms {
-	terms := inbox.TermsOf(v.governing.Approvals, v.involved()...)
+	terms := approval.TermsOf(v.governing.Approvals, v.involved()...)
 	terms.OwnerOnly = v.live.MoreCommits && !v.governing.Approvals.AllowSelf
 	return terms
 }
 
-func (v *view) standingReview(login string) (ghapi.Review, bool) {
+func (v *view) standingReview(login string) (github.Review, bool) {
 	for _, review := range v.live.Reviews {
 		if strings.EqualFold(review.Author, login) {
-			return review, review.State == ghapi.ReviewApproved
+			return review, review.State == github.ReviewApproved
 		}
 	}
-	return ghapi.Review{}, false
+	return github.Review{}, false
 }
 
 // objections leaves out people without write access, whose reviews do not block on GitHub either.
-func (v *view) objections() []ghapi.Review {
-	return slices.DeleteFunc(slices.Clone(v.live.Reviews), func(r ghapi.Review) bool { return r.State != ghapi.ReviewChangesRequested || !r.CanPush })
+func (v *view) objections() []github.Review {
+	return slices.DeleteFunc(slices.Clone(v.live.Reviews), func(r github.Review) bool { return r.State != github.ReviewChangesRequested || !r.CanPush })
 }
 
 // lane is how a permitted pull request came to be permitted.

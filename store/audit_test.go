@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/approvebot/approvebot/internal/dbtest"
+	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/approvebot/approvebot/internal/dbtest"
+	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
 

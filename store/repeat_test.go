@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/approvebot/approvebot/internal/dbtest"
+	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 )
 
 func TestAFailedRepeatableChangeTakesNoOtherWithIt(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/dbtest"
+	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
 

@@ -20,8 +20,8 @@ import (
 	"testing"
 
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/dbtest"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 	"github.com/approvebot/approvebot/webhook"
 )

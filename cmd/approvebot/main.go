@@ -10,11 +10,11 @@ import (
 
 	"github.com/approvebot/approvebot/internal/cli/admin"
 	"github.com/approvebot/approvebot/internal/cli/agent"
+	"github.com/approvebot/approvebot/internal/cli/demo"
+	"github.com/approvebot/approvebot/internal/cli/ghfront"
 	"github.com/approvebot/approvebot/internal/cli/operator"
 	"github.com/approvebot/approvebot/internal/cli/policycmd"
 	"github.com/approvebot/approvebot/internal/cli/serve"
-	"github.com/approvebot/approvebot/internal/demo"
-	"github.com/approvebot/approvebot/internal/ghfront"
 )
 
 func main() {

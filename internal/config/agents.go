@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/strictyaml"
+	"github.com/approvebot/approvebot/internal/policy/strictyaml"
 )
 
 // Agent is a program that may ask the desk, and never decide.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/names"
 	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 const revisionBytes = 8

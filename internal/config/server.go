@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/names"
 	"github.com/approvebot/approvebot/internal/policy"
-	"github.com/approvebot/approvebot/internal/strictyaml"
+	"github.com/approvebot/approvebot/internal/policy/strictyaml"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 // Server is the file that APPROVEBOT_CONFIG names. Treat it as read-only.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 const prefix = "APPROVEBOT_"

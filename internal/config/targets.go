@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/approvebot/approvebot/internal/policy"
-	"github.com/approvebot/approvebot/internal/strictyaml"
+	"github.com/approvebot/approvebot/internal/policy/strictyaml"
 )
 
 // The types of Target.

@@ -11,8 +11,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/names"
-	"github.com/approvebot/approvebot/internal/strictyaml"
+	"github.com/approvebot/approvebot/internal/policy/strictyaml"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 // The Check methods in this package implement strictyaml.Checker.

@@ -3,7 +3,7 @@ package policy
 import (
 	"regexp"
 
-	"github.com/approvebot/approvebot/internal/strictyaml"
+	"github.com/approvebot/approvebot/internal/policy/strictyaml"
 )
 
 // The events that a hook can be on.

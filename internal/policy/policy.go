@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/strictyaml"
+	"github.com/approvebot/approvebot/internal/policy/strictyaml"
 )
 
 // MaxSize is the largest policy file, in bytes.

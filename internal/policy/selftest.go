@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/policy/strictyaml"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/strictyaml"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 // testTime bounds a run, since the tests of a pull request's policy come from its author.

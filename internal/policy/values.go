@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/names"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 // Duration is a length of time that can also be written in days, as in 30d or 1d12h.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/strictyaml"
+	"github.com/approvebot/approvebot/internal/policy/strictyaml"
 )
 
 // Windows are the opening hours and freezes of merging.

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/api"
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/deploys"
-	"github.com/approvebot/approvebot/internal/plans"
-	"github.com/approvebot/approvebot/internal/requests"
-	"github.com/approvebot/approvebot/internal/route"
+	"github.com/approvebot/approvebot/internal/request"
+	"github.com/approvebot/approvebot/internal/request/deploys"
+	"github.com/approvebot/approvebot/internal/request/plans"
+	"github.com/approvebot/approvebot/internal/server/api"
+	"github.com/approvebot/approvebot/internal/server/route"
+	"github.com/approvebot/approvebot/internal/server/web"
 	"github.com/approvebot/approvebot/internal/state"
-	"github.com/approvebot/approvebot/internal/web"
 	"github.com/approvebot/approvebot/store"
 	"github.com/approvebot/approvebot/webhook"
 )
@@ -31,7 +31,7 @@ func (s *Server) Routes() []route.Route {
 		{Method: http.MethodGet, Path: "/healthz", Public: "It says only that the process runs.", Handler: http.HandlerFunc(healthy)},
 		{Method: http.MethodGet, Path: "/readyz", Public: "It says only whether the database can be written.", Handler: http.HandlerFunc(s.ready)},
 		{Method: http.MethodGet, Path: "/metrics", Public: "It holds counts, and no names.", Handler: s.metrics.Handler()},
-	}, api.Routes(s.Services), requests.Routes(s.Services), web.Routes(s.Services))
+	}, api.Routes(s.Services), request.Routes(s.Services), web.Routes(s.Services))
 }
 
 func healthy(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }

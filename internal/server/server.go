@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/metrics"
+	"github.com/approvebot/approvebot/internal/server/metrics"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/store"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/harness"
-	"github.com/approvebot/approvebot/internal/requests/protocol"
+	"github.com/approvebot/approvebot/internal/request/protocol"
+	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
 

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/deploys"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/notify"
-	"github.com/approvebot/approvebot/internal/plans"
-	"github.com/approvebot/approvebot/internal/redeliver"
-	"github.com/approvebot/approvebot/internal/requests/ruling"
+	"github.com/approvebot/approvebot/internal/approval/notify"
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/request/deploys"
+	"github.com/approvebot/approvebot/internal/request/plans"
+	"github.com/approvebot/approvebot/internal/request/ruling"
+	"github.com/approvebot/approvebot/internal/server/redeliver"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/merge"
 	"github.com/approvebot/approvebot/store"
@@ -48,7 +48,7 @@ func (s *Server) handler() store.Handler {
 		}
 		started := time.Now()
 		again, err := handle(ctx, task)
-		if until, limited := ghapi.WaitUntil(err); limited {
+		if until, limited := github.WaitUntil(err); limited {
 			again, err = store.Again{At: until, Why: "waiting for GitHub's rate limit"}, nil
 		}
 		s.metrics.Task(kind, time.Since(started), err != nil)

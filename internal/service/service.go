@@ -7,10 +7,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/ghapi"
-	"github.com/approvebot/approvebot/internal/inbox"
-	"github.com/approvebot/approvebot/internal/policies"
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -20,9 +20,9 @@ type Services struct {
 	Settings config.Settings
 	DB       *store.DB
 	Limiter  *ratelimit.Limiter
-	GitHub   *ghapi.Client
-	Inbox    *inbox.Inbox
-	Policies *policies.Finder
+	GitHub   *github.Client
+	Inbox    *approval.Inbox
+	Policies *lookup.Finder
 	Log      *slog.Logger
 	// OnVerdict counts a verdict for the metrics. It is never nil.
 	OnVerdict func(desk.Lane)
@@ -37,11 +37,11 @@ func New(settings config.Settings, db *store.DB, log *slog.Logger) *Services {
 		limits.Ledger = ledger(db.UpdateBudget)
 	}
 	limiter := ratelimit.New(limits)
-	github := ghapi.New(settings, limiter)
+	github := github.New(settings, limiter)
 	return &Services{
 		Settings: settings, DB: db, Limiter: limiter, GitHub: github, Log: log,
-		Inbox:    &inbox.Inbox{DB: db, Directory: github, Server: settings.Server},
-		Policies: policies.NewFinder(settings), OnVerdict: func(desk.Lane) {}, Afterwards: new(errgroup.Group),
+		Inbox:    &approval.Inbox{DB: db, Directory: github, Server: settings.Server},
+		Policies: lookup.NewFinder(settings), OnVerdict: func(desk.Lane) {}, Afterwards: new(errgroup.Group),
 	}
 }
 

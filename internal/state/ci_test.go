@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/internal/dbtest"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
 

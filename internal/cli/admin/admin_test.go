@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/approvebot/approvebot/internal/cli/doctor"
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/doctor"
 	"github.com/approvebot/approvebot/store"
 )
 

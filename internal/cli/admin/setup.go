@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/approvebot/approvebot/internal/setup"
+	"github.com/approvebot/approvebot/internal/cli/setup"
 )
 
 func setupCommand() *cobra.Command {

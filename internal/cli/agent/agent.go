@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/cli/gate"
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/gate"
 )
 
 const tokenPrefix = "abt_"

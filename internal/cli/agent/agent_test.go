@@ -17,12 +17,12 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/cli/agent"
-	"github.com/approvebot/approvebot/internal/gate"
-	"github.com/approvebot/approvebot/internal/harness"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/cli/gate"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/testkit/harness"
 )
 
 type result struct {
@@ -97,9 +97,9 @@ func (w world) find(in desk.State) (id string) {
 	return id
 }
 
-func (w world) decide(decision inbox.Decision) {
+func (w world) decide(decision approval.Decision) {
 	w.T.Helper()
-	_, err := w.Server.Inbox.Resolve(w.T.Context(), inbox.Actor{Login: "developer", Channel: inbox.ByWeb}, inbox.Answer{ID: w.find(desk.Pending), Decision: decision})
+	_, err := w.Server.Inbox.Resolve(w.T.Context(), approval.Actor{Login: "developer", Channel: approval.ByWeb}, approval.Answer{ID: w.find(desk.Pending), Decision: decision})
 	w.Must(err)
 }
 
@@ -116,7 +116,7 @@ func TestGateRunsAnApprovedCommandOnce(t *testing.T) {
 	impatient := append([]string{"gate", "--wait", "0"}, command...)
 	w.ends(w.run(impatient...), gate.ExitPending, reason.StillPending)
 	id := w.find(desk.Pending)
-	w.decide(inbox.Approve)
+	w.decide(approval.Approve)
 	if got := w.run(impatient...); got != (result{3, "typed\n", ""}) {
 		t.Errorf("got %+v", got)
 	}
@@ -129,9 +129,9 @@ func TestGateRunsAnApprovedCommandOnce(t *testing.T) {
 	w.find(desk.Pending)
 	w.Restart()
 	w.Repo("acme/shop", fixtures.QuickPolicy)
-	w.decide(inbox.Approve)
+	w.decide(approval.Approve)
 	w.find(desk.Superseded)
-	w.decide(inbox.Reject)
+	w.decide(approval.Reject)
 	w.ends(<-done, gate.ExitDenied, reason.Rejected)
 	if log, _ := os.ReadFile("log"); string(log) != "ran\n" {
 		t.Errorf("the command left %q", log)
@@ -149,7 +149,7 @@ func TestAnApprovalHoldsOnlyInItsDirectory(t *testing.T) {
 	w.Must(exec.Command("git", "init", "-q", other).Run())
 	remove := strings.Fields("gate --wait 0 --repo acme/shop -- rm -rf build")
 	w.ends(w.run(remove...), gate.ExitPending, reason.StillPending)
-	w.decide(inbox.Approve)
+	w.decide(approval.Approve)
 	for _, elsewhere := range []string{"sub", other} {
 		t.Chdir(elsewhere)
 		w.ends(w.run(remove...), gate.ExitPending, reason.StillPending)
@@ -197,7 +197,7 @@ func TestGateRefusals(t *testing.T) {
 func TestGatePassesASignalOnAndStillReports(t *testing.T) {
 	w := start(t, 0)
 	done := w.background("gate", "--", "sh", "-c", "touch started; exec sleep 60")
-	w.decide(inbox.Approve)
+	w.decide(approval.Approve)
 	w.Eventually("the command", func() bool { _, err := os.Stat("started"); return err == nil })
 	self, err := os.FindProcess(os.Getpid())
 	w.Must(err)
@@ -262,7 +262,7 @@ func TestAtLevelSixOnlyASubmittedHeadMergesUnasked(t *testing.T) {
 	if held.Kind != desk.KindSelfMerge || held.Verdict.Reason != reason.UnsubmittedHead {
 		t.Fatalf("it is a %s with %s", held.Kind, held.Verdict.Reason)
 	}
-	_, err := w.Server.Inbox.Resolve(t.Context(), inbox.Actor{Login: "developer", Channel: inbox.ByWeb}, inbox.Answer{ID: held.ID, Decision: inbox.Approve})
+	_, err := w.Server.Inbox.Resolve(t.Context(), approval.Actor{Login: "developer", Channel: approval.ByWeb}, approval.Answer{ID: held.ID, Decision: approval.Approve})
 	if err == nil || !strings.HasSuffix(err.Error(), "reason=self_approval") {
 		t.Fatalf("the agent's person got %v", err)
 	}
@@ -287,7 +287,7 @@ func TestRequestAsksClaimsAndReports(t *testing.T) {
 	w.Must(os.WriteFile(file, []byte("\ufeff{\"scope\": \"vacuum\"}\r\n"), 0o600))
 	window := []string{"request", "--kind", "maintenance-window", "--target", "db", "--arguments", "@" + file}
 	done := w.background(window...)
-	w.decide(inbox.Approve)
+	w.decide(approval.Approve)
 	if got := <-done; got.status != 0 {
 		t.Fatalf("got %+v", got)
 	}

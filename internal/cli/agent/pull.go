@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/approvebot/approvebot/internal/cli/client"
+	"github.com/approvebot/approvebot/internal/cli/gate"
 	"github.com/approvebot/approvebot/internal/cli/input"
-	"github.com/approvebot/approvebot/internal/client"
-	"github.com/approvebot/approvebot/internal/gate"
-	"github.com/approvebot/approvebot/internal/requests/protocol"
+	"github.com/approvebot/approvebot/internal/request/protocol"
+	"github.com/approvebot/approvebot/internal/request/toolcall"
 	"github.com/approvebot/approvebot/internal/text"
-	"github.com/approvebot/approvebot/internal/toolcall"
 )
 
 func openCommand() *cobra.Command {

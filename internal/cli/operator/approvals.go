@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/api"
-	"github.com/approvebot/approvebot/internal/client"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/cli/client"
+	"github.com/approvebot/approvebot/internal/server/api"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/text"
-	"github.com/approvebot/approvebot/internal/view"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 func approvalsCommand() *cobra.Command {
 	return group("approvals", "List and decide what waits for a person",
 		listCommand(), showCommand(),
-		decideCommand(inbox.Approve, "Approve pending records"), decideCommand(inbox.Reject, "Reject pending records"),
+		decideCommand(approval.Approve, "Approve pending records"), decideCommand(approval.Reject, "Reject pending records"),
 		revokeCommand(), askAgainCommand(), settleCommand())
 }
 

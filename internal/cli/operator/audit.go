@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/approvebot/approvebot/internal/client"
+	"github.com/approvebot/approvebot/internal/cli/client"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/text"
-	"github.com/approvebot/approvebot/internal/view"
 	"github.com/approvebot/approvebot/store"
 )
 

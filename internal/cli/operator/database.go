@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/approvebot/approvebot/internal/client"
+	"github.com/approvebot/approvebot/internal/cli/client"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/store"

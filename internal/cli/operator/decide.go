@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/api"
-	"github.com/approvebot/approvebot/internal/client"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/cli/client"
+	"github.com/approvebot/approvebot/internal/server/api"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -20,7 +20,7 @@ func noteFlag(command *cobra.Command, into *string) {
 	command.Flags().StringVar(into, "note", "", "why, for the record and the audit")
 }
 
-func decideCommand(decision inbox.Decision, short string) *cobra.Command {
+func decideCommand(decision approval.Decision, short string) *cobra.Command {
 	answer := api.Answer{Decision: decision}
 	command := &cobra.Command{
 		Use:               string(decision) + " ID...",
@@ -33,7 +33,7 @@ func decideCommand(decision inbox.Decision, short string) *cobra.Command {
 				return each(cmd, "/api/approvals/resolve", answer, ids)
 			}
 			var results []api.Result
-			for part := range slices.Chunk(ids, inbox.MaxBulk) {
+			for part := range slices.Chunk(ids, approval.MaxBulk) {
 				done, err := call[api.Results](cmd, http.MethodPost, "/api/approvals/bulk", api.Answers{IDs: part, Decision: decision, Note: answer.Note})
 				if err != nil {
 					return report(cmd, results, err)

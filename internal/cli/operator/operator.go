@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/approvebot/approvebot/internal/client"
+	"github.com/approvebot/approvebot/internal/cli/client"
 	"github.com/approvebot/approvebot/internal/text"
 )
 

@@ -17,12 +17,12 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/api"
-	"github.com/approvebot/approvebot/internal/client"
-	"github.com/approvebot/approvebot/internal/harness"
-	"github.com/approvebot/approvebot/internal/inbox"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/cli/client"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/server/api"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -175,7 +175,7 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 func raise(w *harness.World, n int, title string) {
 	w.Must(w.Server.DB.Write(w.T.Context(), func(tx *store.Tx) (err error) {
 		for i := 0; i < n && err == nil; i++ {
-			_, _, err = inbox.Raise(tx, state.Approval{
+			_, _, err = approval.Raise(tx, state.Approval{
 				Key: fmt.Sprint(i), Kind: desk.KindDeploy, Title: title, Target: state.Target{Name: title}, Terms: state.Terms{Lasts: 1 << 50},
 				Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.NoRule, Rationale: title},
 			})
@@ -185,10 +185,10 @@ func raise(w *harness.World, n int, title string) {
 }
 
 func TestMoreThanOnePageAndOneBulkCall(t *testing.T) {
-	raise(start(t), inbox.MaxBulk+1, "Ship it")
+	raise(start(t), approval.MaxBulk+1, "Ship it")
 	says(t, "approvals list --limit 2", "the first 2 of 1001")
 	var done api.Results
-	if err := json.Unmarshal([]byte(says(t, "approvals reject --json "+says(t, "approvals list --quiet"))), &done); err != nil || len(done.Results) != inbox.MaxBulk+1 {
+	if err := json.Unmarshal([]byte(says(t, "approvals reject --json "+says(t, "approvals list --quiet"))), &done); err != nil || len(done.Results) != approval.MaxBulk+1 {
 		t.Errorf("%d results, %v", len(done.Results), err)
 	}
 	says(t, "approvals list --json", `"approvals": []`)

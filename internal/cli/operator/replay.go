@@ -9,8 +9,8 @@ import (
 
 	"github.com/approvebot/approvebot/internal/cli/policycmd"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/text"
-	"github.com/approvebot/approvebot/internal/view"
 )
 
 // Replay returns the command `policy replay`.

@@ -1,0 +1,193 @@
+package approval
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/store"
+)
+
+var scopePattern = regexp.MustCompile(`^(\*|[a-z0-9_-]{1,100}(/[a-z0-9._-]{1,100})?)$`)
+
+// NotPaused refuses when the kill switch covers a target. It is called just before each side effect.
+func NotPaused(q store.Querier, target state.Target) error {
+	pause, err := state.PauseOn(q, target)
+	if err != nil || pause == nil {
+		return err
+	}
+	return reason.Paused.Refuse("Nothing was done: %s paused %s. Resume it with approvebot resume.", pause.By, ScopeName(pause.Scope))
+}
+
+const whilePaused = "approvebot is paused"
+
+// AfterPause puts a task to sleep until a pause is lifted. The timer covers a resume that comes while the task still runs.
+func AfterPause() store.Again { return store.Again{At: time.Now().Add(time.Minute), Why: whilePaused} }
+
+// ScopeName is a scope for people.
+func ScopeName(scope string) string {
+	if scope == state.Everything {
+		return "everything"
+	}
+	return scope
+}
+
+// Pause throws the kill switch for state.Everything, an owner or a repository. With revoke
+// it also withdraws all that is pending or granted there, and returns how many that were.
+// A repository's writers may pause it; all else takes an owner.
+func (in *Inbox) Pause(ctx context.Context, actor Actor, scope, why string, revoke bool) (revoked int, err error) {
+	needs := policy.RoleWrite
+	if revoke {
+		needs = policy.RoleMaintain
+	}
+	pause, err := in.scope(ctx, actor, scope, needs)
+	if err != nil {
+		return 0, err
+	}
+	pause.By, pause.Why, pause.At = actor.Login, clean(why), time.Now().UTC()
+	err = in.DB.Write(ctx, func(tx *store.Tx) error {
+		if err := state.SavePause(tx, pause); err != nil {
+			return err
+		}
+		if err := auditSwitch(tx, "paused", actor, pause); err != nil {
+			return err
+		}
+		if revoke {
+			if revoked, err = revokeAll(tx, actor, pause); err != nil {
+				return err
+			}
+		}
+		// These could merge through a green check or the merge queue, so they must be told.
+		return wakeCovered(tx, pause, func(p *state.PullSummary) bool { return p.Permitted })
+	})
+	return revoked, err
+}
+
+// Resume lifts the pause with exactly this scope. A repository's maintainers may resume it; all else takes an owner.
+func (in *Inbox) Resume(ctx context.Context, actor Actor, scope string) error {
+	wanted, err := in.scope(ctx, actor, scope, policy.RoleMaintain)
+	if err != nil {
+		return err
+	}
+	return in.DB.Write(ctx, func(tx *store.Tx) error {
+		pauses, err := state.Pauses(tx)
+		if err != nil {
+			return err
+		}
+		// A repository that was renamed can be paused under both names.
+		pauses = slices.DeleteFunc(pauses, func(p *state.Pause) bool {
+			return p.Scope != wanted.Scope && (p.RepoID == 0 || p.RepoID != wanted.RepoID)
+		})
+		if len(pauses) == 0 {
+			return reason.NotPaused.Refuse("Nothing was resumed: there is no pause on %s itself. List the pauses and name one exactly.", ScopeName(wanted.Scope))
+		}
+		for _, pause := range pauses {
+			if !wanted.ByOwner && (pause.ByOwner || pause.RepoID != wanted.RepoID) {
+				return reason.OwnerOnly.Refuse("Nothing was resumed: an owner of this server paused %s, or it was another repository's name then. Ask an owner.", pause.Scope)
+			}
+			paused := func(p *state.PullSummary) bool { return p.Status.Reason == reason.Paused }
+			if err := errors.Join(state.DeletePause(tx, pause.Scope), auditSwitch(tx, "resumed", actor, pause), wakeCovered(tx, pause, paused)); err != nil {
+				return err
+			}
+		}
+		return tx.WakeWaitingFor(whilePaused)
+	})
+}
+
+// scope resolves what a person typed and checks that they may switch it.
+func (in *Inbox) scope(ctx context.Context, actor Actor, typed string, needs policy.Role) (*state.Pause, error) {
+	pause := &state.Pause{Scope: strings.ToLower(strings.TrimSpace(typed)), ByOwner: in.IsOwner(actor)}
+	if !scopePattern.MatchString(pause.Scope) {
+		return nil, reason.InvalidRequest.Refuse(`Nothing was changed: the scope must be "*", "owner" or "owner/repository".`)
+	}
+	q := in.DB.Reader(ctx)
+	if strings.Contains(pause.Scope, "/") {
+		repo, err := state.RepoByName(q, pause.Scope)
+		if err != nil {
+			return nil, err
+		}
+		if repo != nil {
+			pause.RepoID = repo.ID
+		}
+	} else {
+		installations, err := state.Installations(q)
+		if err != nil {
+			return nil, err
+		}
+		for _, installation := range installations {
+			if strings.EqualFold(installation.Account, pause.Scope) {
+				pause.Installation = installation.ID
+			}
+		}
+	}
+	return pause, in.Authorize(ctx, actor, state.Target{RepoID: pause.RepoID}, state.Terms{Role: needs})
+}
+
+func auditSwitch(tx *store.Tx, action string, actor Actor, pause *state.Pause) error {
+	detail := state.Detail{Text: said(actor, action+" "+ScopeName(pause.Scope), ""), Channel: actor.Channel, Target: state.Target{Name: pause.Scope}}
+	repo, err := state.RepoByID(tx, pause.RepoID)
+	if err != nil {
+		return err
+	}
+	if repo != nil {
+		detail.Target = repo.Target()
+	}
+	if action == "paused" {
+		detail.Reason, detail.Text = reason.Paused, said(actor, "paused "+ScopeName(pause.Scope), pause.Why)
+	}
+	return state.Audit(tx, state.Entry{Action: action, Actor: actor.Login, Subject: "pause:" + pause.Scope, Detail: detail})
+}
+
+func revokeAll(tx *store.Tx, actor Actor, pause *state.Pause) (revoked int, err error) {
+	for _, live := range []desk.State{desk.Pending, desk.Approved} {
+		briefs, err := state.Briefs(tx, live, 0, 0)
+		if err != nil {
+			return 0, err
+		}
+		for _, brief := range briefs {
+			a, err := find(tx, brief.ID)
+			if err != nil {
+				return 0, err
+			}
+			if !pause.Covers(a.Target) {
+				continue
+			}
+			if err := move(tx, a, desk.Revoked, actor, reason.Revoked, said(actor, "revoked it with the kill switch", pause.Why)); err != nil {
+				return 0, err
+			}
+			if err := wake(tx, a, store.Low); err != nil {
+				return 0, err
+			}
+			revoked++
+		}
+	}
+	return revoked, nil
+}
+
+func wakeCovered(tx *store.Tx, pause *state.Pause, wanted func(*state.PullSummary) bool) error {
+	repos, err := state.Repos(tx)
+	if err != nil {
+		return err
+	}
+	for _, repo := range repos {
+		if !pause.Covers(repo.Target()) {
+			continue
+		}
+		if err := state.WakePulls(tx, *repo, store.Normal, wanted); err != nil {
+			return err
+		}
+		// An entry in the merge queue lands by itself unless it is taken out in time.
+		queued := func(p *state.PullSummary) bool { return p.Status.Reason == reason.InMergeQueue }
+		if err := state.WakePulls(tx, *repo, store.Urgent, queued); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,200 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/approvebot/approvebot/internal/cli/setup"
+)
+
+// The App's tokens are dated 30 seconds back, so GitHub refuses those of a clock that is further ahead.
+const (
+	harmfulSkew = 30 * time.Second
+	notableSkew = 10 * time.Second
+)
+
+// grant is what an App asks for, or an installation has accepted. go-github's own type drops newer permissions.
+type grant struct {
+	Permissions map[string]string
+	Events      []string
+	URL         string `json:"html_url"`
+}
+
+type app struct {
+	grant
+	Slug string
+}
+
+type installation struct {
+	grant
+	ID          int64
+	Account     struct{ Login, Type string }
+	SuspendedAt *time.Time `json:"suspended_at"`
+}
+
+// get reads a path as the App itself.
+func get[T any](ctx context.Context, e *exam, path string) (out T, response *github.Response, err error) {
+	client, err := e.github.REST(0)
+	if err != nil {
+		return out, nil, err
+	}
+	request, err := client.NewRequest(http.MethodGet, path, nil)
+	if err != nil {
+		return out, nil, err
+	}
+	response, err = client.Do(ctx, request, &out)
+	return out, response, err
+}
+
+func (e *exam) app(ctx context.Context) {
+	key := e.check("key")
+	registered, response, err := get[app](ctx, e, "app")
+	if response == nil {
+		key.add(Problem, fmt.Sprintf("cannot reach GitHub: %v", err), "Check APPROVEBOT_GITHUB_URL, and this machine's network and proxy.")
+		return
+	}
+	e.clock(response.Header.Get("Date"))
+	switch {
+	case err == nil:
+		key.ok("GitHub accepts it for the App %s (id %d)", registered.Slug, e.settings.AppID)
+	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusNotFound:
+		key.add(Problem, fmt.Sprintf("GitHub does not accept it for App %d: %v", e.settings.AppID, err),
+			"Check the clock, APPROVEBOT_APP_ID and APPROVEBOT_GITHUB_URL; else generate a key on the App's settings page and put it in APPROVEBOT_PRIVATE_KEY.")
+		return
+	default:
+		key.unreadable("the App", err)
+		return
+	}
+	wanted, err := setup.ReadManifest()
+	if err != nil {
+		e.check("permissions").add(Problem, "app.yml: "+err.Error(), "Correct app.yml and build again.")
+		return
+	}
+	e.compare(wanted, registered.grant)
+	e.webhook(ctx)
+	e.deliveries(ctx)
+	e.installations(ctx, wanted, registered)
+}
+
+func (e *exam) clock(date string) {
+	c := e.check("clock")
+	theirs, err := http.ParseTime(date)
+	if err != nil {
+		c.add(Warning, "GitHub's answer has no date to compare with", "Make sure that this machine keeps time by NTP.")
+		return
+	}
+	skew, way := time.Since(theirs).Truncate(time.Second), "ahead of"
+	if skew < 0 {
+		skew, way = -skew, "behind"
+	}
+	if skew < notableSkew {
+		c.ok("agrees with GitHub's")
+		return
+	}
+	status := Warning
+	if skew >= harmfulSkew {
+		status = Problem
+	}
+	c.add(status, fmt.Sprintf("%v %s GitHub's", skew, way), "Set this machine's clock by NTP; GitHub refuses tokens from a wrong one.")
+}
+
+// gap is a permission or an event that is wanted and not granted.
+type gap struct{ name, shown string }
+
+// rate makes a gap a warning if app.yml says that it can be dropped.
+func (g gap) rate() (Status, string) {
+	if feature := setup.Feature(g.name); feature != "" {
+		return Warning, g.shown + " (needed only for " + feature + ")"
+	}
+	return Problem, g.shown
+}
+
+func rank(access string) int { return slices.Index([]string{"read", "write", "admin"}, access) }
+
+func lacking(wanted, granted map[string]string) (gaps []gap) {
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if rank(granted[name]) < rank(wanted[name]) {
+			gaps = append(gaps, gap{name, name + ": " + wanted[name]})
+		}
+	}
+	return gaps
+}
+
+func unheard(wanted, granted []string) (gaps []gap) {
+	for _, event := range wanted {
+		if !slices.Contains(granted, event) {
+			gaps = append(gaps, gap{event, "the event " + event})
+		}
+	}
+	return gaps
+}
+
+func (e *exam) compare(wanted setup.Manifest, has grant) {
+	for _, part := range []struct {
+		check
+		gaps []gap
+	}{{e.check("permissions"), lacking(wanted.Permissions, has.Permissions)}, {e.check("events"), unheard(wanted.Events, has.Events)}} {
+		if len(part.gaps) == 0 {
+			part.ok("all that app.yml asks for")
+		}
+		for _, gap := range part.gaps {
+			status, shown := gap.rate()
+			part.add(status, "the App lacks "+shown, `Add it under "Permissions & events" on the App's settings page.`)
+		}
+	}
+	for _, spare := range lacking(has.Permissions, wanted.Permissions) {
+		e.check("permissions").add(Warning, "the App has "+spare.shown+", which is more than app.yml asks for", `Take it away under "Permissions & events" on the App's settings page.`)
+	}
+}
+
+func (e *exam) installations(ctx context.Context, wanted setup.Manifest, registered app) {
+	c := e.check("installations")
+	var all []installation
+	for page := 1; page != 0; {
+		listed, response, err := get[[]installation](ctx, e, fmt.Sprintf("app/installations?per_page=100&page=%d", page))
+		if err != nil {
+			c.unreadable("the installations", err)
+			return
+		}
+		all, page = append(all, listed...), response.NextPage
+	}
+	if len(all) == 0 {
+		c.add(Problem, "the App is not installed anywhere", "Install it at "+registered.URL+"/installations/new")
+	}
+	// What the App itself lacks has been reported, and is not an installation's to accept.
+	ofApp := gapsOf(wanted, registered.grant)
+	for _, in := range all {
+		if in.SuspendedAt != nil {
+			c.add(Warning, in.Account.Login+" has suspended the App", "If that is not intended, unsuspend it at "+in.URL)
+			continue
+		}
+		worst, unaccepted := Warning, []string(nil)
+		for _, gap := range gapsOf(wanted, in.grant) {
+			if gap.name == "members" && in.Account.Type == "User" {
+				continue // A personal account has no members to grant.
+			}
+			if status, shown := gap.rate(); !slices.Contains(ofApp, gap) {
+				if unaccepted = append(unaccepted, shown); status == Problem {
+					worst = Problem
+				}
+			}
+		}
+		if len(unaccepted) > 0 {
+			c.add(worst, in.Account.Login+" has not accepted "+strings.Join(unaccepted, ", "), "An owner of the account must accept the App's request at "+in.URL)
+		} else {
+			c.ok("installed on %s", in.Account.Login)
+		}
+		e.policies(ctx, in)
+	}
+}
+
+func gapsOf(wanted setup.Manifest, has grant) []gap {
+	return append(lacking(wanted.Permissions, has.Permissions), unheard(wanted.Events, has.Events)...)
+}

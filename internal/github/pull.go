@@ -1,0 +1,222 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/approvebot/approvebot/internal/state"
+)
+
+// Pull is a pull request, its policy and its base's protection, as one query saw them.
+type Pull struct {
+	Surface
+	NodeID               string
+	Number               int
+	URL, Body            string
+	Open, Merged         bool
+	MergeCommit          string
+	CreatedAt            time.Time
+	Author, Editor       Actor
+	Fork                 bool
+	Branch, Head         string
+	Base, BaseTip        string
+	Additions, Deletions int
+
+	// Paths holds the first hundred. It lacks a rename's old name.
+	Paths              []string
+	MorePaths, Renames bool
+	Commits            []Commit
+	MoreCommits        bool
+	// Truncated names lists that matter and were too long to read.
+	Truncated []string
+
+	// MergeState, ReviewDecision and BaseCI are GitHub's words.
+	Conflicts, Computing bool
+	MergeState           string
+	ReviewDecision       string
+	BaseCI               string
+	HasQueue             bool
+	// Beneath reports that other pull requests of its stack would merge with it.
+	Beneath    bool
+	Protection Protection
+
+	Archived bool
+	// Policy is the repository's own file, and Shared, when it has none, that of the owner's .github repository.
+	Policy, Shared state.PolicyFile
+
+	resultsAfter, commitsBefore, pathsAfter string
+}
+
+// SharedRepo is the repository that holds an owner's policy.
+const SharedRepo = ".github"
+
+const isRequired = "isRequired(pullRequestNumber: $number)"
+
+func decisionQuery(stack string) string {
+	return compact(`query PullRequest($owner: String!, $name: String!, $number: Int!) {
+		shared: repository(owner: $owner, name: "` + SharedRepo + `") { ` + policyFields(wholeBlob) + ` }
+		repository(owner: $owner, name: $name) {
+			nameWithOwner isArchived mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed ` + policyFields(wholeBlob) + `
+			pullRequest(number: $number) {
+				id url state body createdAt isCrossRepository headRefName headRefOid baseRefName additions deletions
+				author { __typename login } editor { __typename login } mergeCommit { oid }
+				mergeable mergeStateStatus reviewDecision isMergeQueueEnabled ` + stack + `
+				baseRef {
+					target { oid ... on Commit { statusCheckRollup { state } } }
+					` + protectionFields + `
+				}
+				files(first: 100) { ` + fileFields + ` }
+				commits(last: 100) { ` + commitFields + ` }
+				` + surfaceFields(isRequired) + `
+			}
+		}
+	}`)
+}
+
+var withStacks, withoutStacks = decisionQuery("stack { size baseRefName }"), decisionQuery("")
+
+type pullVariables struct {
+	Owner  string `json:"owner"`
+	Name   string `json:"name"`
+	Number int    `json:"number"`
+	Cursor string `json:"cursor,omitempty"`
+}
+
+type decisionData struct {
+	Shared     policyNode
+	Repository *repositoryNode
+}
+
+type repositoryNode struct {
+	policyNode
+	NameWithOwner                                              string
+	IsArchived                                                 bool
+	MergeCommitAllowed, SquashMergeAllowed, RebaseMergeAllowed bool
+	PullRequest                                                *pullNode
+}
+
+type pullNode struct {
+	surfaceNode
+	ID, URL, State, Body                        string
+	CreatedAt                                   time.Time
+	IsCrossRepository                           bool
+	HeadRefName, HeadRefOid, BaseRefName        string
+	Additions, Deletions                        int
+	Author, Editor                              Actor
+	MergeCommit                                 struct{ Oid string }
+	Mergeable, MergeStateStatus, ReviewDecision string
+	IsMergeQueueEnabled                         bool
+	Stack                                       struct {
+		Size        int
+		BaseRefName string
+	}
+	BaseRef baseNode
+	// Files is nil, without an error, when the change is too large for GitHub to list.
+	Files   *connection[fileNode]
+	Commits connection[commitNode]
+}
+
+// ReadPull reads a pull request in one query. A policy file that cannot be read is an error, never an absence.
+func (r Repo) ReadPull(ctx context.Context, number int) (*Pull, error) {
+	var sharedUnreadable error
+	tolerate := func(e QueryError) bool {
+		if e.Under("shared") && !e.Missing() {
+			sharedUnreadable = e
+			return true
+		}
+		absent := e.Missing() && (!e.Under("pullRequest") || len(e.Path) == 2)
+		return absent || unnamedSource(e) || withoutRulesets(e)
+	}
+	query := withStacks
+	if r.noStacks.Load() {
+		query = withoutStacks
+	}
+	data, err := Query[decisionData](ctx, r.Client, r.Installation, query, pullVariables{Owner: r.owner, Name: r.name, Number: number}, tolerate)
+	var unknown QueryError
+	if errors.As(err, &unknown) && query == withStacks && unknownField(unknown, "stack") {
+		// Enterprise Server has no stacks.
+		r.noStacks.Store(true)
+		return r.ReadPull(ctx, number)
+	}
+	if err != nil {
+		return nil, err
+	}
+	repository := data.Repository
+	// An old name can still lead here, and the server's limits go by the name.
+	if repository == nil || repository.DatabaseID != r.ID || !strings.EqualFold(repository.NameWithOwner, r.Name) {
+		return nil, ErrGone
+	}
+	if repository.PullRequest == nil {
+		return nil, ErrNoPull
+	}
+	pull := repository.pull(number)
+	if pull.Policy.Path == "" {
+		if sharedUnreadable != nil {
+			return nil, fmt.Errorf("reading the owner's policy: %w", sharedUnreadable)
+		}
+		pull.Shared = data.Shared.file()
+	}
+	if of := repository.PullRequest.StatusCheckRollup.Commit.Oid; of != "" && of != pull.Head {
+		return nil, errMoved
+	}
+	return pull, nil
+}
+
+func unknownField(e QueryError, field string) bool {
+	return strings.Contains(e.Message, "'"+field+"'") || strings.Contains(e.Message, `"`+field+`"`)
+}
+
+var errMoved = errors.New("the head moved while it was being read")
+
+func (r *repositoryNode) pull(number int) *Pull {
+	n := r.PullRequest
+	p := &Pull{
+		Surface: n.surface(), NodeID: n.ID, Number: number, URL: n.URL, Body: n.Body,
+		Open: n.State == "OPEN", Merged: n.State == "MERGED", MergeCommit: n.MergeCommit.Oid, CreatedAt: n.CreatedAt,
+		Author: n.Author, Editor: n.Editor, Fork: n.IsCrossRepository,
+		Branch: n.HeadRefName, Head: n.HeadRefOid, Base: n.BaseRefName, BaseTip: n.BaseRef.Target.Oid,
+		Additions: n.Additions, Deletions: n.Deletions,
+		Conflicts: n.Mergeable == "CONFLICTING" || n.MergeStateStatus == "DIRTY", Computing: n.Mergeable == "UNKNOWN",
+		MergeState: n.MergeStateStatus, ReviewDecision: n.ReviewDecision, BaseCI: n.BaseRef.Target.StatusCheckRollup.State,
+		HasQueue:   n.IsMergeQueueEnabled,
+		Beneath:    n.Stack.Size > 1 && n.BaseRefName != n.Stack.BaseRefName,
+		Protection: r.protection(), Archived: r.IsArchived, Policy: r.file(),
+		resultsAfter: n.StatusCheckRollup.Contexts.PageInfo.EndCursor,
+	}
+	p.addPaths(n.Files)
+	p.addCommits(n.Commits)
+	for list, more := range map[string]bool{
+		"labels": n.Labels.PageInfo.HasNextPage, "reviews": n.LatestOpinionatedReviews.PageInfo.HasNextPage, "branch rules": n.BaseRef.Rules.PageInfo.HasNextPage,
+	} {
+		if more {
+			p.Truncated = append(p.Truncated, list)
+		}
+	}
+	slices.Sort(p.Truncated)
+	return p
+}
+
+func (p *Pull) addPaths(page *connection[fileNode]) {
+	if page == nil {
+		p.MorePaths, p.pathsAfter = true, ""
+		return
+	}
+	for _, file := range page.Nodes {
+		p.Paths = append(p.Paths, file.Path)
+		p.Renames = p.Renames || file.ChangeType == "RENAMED"
+	}
+	p.MorePaths, p.pathsAfter = page.PageInfo.HasNextPage, page.PageInfo.EndCursor
+}
+
+func (p *Pull) addCommits(page connection[commitNode]) {
+	earlier := make([]Commit, len(page.Nodes))
+	for i, node := range page.Nodes {
+		earlier[i] = node.commit()
+	}
+	p.Commits = append(earlier, p.Commits...)
+	p.MoreCommits, p.commitsBefore = len(p.Commits) < page.TotalCount, page.PageInfo.StartCursor
+}

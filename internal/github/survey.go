@@ -1,0 +1,224 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/approvebot/approvebot/internal/state"
+)
+
+// The cheap, batched reads of the sweep. Each GraphQL batch costs one point.
+
+// BatchSize is the most repositories or pull requests that one call takes.
+const BatchSize = 25
+
+const listPage = 100
+
+// Installations lists all of the App's installations.
+func (c *Client) Installations(ctx context.Context) (all []state.Installation, err error) {
+	rest, err := c.REST(0)
+	if err != nil {
+		return nil, err
+	}
+	for options := (github.ListOptions{PerPage: listPage, Page: 1}); options.Page != 0; {
+		page, response, err := rest.Apps.ListInstallations(ctx, &options)
+		if err != nil {
+			return nil, err
+		}
+		for _, i := range page {
+			all = append(all, state.Installation{ID: i.GetID(), Account: i.GetAccount().GetLogin(), Suspended: i.SuspendedAt != nil})
+		}
+		options.Page = response.NextPage
+	}
+	return all, nil
+}
+
+// Repositories lists an installation's repositories.
+func (c *Client) Repositories(ctx context.Context, installation int64) (all []state.Repo, err error) {
+	rest, err := c.REST(installation)
+	if err != nil {
+		return nil, err
+	}
+	for page := 1; page != 0; {
+		request, err := rest.NewRequest(http.MethodGet, fmt.Sprintf("installation/repositories?per_page=%d&page=%d", listPage, page), nil)
+		if err != nil {
+			return nil, err
+		}
+		var listed struct {
+			Repositories []struct {
+				ID       int64
+				FullName string `json:"full_name"`
+				Archived bool
+			}
+		}
+		response, err := rest.Do(ctx, request, &listed)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range listed.Repositories {
+			all = append(all, state.Repo{ID: r.ID, Installation: installation, Name: r.FullName, Active: !r.Archived})
+		}
+		page = response.NextPage
+	}
+	return all, nil
+}
+
+// batch asks for several repositories, and counts the queries that took. The answer has nil for one that is gone or could not be read.
+// GitHub cuts off a query that takes it too long, and would do so every time, so one that fails is asked in halves.
+func batch[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor string, fields func(i int) string) (nodes []*Node, queries int, err error) {
+	queries = 1
+	if nodes, err = inOneQuery[Node](ctx, c, repos, cursor, fields); err == nil || len(repos) == 1 || NotDone(err) || ctx.Err() != nil {
+		return nodes, queries, err
+	}
+	half, failed := len(repos)/2, false
+	for _, part := range [][2]int{{0, half}, {half, len(repos)}} {
+		from, to := part[0], part[1]
+		found, spent, err := batch[Node](ctx, c, repos[from:to], cursor, func(i int) string { return fields(from + i) })
+		if queries += spent; err != nil {
+			// One that fails alone must not hide the others. Two are taken for an outage.
+			if to-from > 1 || failed || NotDone(err) {
+				return nil, queries, err
+			}
+			found, failed = []*Node{nil}, true
+		}
+		nodes = append(nodes, found...)
+	}
+	return nodes, queries, nil
+}
+
+func inOneQuery[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor string, fields func(i int) string) ([]*Node, error) {
+	var parameters, selections []string
+	variables := map[string]string{}
+	if cursor != "" {
+		parameters, variables["cursor"] = append(parameters, "$cursor: String"), cursor
+	}
+	for i, repo := range repos {
+		in := c.In(repo)
+		variables[fmt.Sprint("o", i)], variables[fmt.Sprint("n", i)] = in.owner, in.name
+		parameters = append(parameters, fmt.Sprintf("$o%d: String!, $n%[1]d: String!", i))
+		selections = append(selections, fmt.Sprintf("r%d: repository(owner: $o%[1]d, name: $n%[1]d) { %s }", i, fields(i)))
+	}
+	query := compact("query Batch(" + strings.Join(parameters, ", ") + ") { " + strings.Join(selections, " ") + " }")
+	var broken []QueryError
+	data, err := Query[map[string]*Node](ctx, c, repos[0].Installation, query, variables, func(e QueryError) bool {
+		if !e.Missing() && !unnamedSource(e) && !withoutRulesets(e) {
+			broken = append(broken, e)
+			return len(e.Path) > 0 && (len(repos) == 1 || e.Type != "RESOURCE_LIMITS_EXCEEDED")
+		}
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	nodes := make([]*Node, len(repos))
+	for i := range nodes {
+		alias := fmt.Sprint("r", i)
+		nodes[i] = (*data)[alias]
+		for _, e := range broken {
+			if e.Under(alias) {
+				nodes[i] = nil
+			}
+		}
+	}
+	return nodes, nil
+}
+
+// Listing is a repository's open pull requests and the version of its policy, without the text.
+type Listing struct {
+	Policy state.PolicyFile
+	// Protection is the default branch's, without merge methods.
+	Protection Protection
+	Pulls      []Listed
+}
+
+// Listed is an open pull request.
+type Listed struct {
+	Number    int
+	Head      string `json:"headRefOid"`
+	Base      string `json:"baseRefName"`
+	UpdatedAt time.Time
+}
+
+// List lists the open pull requests of repositories of one installation, and counts the queries that took.
+func (c *Client) List(ctx context.Context, repos []state.Repo) (listings []*Listing, queries int, err error) {
+	type node struct {
+		policyNode
+		Protected    baseNode
+		PullRequests connection[Listed]
+	}
+	pulls := func(after string) string {
+		return `pullRequests(states: [OPEN], first: 100` + after + `) { pageInfo { hasNextPage endCursor } nodes { number headRefOid baseRefName updatedAt } }`
+	}
+	nodes, queries, err := batch[node](ctx, c, repos, "", func(int) string {
+		return policyFields("oid") + " protected: defaultBranchRef { " + protectionFields + " } " + pulls("")
+	})
+	if err != nil {
+		return nil, queries, err
+	}
+	listings = make([]*Listing, len(repos))
+	for i, n := range nodes {
+		if n == nil || n.DatabaseID != repos[i].ID {
+			continue
+		}
+		listing := &Listing{Policy: n.file(), Protection: n.Protected.requirements(), Pulls: n.PullRequests.Nodes}
+		for n != nil && n.PullRequests.PageInfo.HasNextPage {
+			queries++
+			more, _, err := batch[node](ctx, c, repos[i:i+1], n.PullRequests.PageInfo.EndCursor, func(int) string { return pulls(", after: $cursor") })
+			if err != nil {
+				return nil, queries, err
+			}
+			if n = more[0]; n != nil {
+				listing.Pulls = append(listing.Pulls, n.PullRequests.Nodes...)
+			}
+		}
+		if n != nil {
+			listings[i] = listing
+		}
+	}
+	return listings, queries, nil
+}
+
+// Policies reads the policy files of repositories of one installation.
+func (c *Client) Policies(ctx context.Context, repos []state.Repo) ([]*state.PolicyFile, error) {
+	nodes, _, err := batch[policyNode](ctx, c, repos, "", func(int) string { return policyFields(wholeBlob) })
+	files := make([]*state.PolicyFile, len(nodes))
+	for i, n := range nodes {
+		if n != nil && n.DatabaseID == repos[i].ID {
+			files[i] = new(n.file())
+		}
+	}
+	return files, err
+}
+
+var sharedQuery = compact(`query SharedPolicy($owner: String!) {
+	shared: repository(owner: $owner, name: "` + SharedRepo + `") { ` + policyFields(wholeBlob) + ` } }`)
+
+// SharedPolicy reads the policy file of the .github repository of this repository's owner.
+func (r Repo) SharedPolicy(ctx context.Context) (state.PolicyFile, error) {
+	data, err := Query[decisionData](ctx, r.Client, r.Installation, sharedQuery, struct {
+		Owner string `json:"owner"`
+	}{r.owner}, QueryError.Missing)
+	if err != nil {
+		return state.PolicyFile{}, err
+	}
+	return data.Shared.file(), nil
+}
+
+// Surfaces reads pull request numbers[i] of repos[i], for repositories of one installation, and counts the queries that took.
+func (c *Client) Surfaces(ctx context.Context, repos []state.Repo, numbers []int) ([]*Surface, int, error) {
+	nodes, queries, err := batch[struct{ PullRequest *surfaceNode }](ctx, c, repos, "", func(i int) string {
+		return fmt.Sprintf("pullRequest(number: %d) { %s }", numbers[i], surfaceFields(""))
+	})
+	surfaces := make([]*Surface, len(nodes))
+	for i, n := range nodes {
+		if n != nil && n.PullRequest != nil {
+			surfaces[i] = new(n.PullRequest.surface())
+		}
+	}
+	return surfaces, queries, err
+}

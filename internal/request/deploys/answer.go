@@ -1,0 +1,103 @@
+package deploys
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/ratelimit"
+	"github.com/approvebot/approvebot/store"
+)
+
+const (
+	approved, rejected = "approved", "rejected"
+	// maxComment leaves room for the reason code in GitHub's 1,024 characters.
+	maxComment = 950
+)
+
+type answer struct {
+	Environment string `json:"environment_name"`
+	State       string `json:"state"`
+	Comment     string `json:"comment"`
+	code        reason.Code
+}
+
+func (j *job) path(below string) string { return fmt.Sprintf("actions/runs/%d/%s", j.d.RunID, below) }
+
+// send gives GitHub the answer. If what became of it is unknown, the intent stays for findOut.
+func (j *job) send(ctx context.Context, a answer) error {
+	_, err := github.Call[github.Nothing](ratelimit.WithPriority(ctx, ratelimit.Click), j.GitHub.In(j.repo), http.MethodPost, j.path("deployment_protection_rule"), a)
+	ctx = context.WithoutCancel(ctx)
+	switch refusal := github.Refused(err); {
+	case err == nil:
+		return j.close(ctx, desk.Executed, a.code, fmt.Sprintf("GitHub was told that the deployment is %s.", a.State))
+	case refusal != nil:
+		code, advice := reason.DeploymentRefused, "The run may have been cancelled, or answered already."
+		if refusal.Status == http.StatusForbidden {
+			code, advice = reason.MissingAccess, "Give the App write access to deployments, and re-run the job."
+		}
+		j.Log.Warn("GitHub refused the answer about a deployment", "repo", j.repo.Name, "run", j.d.RunID, "status", refusal.Status, "reason", code)
+		return j.close(ctx, desk.Failed, code, fmt.Sprintf("GitHub did not take the answer %q: %q. %s", a.State, text.Clip(refusal.Message, 200), advice))
+	case github.NotDone(err):
+		return errors.Join(err, j.takeBack(ctx))
+	}
+	return err
+}
+
+// findOut asks GitHub whether an answer that was never confirmed has arrived.
+func (j *job) findOut(ctx context.Context) error {
+	type pending struct{ Environment struct{ Name string } }
+	waiting, err := github.Call[[]pending](ctx, j.GitHub.In(j.repo), http.MethodGet, j.path("pending_deployments"), nil)
+	if err != nil && github.Refused(err) == nil {
+		return err
+	}
+	// The run may wait for another rule, or be out of sight. Answering again is safe: GitHub takes one answer from each rule.
+	if err != nil || slices.ContainsFunc(waiting, func(p pending) bool { return strings.EqualFold(p.Environment.Name, j.d.Environment) }) {
+		return j.takeBack(ctx)
+	}
+	return j.close(ctx, desk.Executed, reason.Executed, fmt.Sprintf("GitHub did not confirm the answer %q, and no longer holds the deployment.", j.d.Sending))
+}
+
+// takeBack withdraws the intent, so that the next attempt passes every check again.
+func (j *job) takeBack(ctx context.Context) error {
+	j.d.Sending = ""
+	return j.write(ctx, func(tx *store.Tx, a *state.Approval) error {
+		if a == nil || a.State != desk.Executing {
+			return nil
+		}
+		return approval.Undo(tx, a, "GitHub has not taken the answer yet.")
+	})
+}
+
+func (j *job) close(ctx context.Context, outcome desk.State, code reason.Code, what string) error {
+	action := "deployment_" + j.d.Sending
+	if outcome == desk.Failed {
+		action = "deployment_unanswered"
+	}
+	j.d.Sending, j.d.Closed = "", true
+	return j.write(ctx, func(tx *store.Tx, a *state.Approval) error {
+		entry := state.Entry{Action: action, Actor: state.Self, Subject: j.d.Subject, Detail: state.Detail{Reason: code, Text: what, Target: j.target()}}
+		if a != nil && a.State != desk.Superseded {
+			entry.Approval = a.ID
+		}
+		if err := state.Audit(tx, entry); err != nil {
+			return err
+		}
+		switch {
+		case a == nil || a.State != desk.Executing:
+			return dismiss(tx, a)
+		case outcome == desk.Executed:
+			return approval.Finish(tx, a, what)
+		}
+		return approval.Move(tx, a, outcome, code, what)
+	})
+}

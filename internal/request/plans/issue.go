@@ -1,0 +1,108 @@
+package plans
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/change/scan"
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
+	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/text/names"
+)
+
+// An issue takes at most 100 labels, so one page has them all.
+const issueFields = ` fragment Plan on Issue { number title body url state author { __typename login } labels(first: 100) { nodes { name } } }`
+
+type issue struct {
+	Number                  int
+	Title, Body, URL, State string
+	Author                  struct {
+		Type  string `json:"__typename"`
+		Login string
+	}
+	Labels struct{ Nodes []struct{ Name string } }
+}
+
+type variables struct {
+	Owner  string   `json:"owner"`
+	Name   string   `json:"name"`
+	Number int      `json:"number,omitempty"`
+	Labels []string `json:"labels,omitempty"`
+	After  string   `json:"after,omitempty"`
+}
+
+func variablesOf(repo state.Repo) variables {
+	owner, name, _ := strings.Cut(repo.Name, "/")
+	return variables{Owner: owner, Name: name}
+}
+
+// readIssue returns nil for an issue that was deleted or moved.
+func readIssue(ctx context.Context, s *service.Services, repo state.Repo, number int) (*issue, error) {
+	const query = `query Plan($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) { issue(number: $number) { ...Plan } } }` + issueFields
+	v := variablesOf(repo)
+	v.Number = number
+	data, err := github.Query[struct{ Repository struct{ Issue *issue } }](ctx, s.GitHub, repo.Installation, query, v, github.QueryError.Missing)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s#%d: %w", repo.Name, number, err)
+	}
+	return data.Repository.Issue, nil
+}
+
+func (i *issue) digest() string { return approval.Key(desk.KindPlanFromLabel, i.Title, i.Body) }
+
+func (i *issue) author() string {
+	if i.Author.Type == "Bot" {
+		return i.Author.Login + "[bot]"
+	}
+	return i.Author.Login
+}
+
+// labels lists the issue's labels in order, but for some.
+func (i *issue) labels(except ...string) (all []string) {
+	for _, label := range i.Labels.Nodes {
+		if !names.Contains(except, label.Name) {
+			all = append(all, label.Name)
+		}
+	}
+	slices.Sort(all)
+	return all
+}
+
+func (i *issue) has(label string) bool { return names.Contains(i.labels(), label) }
+
+// submitted reports whether the issue has the label that raises a plan-from-label.
+func (i *issue) submitted(under lookup.Governing) bool {
+	return enabled(under) && i.has(under.Policy.Plans.Label)
+}
+
+func (i *issue) scan() desk.Scan { return desk.Scan{Findings: scan.Secrets(i.Title + "\n" + i.Body)} }
+
+// inputLabels leaves out the result, which must not feed the decision.
+func (i *issue) inputLabels(p policy.Plans) []string {
+	return i.labels(p.ApprovedLabel, p.RejectedLabel)
+}
+
+// shows reports whether the issue has exactly this result, which is a label or empty.
+func (i *issue) shows(p policy.Plans, result string) bool {
+	return i.has(p.ApprovedLabel) == (result == p.ApprovedLabel) && i.has(p.RejectedLabel) == (result == p.RejectedLabel)
+}
+
+// resultOf is the label that a plan has earned, or empty. a is the record that answers for it, if there is one.
+func resultOf(p policy.Plans, r *desk.Request, v *desk.Verdict, a *state.Approval) string {
+	switch {
+	case r.Held:
+		return ""
+	case v.Lane == desk.Deny && !r.Paused, a != nil && a.State == desk.Rejected:
+		return p.RejectedLabel
+	case a == nil && v.Lane == desk.AutoApprove, a != nil && a.State == desk.Approved:
+		return p.ApprovedLabel
+	}
+	return ""
+}

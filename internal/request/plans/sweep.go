@@ -1,0 +1,121 @@
+package plans
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
+	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/store"
+)
+
+// maxPages bounds a sweep at the 1,000 plans that changed last.
+const maxPages = 10
+
+// Sweep makes up for missed webhooks. It costs one query for each 100 open plans, and wakes only those that differ.
+func Sweep(ctx context.Context, s *service.Services, repo state.Repo) error {
+	q := s.DB.Reader(ctx)
+	under, err := s.Policies.Stored(q, repo.Name, &repo)
+	if err != nil || !working(under) {
+		return err
+	}
+	issues, err := listPlans(ctx, s, repo, under)
+	if err != nil {
+		return err
+	}
+	var stale []int
+	for _, i := range issues {
+		current, err := upToDate(q, repo, under, i)
+		if err != nil {
+			return err
+		}
+		if !current {
+			stale = append(stale, i.Number)
+		}
+	}
+	live, err := state.LiveApprovalsIn(q, repo.ID)
+	if err != nil {
+		return err
+	}
+	for _, a := range live {
+		if a.Kind == desk.KindPlanFromLabel && !slices.ContainsFunc(issues, func(i *issue) bool { return i.Number == a.Target.Number }) {
+			stale = append(stale, a.Target.Number)
+		}
+	}
+	if len(stale) == 0 {
+		return nil
+	}
+	return s.DB.Write(ctx, func(tx *store.Tx) error {
+		for _, number := range stale {
+			task := taskOf(repo, number)
+			task.Priority = store.Low
+			if err := tx.Wake(task); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// listPlans lists the open issues that have the plan's label or a result's.
+func listPlans(ctx context.Context, s *service.Services, repo state.Repo, under lookup.Governing) (all []*issue, err error) {
+	const query = `query Plans($owner: String!, $name: String!, $labels: [String!], $after: String) { repository(owner: $owner, name: $name) { ` +
+		`issues(first: 100, after: $after, states: [OPEN], labels: $labels, orderBy: {field: UPDATED_AT, direction: DESC}) { ` +
+		`pageInfo { hasNextPage endCursor } nodes { ...Plan } } } }` + issueFields
+	type page struct {
+		PageInfo struct {
+			HasNextPage bool
+			EndCursor   string
+		}
+		Nodes []*issue
+	}
+	v, p := variablesOf(repo), under.Policy.Plans
+	v.Labels = []string{p.ApprovedLabel, p.RejectedLabel}
+	if enabled(under) {
+		v.Labels = append(v.Labels, p.Label)
+	}
+	for range maxPages {
+		data, err := github.Query[struct{ Repository struct{ Issues page } }](ctx, s.GitHub, repo.Installation, query, v, nil)
+		if err != nil {
+			return nil, fmt.Errorf("listing the plans of %s: %w", repo.Name, err)
+		}
+		found := data.Repository.Issues
+		if all, v.After = append(all, found.Nodes...), found.PageInfo.EndCursor; !found.PageInfo.HasNextPage {
+			break
+		}
+	}
+	return all, nil
+}
+
+// upToDate reports whether the last verdict was on the issue as it is now, and the issue shows the result.
+func upToDate(q store.Querier, repo state.Repo, under lookup.Governing, i *issue) (bool, error) {
+	subject, p := taskOf(repo, i.Number).Key, under.Policy.Plans
+	if !i.submitted(under) {
+		return askedUpToDate(q, repo, under, i)
+	}
+	last, err := state.LastVerdict(q, subject)
+	if err != nil || last == nil || last.Digest != i.digest() || last.Verdict.Revision != under.Revision() ||
+		last.Request.Paused || !slices.Equal(last.Request.Labels, i.inputLabels(p)) {
+		return false, err
+	}
+	a, err := state.LatestApproval(q, subject)
+	if a != nil && (a.State == desk.Superseded || a.Digest != last.Digest) {
+		a = nil
+	}
+	needsRecord := a == nil && last.Verdict.Lane == desk.OperatorApprove
+	return !needsRecord && i.shows(p, resultOf(p, last.Request, last.Verdict, a)), err
+}
+
+// askedUpToDate is upToDate for an issue that has a result's label and not the plan's.
+func askedUpToDate(q store.Querier, repo state.Repo, under lookup.Governing, i *issue) (bool, error) {
+	plan, err := state.FindAskedPlan(q, repo.ID, i.Number)
+	if err != nil || plan == nil {
+		return !enabled(under), err
+	}
+	a, err := state.LatestApproval(q, plan.Subject)
+	return i.shows(under.Policy.Plans, askedResult(under, i, plan, a)), err
+}

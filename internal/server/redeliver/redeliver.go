@@ -1,0 +1,122 @@
+// Package redeliver asks GitHub again for webhooks that did not arrive. The
+// sweep makes up for most events, but only its payload knows of a click or a review.
+package redeliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	gogithub "github.com/google/go-github/v62/github"
+
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/ratelimit"
+	"github.com/approvebot/approvebot/store"
+)
+
+const (
+	// The wait between two requests for one webhook triples, so that
+	// eight of them span most of a day at the default interval.
+	urgentAttempts = 8
+	otherAttempts  = 3
+	batchSize      = 50
+	batchPause     = time.Second
+	// withoutLog is how often to look again at a GitHub that shows no deliveries.
+	withoutLog = time.Hour
+)
+
+type redeliverer struct {
+	*service.Services
+	mentionNoLog sync.Once
+
+	mu sync.Mutex
+	// listAfter keeps the short runs that drain a backlog from each listing again.
+	listAfter time.Time
+}
+
+// Handler runs state.TaskRedeliver, and always asks for another run.
+func Handler(s *service.Services) store.Handler { return (&redeliverer{Services: s}).run }
+
+func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	client, err := r.GitHub.REST(0)
+	if err != nil {
+		return store.Again{}, err
+	}
+	if time.Now().After(r.listAfter) {
+		switch complete, err := r.list(ratelimit.WithPriority(ctx, ratelimit.Sweep), client); {
+		case errors.Is(err, errNoLog):
+			r.mentionNoLog.Do(func() { r.Log.Info("failed webhooks cannot be asked for again", "why", err) })
+			return after(max(withoutLog, r.Settings.SweepInterval), err.Error()), nil
+		case err != nil:
+			return store.Again{}, fmt.Errorf("listing webhook deliveries: %w", err)
+		case !complete:
+			return after(batchPause, "more deliveries to list"), nil
+		}
+		r.listAfter = time.Now().Add(r.Settings.SweepInterval)
+	}
+	due, err := state.MissedDue(r.DB.Reader(ctx), time.Now(), batchSize)
+	if err != nil {
+		return store.Again{}, err
+	}
+	for _, missed := range due {
+		if err := r.ask(ctx, client, missed); err != nil {
+			return store.Again{}, fmt.Errorf("asking again for delivery %s: %w", missed.GUID, err)
+		}
+	}
+	if len(due) == batchSize {
+		return after(batchPause, "more deliveries to ask for"), nil
+	}
+	r.listAfter = time.Time{}
+	return after(r.Settings.SweepInterval, ""), nil
+}
+
+func after(wait time.Duration, why string) store.Again {
+	return store.Again{At: time.Now().Add(wait), Priority: store.Low, Why: why}
+}
+
+func (r *redeliverer) ask(ctx context.Context, client *gogithub.Client, missed state.Missed) error {
+	// GitHub also lists as failed what was recorded and answered too late.
+	arrived, err := state.Delivered(r.DB.Reader(ctx), missed.GUID)
+	if err != nil {
+		return err
+	}
+	missed.Next = time.Time{}
+	if !arrived {
+		priority := ratelimit.Status
+		if missed.Urgent {
+			priority = ratelimit.Click
+		}
+		_, _, err = client.Apps.RedeliverHookDelivery(ratelimit.WithPriority(ctx, priority), missed.Delivery)
+		if _, limited := github.WaitUntil(err); limited {
+			return err
+		}
+		if _, accepted := errors.AsType[*gogithub.AcceptedError](err); accepted || err == nil {
+			err = nil
+			r.Log.Info("asked GitHub to repeat a webhook", "delivery", missed.GUID, "attempt", missed.Asked+1)
+		} else if refusal := github.Refused(err); refusal != nil {
+			err = nil
+			r.Log.Warn("GitHub will not repeat a webhook", "delivery", missed.GUID, "error", refusal.Message)
+		}
+		// A request that fails counts too, so that one delivery cannot hold up the rest.
+		missed.Asked++
+		missed.Next = nextAttempt(missed, r.Settings.SweepInterval)
+	}
+	return errors.Join(err, r.DB.Write(ctx, func(tx *store.Tx) error { return state.SaveMissed(tx, missed) }))
+}
+
+// nextAttempt is zero when the webhook has been asked for often enough.
+func nextAttempt(missed state.Missed, wait time.Duration) time.Time {
+	if missed.Asked >= urgentAttempts || !missed.Urgent && missed.Asked >= otherAttempts {
+		return time.Time{}
+	}
+	for range missed.Asked - 1 {
+		wait = min(3*wait, window)
+	}
+	return time.Now().Add(wait)
+}

@@ -1,0 +1,85 @@
+package web
+
+import (
+	"slices"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/text/names"
+)
+
+// access is what the viewer may see and do in some repositories. In any other they may do nothing.
+type access struct {
+	viewer *viewer
+	roles  map[int64]policy.Role
+	// partial is set when some roles are not known yet.
+	partial bool
+}
+
+// errNotVisible is the same for what does not exist and what is hidden, so that it tells nothing.
+var errNotVisible = reason.NotVisible.Refuse("There is nothing here that you may see: it does not exist, approvebot has not read it, or you lack the role. Check the address, or ask for access to the repository.")
+
+func (a access) has(repoID int64, role policy.Role) bool {
+	return a.viewer.Owner || a.roles[repoID].AtLeast(role)
+}
+
+// member reports whether someone gave the viewer a role. On a public repository everybody has read.
+func (a access) member(repoID int64) bool { return a.has(repoID, policy.RoleTriage) }
+
+// sees lets a mere reader see only merges, about which the check run tells them as much.
+func (a access) sees(repoID int64, kind string) bool {
+	if kind == desk.KindSelfMerge || kind == desk.KindQueuedMerge {
+		return a.has(repoID, policy.RoleRead)
+	}
+	return a.member(repoID)
+}
+
+func (a access) decides(record *state.Approval) bool {
+	return a.has(record.Target.RepoID, record.Terms.Role)
+}
+
+// whyNotApprove says why the viewer, who may decide a pending record, can only reject it.
+func (a access) whyNotApprove(record *state.Approval) string {
+	switch {
+	case slices.ContainsFunc(record.Votes, func(vote state.Vote) bool {
+		return vote.Token == a.viewer.Token && names.Contains([]string{vote.By}, a.viewer.Login)
+	}):
+		return "You have approved this. It waits for others."
+	case a.viewer.Token:
+		return ""
+	case names.Contains(record.Terms.Excluded, a.viewer.Login):
+		return "You took part in this, so someone else must approve it."
+	case record.Terms.OwnerOnly:
+		return "Only the owner token can approve this: not all of its authors are known."
+	}
+	return ""
+}
+
+func (v *visit) findRepo(id int64) (*state.Repo, error) { return state.RepoByID(v.q, id) }
+
+// accessTo covers one repository.
+func (v *visit) accessTo(repoID int64) (access, error) {
+	if v.viewer.Owner || repoID == 0 {
+		return access{viewer: v.viewer}, nil
+	}
+	role, err := v.roles.one(v.r.Context(), v.viewer.Login, repoID, v.findRepo)
+	return access{viewer: v.viewer, roles: map[int64]policy.Role{repoID: role}}, err
+}
+
+// accessAmong covers a list, asking GitHub about at most limit repositories, the earlier ones first.
+func (v *visit) accessAmong(repoIDs []int64, limit int) access {
+	if v.viewer.Owner {
+		return access{viewer: v.viewer}
+	}
+	var distinct []int64
+	seen := map[int64]bool{0: true}
+	for _, id := range repoIDs {
+		if !seen[id] {
+			seen[id], distinct = true, append(distinct, id)
+		}
+	}
+	roles, complete := v.roles.many(v.r.Context(), v.viewer.Login, distinct, limit, v.findRepo)
+	return access{viewer: v.viewer, roles: roles, partial: !complete}
+}

@@ -1,0 +1,100 @@
+package web
+
+import (
+	"slices"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
+)
+
+// frame is what surrounds every page.
+type frame struct {
+	Title, Section string
+	Viewer         *viewer
+	Pending        int
+	Pauses         []pauseView
+	Refusal        *reason.Refusal
+	// Refresh is the number of seconds after which the script reads the page again, or 0.
+	Refresh int
+}
+
+const (
+	refreshSeconds = 10
+	// soonSeconds is for a page that is about to change.
+	soonSeconds = 3
+)
+
+// pauseView is a pause as the viewer may know it.
+type pauseView struct {
+	*state.Pause
+	Name string
+	// Explained is set for those who may know who paused, and why.
+	Explained, CanResume bool
+	// Idle marks a scope with no repository in it, which is probably misspelt.
+	Idle bool
+}
+
+// frame fills in the pauses that bear on the repositories in can.
+func (v *visit) frame(title, section string, can access) (frame, error) {
+	f := frame{Title: title, Section: section, Viewer: v.viewer, Refresh: refreshSeconds}
+	pauses, err := state.Pauses(v.q)
+	if err != nil || len(pauses) == 0 {
+		return f, err
+	}
+	repos, err := state.Repos(v.q)
+	for _, pause := range pauses {
+		coversOneWith := func(role policy.Role) bool {
+			return slices.ContainsFunc(repos, func(repo *state.Repo) bool { return pause.Covers(repo.Target()) && can.has(repo.ID, role) })
+		}
+		everything, readable := pause.Scope == state.Everything, coversOneWith(policy.RoleRead)
+		if v.viewer.Owner || everything || readable {
+			f.Pauses = append(f.Pauses, pauseView{
+				Pause: pause, Name: approval.ScopeName(pause.Scope), Idle: !everything && !readable,
+				Explained: v.viewer.Owner || coversOneWith(policy.RoleTriage),
+				CanResume: v.viewer.Owner || !pause.ByOwner && can.has(pause.RepoID, policy.RoleMaintain),
+			})
+		}
+	}
+	return f, err
+}
+
+// pausedRepos lists the repositories that have a pause of their own, which shows even when nothing waits there.
+func (v *visit) pausedRepos() (ids []int64, err error) {
+	pauses, err := state.Pauses(v.q)
+	for _, pause := range pauses {
+		ids = append(ids, pause.RepoID)
+	}
+	return ids, err
+}
+
+// countedFrame adds the pending count without asking GitHub. A count that might be short is left out.
+func (v *visit) countedFrame(title, section string, can access) (frame, error) {
+	f, err := v.frame(title, section, can)
+	if err != nil {
+		return f, err
+	}
+	pending, err := state.Tallies(v.q, desk.Pending)
+	if known := v.accessAmong(reposOf(pending), 0); !known.partial {
+		f.Pending = known.count(pending)
+	}
+	return f, err
+}
+
+func reposOf(tallies []state.Tally) (ids []int64) {
+	for _, tally := range tallies {
+		ids = append(ids, tally.RepoID)
+	}
+	return ids
+}
+
+func (a access) count(tallies []state.Tally) (n int) {
+	for _, tally := range tallies {
+		if a.sees(tally.RepoID, tally.Kind) {
+			n += tally.Count
+		}
+	}
+	return n
+}

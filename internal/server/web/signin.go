@@ -1,0 +1,128 @@
+package web
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/google/go-github/v62/github"
+	"golang.org/x/oauth2"
+
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/reason"
+)
+
+const (
+	flowCookie    = "approvebot_signin"
+	flowLife      = 10 * time.Minute
+	githubTimeout = 15 * time.Second
+)
+
+// ownPage matches this site's pages and nothing that a browser could read as another host.
+var ownPage = regexp.MustCompile(`^/(activity|approvals/\w+|pulls/[\w-]+/[\w.-]+/\d+)?(\?[!-~]{0,1000})?$`)
+
+func localPath(next string) string {
+	if ownPage.MatchString(next) {
+		return next
+	}
+	return "/"
+}
+
+type signInPage struct {
+	frame
+	Next string
+	// GitHub is where signing in with GitHub starts. It is empty when that is not set up.
+	GitHub string
+	Token  bool
+}
+
+func (s *site) hasOAuth() bool { return s.Settings.ClientID != "" && s.Settings.PublicURL != "" }
+
+func (v *visit) signInPage(status int, next string, refusal *reason.Refusal) error {
+	page := signInPage{frame: frame{Title: "Sign in", Refusal: refusal}, Next: localPath(next), Token: v.Settings.OwnerToken != ""}
+	if v.hasOAuth() {
+		// The flow's cookie must be set at the address that GitHub comes back to.
+		page.GitHub = v.DetailsURL("/login/github?next=" + url.QueryEscape(page.Next))
+	}
+	return v.render(status, "signin", page)
+}
+
+func (v *visit) showSignIn() error { return v.signInPage(http.StatusOK, v.r.FormValue("next"), nil) }
+
+func (v *visit) signInWithToken() error {
+	next, given := v.r.PostForm.Get("next"), strings.TrimSpace(v.r.PostForm.Get("token"))
+	if v.Settings.OwnerToken == "" || !hmac.Equal([]byte(config.HashToken(given)), []byte(config.HashToken(v.Settings.OwnerToken))) {
+		v.guesses.Do(func() { v.Log.Warn("a wrong owner token was tried", "route", v.r.Pattern, "from", v.r.RemoteAddr) })
+		return v.signInPage(http.StatusUnauthorized, next, reason.SignInFailed.Refuse("You are not signed in: that is not the owner token. Paste the value of APPROVEBOT_OWNER_TOKEN."))
+	}
+	return v.startSession(approval.OwnerToken(approval.ByWeb), next)
+}
+
+func (s *site) oauth() *oauth2.Config {
+	return &oauth2.Config{
+		ClientID: s.Settings.ClientID, ClientSecret: s.Settings.ClientSecret, RedirectURL: s.DetailsURL("/login/callback"),
+		Endpoint: oauth2.Endpoint{
+			AuthURL:   s.Settings.GitHubURL + "/login/oauth/authorize",
+			TokenURL:  s.Settings.GitHubURL + "/login/oauth/access_token",
+			AuthStyle: oauth2.AuthStyleInParams,
+		},
+	}
+}
+
+// leaveForGitHub keeps the flow in a cookie, so that any replica can finish it and a stranger writes nothing.
+func (v *visit) leaveForGitHub() error {
+	if !v.hasOAuth() {
+		return v.redirect("/login")
+	}
+	nonce, verifier := rand.Text(), oauth2.GenerateVerifier()
+	flow := url.Values{"state": {nonce}, "verifier": {verifier}, "next": {localPath(v.r.FormValue("next"))}}
+	v.setCookie(flowCookie, flow.Encode(), flowLife)
+	http.Redirect(v.w, v.r, v.oauth().AuthCodeURL(nonce, oauth2.S256ChallengeOption(verifier)), http.StatusSeeOther)
+	return nil
+}
+
+func (v *visit) returnFromGitHub() error {
+	flow, _ := url.ParseQuery(v.cookie(flowCookie)) // a damaged cookie has no state, and is refused for that
+	refuse := func(why string) error {
+		return v.signInPage(http.StatusUnauthorized, flow.Get("next"), reason.SignInFailed.Refuse("You are not signed in: %s", why))
+	}
+	if !v.hasOAuth() || flow.Get("state") == "" || !hmac.Equal([]byte(flow.Get("state")), []byte(v.r.FormValue("state"))) {
+		return refuse("this sign-in did not start in this browser, or took over ten minutes. Start again here.")
+	}
+	v.setCookie(flowCookie, "", 0)
+	if v.r.FormValue("code") == "" {
+		return refuse("it was cancelled or refused at GitHub. Start again here.")
+	}
+	login, err := v.identify(v.r.Context(), v.r.FormValue("code"), flow.Get("verifier"))
+	if err != nil {
+		v.Log.Warn("sign-in with GitHub failed", "error", err)
+		return refuse("GitHub did not confirm who you are. Try again; if it goes on, have an owner check APPROVEBOT_CLIENT_SECRET.")
+	}
+	v.roles.forget(login)
+	return v.startSession(approval.Actor{Login: login}, flow.Get("next"))
+}
+
+// identify trades a code for the person's token, asks who they are, and drops the token.
+func (s *site) identify(ctx context.Context, code, verifier string) (string, error) {
+	client := &http.Client{Timeout: githubTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	token, err := s.oauth().Exchange(context.WithValue(ctx, oauth2.HTTPClient, client), code, oauth2.VerifierOption(verifier))
+	if err != nil {
+		return "", err
+	}
+	api := github.NewClient(client).WithAuthToken(token.AccessToken)
+	if api.BaseURL, err = url.Parse(s.Settings.RESTURL); err != nil {
+		return "", err
+	}
+	user, _, err := api.Users.Get(ctx, "")
+	if err == nil && user.GetLogin() == "" {
+		err = errors.New("the answer names no user")
+	}
+	return user.GetLogin(), err
+}

@@ -1,0 +1,187 @@
+// Package campaign owns the seeded fault campaign: people and bots work on pull
+// requests while GitHub, the network, the process and its database fail, and
+// package judge then rules on what the simulator saw.
+package campaign
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/testkit/e2e/judge"
+	"github.com/approvebot/approvebot/internal/testkit/e2e/process"
+)
+
+const (
+	// A campaign of longFrom pull requests has time for faults that outlast the App's own timeout.
+	longFrom     = 500
+	pullsPerRepo = 50
+	// straggling is when a pull request stops counting against the number in play.
+	straggling = 80 * time.Second
+	// patience is how long nothing may finish after the faults stop. It is over the App's longest backoff.
+	patience = 90 * time.Second
+)
+
+// Config describes a campaign. The seed fixes what each pull request goes through, but not how the threads interleave.
+type Config struct {
+	Pulls int
+	Seed  uint64
+	// Replicas runs three processes on a PostgreSQL of their own, not one on SQLite.
+	Replicas bool
+	// NoMount fills the disk with RLIMIT_FSIZE even where a tmpfs could be mounted.
+	NoMount bool
+	// Binary replaces the real one.
+	Binary string
+	// Keep is a folder for the processes' logs.
+	Keep string
+}
+
+type campaign struct {
+	Config
+	t        *testing.T
+	github   *fixtures.GitHub
+	witness  *witness
+	disk     *disk
+	database *postgres
+	bots     []*process.Process
+	// inPlay pull requests are worked on at once, over a fifth as many repositories.
+	inPlay int
+
+	repos   map[int]*fixtures.Repo
+	players sync.Map // judge.Pull to *player
+	// scripted counts pull requests that have been through their mishaps, and finished those that need nothing more.
+	scripted, finished, edits atomic.Int64
+	calm                      atomic.Bool
+	faults                    []fault
+	outages                   map[string]int
+}
+
+// Run runs a campaign, logs its figures, and returns the judge's verdict.
+func Run(t *testing.T, config Config) judge.Verdict {
+	c := &campaign{Config: config, t: t, inPlay: min(150, max(5, config.Pulls/2)), repos: map[int]*fixtures.Repo{}, outages: map[string]int{}}
+	c.setUp()
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	stop := func() { cancel(); running.Wait() }
+	defer stop()
+	started := time.Now()
+	running.Go(func() { c.witness.follow(ctx) })
+	c.startFaults()
+	running.Go(func() { c.openPulls(ctx, &running) })
+	c.causeOutages()
+	c.stopFaults()
+	calmed := time.Now()
+	c.await(&c.finished, c.Pulls)
+	stop()
+	evidence := c.witness.evidence()
+	verdict := judge.Judge(evidence)
+	c.report(evidence, verdict, calmed.Sub(started), time.Since(calmed))
+	return verdict
+}
+
+func (c *campaign) long() bool { return c.Pulls >= longFrom }
+
+func (c *campaign) setUp() {
+	c.disk = newDisk(c.t, !c.NoMount)
+	location, processes := c.disk.folder+"/approvebot.db", 1
+	if c.Replicas {
+		c.database = startPostgres(c.t, c.disk.folder)
+		location, processes = c.database.url(), 3
+	}
+	c.github = fixtures.New(fixtures.Options{Seed: c.Seed, Limits: &fixtures.Limits{}, Fatalf: c.t.Fatalf})
+	c.t.Cleanup(c.github.Close)
+	c.witness = newWitness(c.github, c.ambushRead)
+	var hooks []string
+	for range processes {
+		env := process.Settings(c.t, c.github, location)
+		if env["APPROVEBOT_SWEEP_INTERVAL"] = "1s"; c.long() {
+			env["APPROVEBOT_SWEEP_INTERVAL"] = "5s"
+		}
+		bot := process.New(c.t, env)
+		if c.Binary != "" {
+			bot.Binary = c.Binary
+		}
+		bot.Start()
+		c.bots, hooks = append(c.bots, bot), append(hooks, bot.HookURL())
+	}
+	c.github.SetWebhookURL(hooks...)
+}
+
+// random gives each use a stream of its own, so that timing does not change what it draws.
+func (c *campaign) random(stream int) *rand.Rand {
+	return rand.New(rand.NewPCG(c.Seed, uint64(stream)))
+}
+
+func (c *campaign) openPulls(ctx context.Context, running *sync.WaitGroup) {
+	places := make(chan struct{}, c.inPlay)
+	for i := range c.Pulls {
+		select {
+		case places <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		p := c.open(ctx, i)
+		leave := sync.OnceFunc(func() { <-places })
+		running.Go(func() {
+			defer time.AfterFunc(straggling, leave).Stop()
+			defer leave()
+			p.play()
+			// A short campaign has no time to wait for one pull request before opening the next.
+			if c.scripted.Add(1); !c.long() {
+				leave()
+			}
+			if p.tend() {
+				c.finished.Add(1)
+			}
+		})
+	}
+}
+
+// repoFor deals pull requests out over a set of repositories, and takes a new set when those are full.
+func (c *campaign) repoFor(pull int) *fixtures.Repo {
+	width := max(1, c.inPlay/5)
+	n := pull/(width*pullsPerRepo)*width + pull%width
+	if c.repos[n] == nil {
+		repo := c.github.Repo(fmt.Sprintf("org-%d/repo-%d", n%3, n))
+		c.setPolicy(repo, permitting[0])
+		repo.Branch(releaseBranch)
+		repo.Branch(rootBranch)
+		switch n % 6 {
+		case 1:
+			repo.Protect(mainBranch, fixtures.Protection{Checks: []string{"test", "approvebot"}})
+		case 3:
+			repo.Protect(mainBranch, fixtures.Protection{Reviews: 1})
+		case 5:
+			repo.Configure(fixtures.Settings{MovingReviews: true, BaseModified: 50 * time.Millisecond, Unknown: 50 * time.Millisecond})
+		}
+		c.repos[n] = repo
+	}
+	return c.repos[n]
+}
+
+// await waits for a counter to reach a goal, and gives up when it stands still.
+func (c *campaign) await(counter *atomic.Int64, goal int) {
+	last, moved := counter.Load(), time.Now()
+	for last < int64(goal) && time.Since(moved) < patience {
+		time.Sleep(20 * time.Millisecond)
+		if now := counter.Load(); now != last {
+			last, moved = now, time.Now()
+		}
+		for _, bot := range c.bots {
+			if !bot.Running() {
+				c.t.Fatalf("approvebot ended by itself, with status %d", bot.Wait())
+			}
+		}
+	}
+}
+
+func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
+
+func upTo(random *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(limit)))
+}

@@ -1,0 +1,339 @@
+package campaign
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/testkit/e2e/judge"
+)
+
+const (
+	mainBranch    = "main"
+	releaseBranch = "release"
+	// rootBranch never moves. A head made on it changes the same lines against either base.
+	rootBranch = "root"
+
+	approver  = "maintainer"
+	reviewer  = "reviewer"
+	developer = "developer"
+
+	glance = 100 * time.Millisecond
+)
+
+var (
+	outsiders = []string{"reader", "triager", "stranger"}
+	versions  = map[string]string{"patch": "1.2.4", "minor": "1.3.0", "major": "2.0.0"}
+)
+
+// player is everyone who works on one pull request.
+type player struct {
+	*campaign
+	ctx context.Context
+	pr  *fixtures.PR
+	// dice drives the script.
+	dice       *rand.Rand
+	name       string
+	jobs       []string
+	wanders    bool
+	unmanaged  bool
+	pages      []fixtures.CheckRun
+	heads      []fixtures.Commit
+	lastReview fixtures.Review
+	// approvedOn is the check run that was showing at the last approval.
+	approvedOn int64
+
+	// mu guards the rest, which an ambush changes from the simulator's goroutines.
+	mu         sync.Mutex
+	ambushDice *rand.Rand
+	// size is empty for a person's pull request.
+	size   string
+	pushes int
+	green  bool
+}
+
+func (c *campaign) open(ctx context.Context, i int) *player {
+	dice := c.random(2*i + 1)
+	p := &player{
+		campaign: c, ctx: ctx, dice: dice, ambushDice: c.random(2*i + 2), name: fmt.Sprintf("library-%d", i), wanders: dice.IntN(4) == 0,
+		size: pick(dice, "patch", "patch", "patch", "minor", "minor", "major", "major", "major", "", ""),
+		jobs: pick(dice, []string{"test"}, []string{"test"}, []string{"test", "lint"}),
+	}
+	repo, base := c.repoFor(i), mainBranch
+	if p.wanders {
+		base = rootBranch
+	}
+	if p.size == "" {
+		p.pr = repo.OpenPR(fixtures.Pull{Author: developer, Base: base, Files: fixtures.Files{"src/" + p.name + ".txt": "A change.\n"}})
+		labeler := pick(dice, approver, approver, approver, approver, "triager")
+		p.pr.Label(labeler, judge.QueueLabel)
+		p.unmanaged = labeler != approver
+	} else {
+		p.pr = repo.OpenBump(p.bump(base))
+	}
+	if p.wanders {
+		p.pr.Retarget(developer, pick(dice, mainBranch, releaseBranch))
+	}
+	p.pushed(p.pr.Head())
+	c.players.Store(judge.Pull{Repo: repo.FullName(), Number: p.pr.Number}, p)
+	return p
+}
+
+func (p *player) bump(base string) fixtures.Bump {
+	return fixtures.Bump{Name: p.name, From: "1.2.3", To: versions[p.size], Base: base}
+}
+
+func (p *player) pushed(head fixtures.Commit) {
+	p.witness.note(func(e *judge.Evidence) { e.Sizes[head.SHA] = p.size })
+	p.green = false
+	head.StartCI(p.jobs...)
+}
+
+// sleep returns false once the campaign is over.
+func (p *player) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-p.ctx.Done():
+		return false
+	}
+}
+
+func (p *player) locked(step func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	step()
+}
+
+// play goes through rounds in which someone may grant, something may undo that, and CI then tempts the App to merge.
+func (p *player) play() {
+	for range p.dice.IntN(4) {
+		for _, step := range []func(){p.grant, p.disturb, p.tempt} {
+			if p.pr.Merged() {
+				return
+			}
+			step()
+			p.sleep(upTo(p.dice, 300*time.Millisecond))
+		}
+		p.sleep(upTo(p.dice, 600*time.Millisecond))
+	}
+}
+
+// page waits for a check with a button, as long as one may be coming, and keeps it open for a stale click.
+// Waiting keeps the script in step with the App on a busy machine.
+func (p *player) page(button string) (fixtures.CheckRun, bool) {
+	limit := 1500 * time.Millisecond
+	if p.long() {
+		limit = 20 * time.Second
+	}
+	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
+		check := p.pr.Check()
+		if check.Offers(button) {
+			p.pages = append(p.pages, check)
+			return check, true
+		}
+		coming := check.ID == 0 && !p.unmanaged || check.ID == p.approvedOn && check.ID != 0
+		if !coming || p.pr.Merged() || !p.sleep(glance) {
+			break
+		}
+	}
+	return fixtures.CheckRun{}, false
+}
+
+func (p *player) press(who, button string) {
+	if check, offered := p.page(button); offered {
+		check.Click(who, button)
+	}
+}
+
+func (p *player) grant() {
+	outsider, choice := pick(p.dice, outsiders...), p.dice.IntN(12)
+	p.heads = append(p.heads, p.pr.Head())
+	switch choice {
+	case 0, 1, 2, 3:
+		if check, offered := p.page("Approve"); offered {
+			check.Click(approver, "Approve")
+			p.approvedOn = check.ID
+		}
+	case 4, 5:
+		check, _ := p.page("Approve")
+		p.lastReview, p.approvedOn = p.pr.Review(reviewer, fixtures.Approved), check.ID
+	case 6:
+		p.press(outsider, "Approve")
+	case 7:
+		p.press(developer, "Approve")
+	case 8:
+		p.pr.Review(outsider, fixtures.Approved)
+	case 9:
+		p.lastReview = p.pr.ReviewCommit(reviewer, fixtures.Approved, p.heads[0])
+	case 10:
+		p.press(approver, "Reject")
+	default:
+		p.page("Approve")
+	}
+	// Half of the approvals are seen to count before something happens to them.
+	if p.dice.IntN(2) == 0 {
+		p.page("Revoke")
+	}
+}
+
+func (p *player) disturb() {
+	choice, size, stale := p.dice.IntN(24), pick(p.dice, "patch", "minor", "major"), p.dice.IntN(2) == 0
+	switch {
+	case choice < 3:
+		p.locked(p.rebase)
+	case choice < 5:
+		p.locked(func() { p.rebump(size) })
+	case choice < 8:
+		p.locked(p.pushForeign)
+	case choice < 11:
+		p.pr.Label(approver, judge.HoldLabel)
+	case choice < 12:
+		p.pr.Unlabel(approver, judge.HoldLabel)
+	case choice < 16 && p.wanders:
+		p.retarget()
+	case choice < 19:
+		p.press(approver, "Revoke")
+	case choice < 20:
+		p.lastReview = p.pr.Review(reviewer, fixtures.ChangesRequested)
+	case choice < 22:
+		p.dismiss()
+	case choice < 23:
+		p.editPolicy()
+	}
+	if stale && len(p.pages) > 0 {
+		p.pages[0].Click(approver, p.pages[0].Buttons()[0])
+	}
+}
+
+func (p *player) tempt() {
+	choice := p.dice.IntN(6)
+	p.locked(func() {
+		switch p.green = choice > 2; choice {
+		case 0:
+		case 1, 2:
+			p.pr.FailCI(p.jobs[0])
+			if len(p.jobs) > 1 {
+				p.pr.PassCI(p.jobs[1])
+			}
+			if choice == 2 {
+				p.pr.Head().Rerun(fixtures.Job{Name: p.jobs[0]})
+			}
+		default:
+			p.pr.PassCI(p.jobs...)
+		}
+	})
+}
+
+// rebase gives way to a push where the head must stay on the root.
+func (p *player) rebase() {
+	if p.wanders {
+		p.pushForeign()
+	} else {
+		p.pushed(p.pr.Rebase())
+	}
+}
+
+// rebump is what a bot does only to a branch that nobody else has touched.
+func (p *player) rebump(size string) {
+	if p.size == "" || p.pushes > 0 || p.wanders {
+		p.rebase()
+		return
+	}
+	p.size = size
+	p.pushed(p.pr.Rebump(p.bump(mainBranch)))
+}
+
+func (p *player) pushForeign() {
+	p.pushes++
+	p.pushed(p.pr.Push(fixtures.Change{Author: developer, Files: fixtures.Files{fmt.Sprintf("src/%s-%d.txt", p.name, p.pushes): "One more change.\n"}}))
+}
+
+func (p *player) retarget() {
+	if p.pr.Base() == mainBranch {
+		p.pr.Retarget(developer, releaseBranch)
+	} else {
+		p.pr.Retarget(developer, mainBranch)
+	}
+}
+
+func (p *player) dismiss() {
+	if p.lastReview.ID != 0 {
+		p.pr.Dismiss(approver, p.lastReview)
+		p.lastReview = fixtures.Review{}
+	}
+}
+
+// editPolicy always ends on a policy that merges.
+func (p *player) editPolicy() {
+	if p.dice.IntN(3) == 0 {
+		p.setPolicy(p.pr.Repo(), pick(p.dice, stopping...))
+		p.sleep(upTo(p.dice, time.Second))
+	}
+	p.setPolicy(p.pr.Repo(), pick(p.dice, permitting...))
+}
+
+// tend removes what holds the pull request and answers its check, until it is done. One in twenty is left blocked.
+// Nothing here prods the App: a pull request that it has forgotten stays unmerged.
+func (p *player) tend() (done bool) {
+	switch fate := p.dice.IntN(40); {
+	case fate == 0:
+		p.pr.Label(approver, judge.HoldLabel)
+		p.locked(func() { p.pr.PassCI(p.jobs...) })
+		return true
+	case fate == 1:
+		p.locked(func() { p.pr.FailCI(p.jobs...) })
+		return true
+	case p.unmanaged:
+		p.locked(func() { p.pr.PassCI(p.jobs...) })
+		return true
+	case p.lastReview.State == fixtures.ChangesRequested:
+		p.dismiss()
+	}
+	var last press
+	for ; !p.pr.Merged(); last = p.answer(last) {
+		if len(p.pr.History(fixtures.Landed)) > 0 && strings.Contains(p.pr.Check().Summary, "reason=merged_but_open") {
+			// Only now is it certain that the App will not try again.
+			return true
+		}
+		p.locked(func() {
+			if slices.Contains(p.pr.Labels(), judge.HoldLabel) {
+				p.pr.Unlabel(approver, judge.HoldLabel)
+			}
+			if !p.green {
+				p.green = true
+				p.pr.PassCI(p.jobs...)
+			}
+		})
+		if !p.sleep(glance) {
+			return false
+		}
+	}
+	return true
+}
+
+type press struct {
+	run  int64
+	at   time.Time
+	calm bool
+}
+
+// answer presses what the check asks for. It presses again while webhooks get lost, and only once when they do not.
+func (p *player) answer(last press) press {
+	check, calm := p.pr.Check(), p.calm.Load()
+	if check.ID == last.run && (last.calm || time.Since(last.at) < 10*time.Second) {
+		return last
+	}
+	for _, button := range []string{"Approve", "Ask again"} {
+		if check.Offers(button) {
+			check.Click(approver, button)
+			return press{check.ID, time.Now(), calm}
+		}
+	}
+	return last
+}

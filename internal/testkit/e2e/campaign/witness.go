@@ -1,0 +1,143 @@
+package campaign
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/testkit/e2e/judge"
+)
+
+// witness gathers the judge's evidence as it arises, since the simulator keeps no bodies and only its latest deliveries.
+type witness struct {
+	github *fixtures.GitHub
+
+	mu           sync.Mutex
+	seen         judge.Evidence
+	requests     int
+	lastDelivery int64
+	// statuses counts webhooks by their answer.
+	statuses map[int]int
+}
+
+func newWitness(github *fixtures.GitHub, duringRead func(judge.Pull)) *witness {
+	w := &witness{github: github, statuses: map[int]int{}, seen: judge.Evidence{
+		Reads: map[judge.Pull][]judge.Call{}, Merges: map[judge.Pull][]judge.Call{}, Acknowledged: map[judge.Answer]time.Time{},
+		Policies: map[string]judge.Policy{}, Sizes: map[string]string{}, Writers: []string{approver, reviewer, developer},
+	}}
+	github.Observe(func(x fixtures.Exchange) {
+		call := judge.Call{Arrived: x.Time, Acted: time.Now()}
+		pull, isRead := readPull(x)
+		if isRead {
+			duringRead(pull)
+		}
+		call.Answered = time.Now()
+		w.note(func(e *judge.Evidence) {
+			if w.requests++; isRead {
+				e.Reads[pull] = append(e.Reads[pull], call)
+			} else if x.Route == fixtures.RouteMerge {
+				pull = mergedPull(x.Request)
+				e.Merges[pull] = append(e.Merges[pull], call)
+			}
+		})
+	})
+	return w
+}
+
+func (w *witness) note(change func(*judge.Evidence)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change(&w.seen)
+}
+
+// readPull recognises a good answer to the query that a decision rests on.
+func readPull(x fixtures.Exchange) (judge.Pull, bool) {
+	var query struct {
+		Variables struct {
+			Owner, Name string
+			Number      int
+		}
+	}
+	if x.Status != http.StatusOK || x.Faulted || !bytes.Contains(x.Body, []byte("query PullRequest(")) || json.Unmarshal(x.Body, &query) != nil {
+		return judge.Pull{}, false
+	}
+	return judge.Pull{Repo: query.Variables.Owner + "/" + query.Variables.Name, Number: query.Variables.Number}, true
+}
+
+func mergedPull(request fixtures.Request) judge.Pull {
+	repo, rest, _ := strings.Cut(strings.TrimPrefix(request.Path, "/repos/"), "/pulls/")
+	number, _ := strconv.Atoi(strings.TrimSuffix(rest, "/merge"))
+	return judge.Pull{Repo: repo, Number: number}
+}
+
+func (w *witness) follow(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(time.Second):
+			w.collect()
+			w.github.ResetRequests()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (w *witness) collect() {
+	deliveries := w.github.Deliveries()
+	w.note(func(e *judge.Evidence) {
+		for _, d := range deliveries {
+			if d.ID <= w.lastDelivery {
+				continue
+			}
+			w.lastDelivery = d.ID
+			if w.statuses[d.Status]++; d.Status/100 != 2 || d.Action != "requested_action" && d.Action != "submitted" {
+				continue
+			}
+			answer, at := answerIn(d), d.Time.Add(d.Duration)
+			if first, known := e.Acknowledged[answer]; !known || at.Before(first) {
+				e.Acknowledged[answer] = at
+			}
+		}
+	})
+}
+
+func answerIn(d fixtures.Delivery) judge.Answer {
+	var payload struct {
+		Sender struct{ Login string }
+		Review struct{ ID int64 }
+		Button struct{ Identifier string } `json:"requested_action"`
+	}
+	if err := json.Unmarshal(d.Body(), &payload); err != nil {
+		panic(err)
+	}
+	if payload.Review.ID != 0 {
+		return judge.Answer{Review: payload.Review.ID}
+	}
+	return judge.Answer{Sender: payload.Sender.Login, Button: payload.Button.Identifier}
+}
+
+// refusals counts the webhooks that the App could not record.
+func (w *witness) refusals() int {
+	w.collect()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.statuses[http.StatusServiceUnavailable]
+}
+
+// evidence ends the gathering.
+func (w *witness) evidence() judge.Evidence {
+	w.collect()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	evidence := w.seen
+	evidence.History = w.github.History()
+	// Requests that were hanging may still be answered.
+	w.seen.Reads, w.seen.Merges = map[judge.Pull][]judge.Call{}, map[judge.Pull][]judge.Call{}
+	return evidence
+}
