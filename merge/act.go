@@ -9,7 +9,7 @@ import (
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -30,7 +30,7 @@ func (p *pass) act(ctx context.Context, s step) (next step, err error) {
 		p.pull.Refusals++
 		return s, nil
 	case s.Reason == reason.Dequeued && p.pull.Parked == nil:
-		return p.park(ctx, state.Parked{Status: leftQueue, Final: true})
+		return p.park(ctx, stored.Parked{Status: leftQueue, Final: true})
 	case s.action == updateBranch:
 		next, err = p.updateBranch(ctx, s)
 	case s.action == mergeNow:
@@ -77,7 +77,7 @@ func (p *pass) effect(ctx context.Context, action string, remember func(), call 
 func (p *pass) done(ctx context.Context, action, why string) error {
 	p.log.Info(action, "head", p.pull.Head)
 	return p.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		return errors.Join(p.audit(tx, action, state.Detail{Text: why}), p.saveInterim(tx))
+		return errors.Join(p.audit(tx, action, stored.Detail{Text: why}), p.saveInterim(tx))
 	})
 }
 
@@ -139,7 +139,7 @@ func (p *pass) withdrawReview(ctx context.Context, s step) (err error) {
 
 func (p *pass) review(ctx context.Context) error {
 	body := fmt.Sprintf("approvebot permits commit %s. %s", p.pull.Head, text.Markdown(p.authority()))
-	return p.effect(ctx, "review_submitted", func() { p.pull.Review = &state.OwnReview{Head: p.pull.Head, Base: p.pull.Base} }, func(ctx context.Context) (err error) {
+	return p.effect(ctx, "review_submitted", func() { p.pull.Review = &stored.OwnReview{Head: p.pull.Head, Base: p.pull.Base} }, func(ctx context.Context) (err error) {
 		p.pull.Review.ID, err = p.github.Approve(ctx, p.pull.Number, p.pull.Head, body)
 		return err
 	})
@@ -170,7 +170,7 @@ func (p *pass) updateBranch(ctx context.Context, s step) (step, error) {
 
 func (p *pass) enqueue(ctx context.Context) (step, error) {
 	intent := p.newIntent()
-	err := p.effect(ctx, "enqueued", func() { p.pull.Queued = &state.Queued{Merge: *intent} }, func(ctx context.Context) error {
+	err := p.effect(ctx, "enqueued", func() { p.pull.Queued = &stored.Queued{Merge: *intent} }, func(ctx context.Context) error {
 		err := p.github.Enqueue(ctx, p.live.NodeID, p.pull.Head)
 		p.pull.Queued.Confirmed = err == nil
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -25,7 +26,7 @@ type aftermath struct {
 	Branch string `json:"branch,omitempty"`
 }
 
-func (p *pass) wakeAftermath(tx *store.Tx, m *state.Merge) error {
+func (p *pass) wakeAftermath(tx *store.Tx, m *stored.Merge) error {
 	left := aftermath{Scan: m.Lane == desk.AutoApprove}
 	if p.rules().Merge.DeleteBranch && !p.live.Fork && p.pull.Merged {
 		left.Branch = p.live.Branch
@@ -37,7 +38,7 @@ func (p *pass) wakeAftermath(tx *store.Tx, m *state.Merge) error {
 	if err != nil {
 		return err
 	}
-	task := p.repo.Task(state.TaskMerged, strconv.Itoa(m.Number))
+	task := state.Task(p.repo.Task(stored.TaskMerged, strconv.Itoa(m.Number)), store.Normal)
 	task.Payload, task.Priority = string(payload), store.Low
 	return tx.Wake(task)
 }
@@ -70,7 +71,7 @@ func (p *pass) scanAfterwards(ctx context.Context) (err error) {
 		return err
 	}
 	if p.pull.Change == nil {
-		p.pull.Change = new(state.Change)
+		p.pull.Change = new(stored.Change)
 	}
 	change := p.pull.Change
 	read, cached := p.diffs.take(change.Key)
@@ -87,11 +88,11 @@ func (p *pass) scanAfterwards(ctx context.Context) (err error) {
 			return err
 		}
 		if len(change.Scan.Findings) == 0 {
-			return p.audit(tx, "scan_passed", state.Detail{})
+			return p.audit(tx, "scan_passed", stored.Detail{})
 		}
 		for _, finding := range change.Scan.Findings {
 			p.log.Error("the scan after a merge found something", "reason", finding.Code, "finding", finding.Message)
-			if err := p.audit(tx, policy.OnScanFinding, state.Detail{Reason: finding.Code, Text: finding.Message, Commit: p.intent.Commit}); err != nil {
+			if err := p.audit(tx, policy.OnScanFinding, stored.Detail{Reason: finding.Code, Text: finding.Message, Commit: p.intent.Commit}); err != nil {
 				return err
 			}
 		}
@@ -114,5 +115,5 @@ func (p *pass) deleteBranch(ctx context.Context, name string) error {
 	} else if err != nil {
 		return err
 	}
-	return p.DB.Write(ctx, func(tx *store.Tx) error { return p.audit(tx, "branch_deleted", state.Detail{Text: scan.Redact(name)}) })
+	return p.DB.Write(ctx, func(tx *store.Tx) error { return p.audit(tx, "branch_deleted", stored.Detail{Text: scan.Redact(name)}) })
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -49,7 +50,7 @@ func (p *pass) takeAnswers(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) click(ctx context.Context, signal *state.Signal) error {
+func (p *pass) click(ctx context.Context, signal *stored.Signal) error {
 	actor, id := approval.Actor{Login: signal.Sender, Channel: approval.ByButton}, signal.Button.On
 	if signal.Button.Verb == checks.TryAgain {
 		err := p.Inbox.Authorize(ctx, actor, p.target(), p.terms())
@@ -86,7 +87,7 @@ func (p *pass) click(ctx context.Context, signal *state.Signal) error {
 
 // takeReview counts a review once, for the commit, base and policy that it was given under.
 // One that comes before its record waits for it.
-func (p *pass) takeReview(ctx context.Context, review *state.Review) error {
+func (p *pass) takeReview(ctx context.Context, review *stored.Review) error {
 	save := func(tx *store.Tx) error { return state.SaveReview(tx, p.repo.ID, p.pull.Number, *review) }
 	record := p.current()
 	_, stands := p.standingReview(review.Reviewer)
@@ -111,7 +112,7 @@ func (p *pass) takeReview(ctx context.Context, review *state.Review) error {
 	return p.answered(ctx, review.Reviewer, approval.ByReview, err, save)
 }
 
-func (v *view) outdated(review *state.Review) bool {
+func (v *view) outdated(review *stored.Review) bool {
 	return review.Head != v.pull.Head || review.Base != v.pull.Base ||
 		review.Revision != "" && review.Revision != v.governing.Revision() ||
 		review.BaseCommit != "" && review.BaseCommit != v.target().BaseCommit ||
@@ -133,8 +134,8 @@ func (p *pass) answered(ctx context.Context, login, channel string, outcome erro
 			return nil
 		}
 		p.pull.Notice = refusal.Error()
-		detail := state.Detail{Reason: refusal.Code, Text: refusal.Text, Channel: channel, Target: p.target()}
-		return state.Audit(tx, state.Entry{Action: "answer_refused", Actor: login, Subject: p.subject(), Detail: detail})
+		detail := stored.Detail{Reason: refusal.Code, Text: refusal.Text, Channel: channel, Target: p.target()}
+		return state.Audit(tx, stored.Entry{Action: "answer_refused", Actor: login, Subject: p.subject(), Detail: detail})
 	})
 	if err != nil || p.kind == "" || p.governing.Broken != "" {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -26,7 +27,7 @@ type baseHealth struct {
 func (p *pass) readBase(ctx context.Context) (err error) {
 	q, base, merge := p.DB.Reader(ctx), p.pull.Base, p.rules().Merge
 	health := new(baseHealth)
-	if health.updating, err = state.FirstInLine(q, p.repo.ID, base, state.HasTurn); err != nil {
+	if health.updating, err = state.FirstInLine(q, p.repo.ID, base, stored.HasTurn); err != nil {
 		return err
 	}
 	halted, err := state.Culprit(q, p.repo.ID, base)
@@ -56,9 +57,9 @@ func (p *pass) readBase(ctx context.Context) (err error) {
 		return nil
 	}
 	return p.DB.Write(ctx, func(tx *store.Tx) error {
-		action, detail := "base_halted", state.Detail{Reason: reason.BaseRed, Commit: health.culprit}
+		action, detail := "base_halted", stored.Detail{Reason: reason.BaseRed, Commit: health.culprit}
 		if health.culprit == "" {
-			action, detail = "base_recovered", state.Detail{}
+			action, detail = "base_recovered", stored.Detail{}
 		}
 		if err := p.audit(tx, action, detail); err != nil {
 			return err
@@ -68,9 +69,9 @@ func (p *pass) readBase(ctx context.Context) (err error) {
 }
 
 // judgeBase walks a base's history from its tip. A halt lasts until the newest finished commit is green.
-func judgeBase(history []github.Landed, ours []*state.Merge, halted string, rules checks.Rules) (culprit string, unverified int) {
+func judgeBase(history []github.Landed, ours []*stored.Merge, halted string, rules checks.Rules) (culprit string, unverified int) {
 	isOurs := func(sha string) bool {
-		return slices.ContainsFunc(ours, func(m *state.Merge) bool { return m.Commit == sha })
+		return slices.ContainsFunc(ours, func(m *stored.Merge) bool { return m.Commit == sha })
 	}
 	red := false
 	for _, commit := range history {

@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 func (p *pass) readDiff(ctx context.Context) (diff.Diff, error) {
@@ -46,7 +47,7 @@ func (p *pass) readChange(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	change := &state.Change{Key: key, Lines: read.Fingerprint()}
+	change := &stored.Change{Key: key, Lines: read.Fingerprint()}
 	if read.Truncated {
 		if err := p.github.ReadPaths(ctx, live); err != nil {
 			return err
@@ -69,7 +70,7 @@ func (p *pass) readChange(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) readBump(ctx context.Context, change *state.Change, read diff.Diff) (err error) {
+func (p *pass) readBump(ctx context.Context, change *stored.Change, read diff.Diff) (err error) {
 	live, bot := p.live, p.live.Author.Login()
 	input := bump.Input{
 		Bot: bot, Title: live.Title, Body: live.Body, Branch: live.Branch, Diff: read,
@@ -99,7 +100,7 @@ func (p *pass) readBump(ctx context.Context, change *state.Change, read diff.Dif
 }
 
 // bumpIdentity includes the files, since the same bump in another directory is another change.
-func bumpIdentity(change *state.Change) string {
+func bumpIdentity(change *stored.Change) string {
 	if change.Bump == nil || change.Bump.Key() == "" {
 		return ""
 	}
@@ -123,7 +124,7 @@ func (p *pass) mergedAndUndone(ctx context.Context, identity string) (int, error
 	}
 	ours, err := state.RecentMerges(q, p.repo.ID, p.live.Base, len(since))
 	if slices.ContainsFunc(since, func(commit github.Landed) bool {
-		return !slices.ContainsFunc(ours, func(m *state.Merge) bool { return m.Commit == commit.SHA && m.Bump != "" })
+		return !slices.ContainsFunc(ours, func(m *stored.Merge) bool { return m.Commit == commit.SHA && m.Bump != "" })
 	}) {
 		return earlier.Number, err
 	}

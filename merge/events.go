@@ -9,14 +9,14 @@ import (
 	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
-func (v *view) event(on, occasion string, status state.Status) hooks.Event {
+func (v *view) event(on, occasion string, status stored.Status) hooks.Event {
 	return hooks.Event{
 		On: on, Subject: v.subject(), Occasion: occasion, Target: v.target(), Title: v.pull.Title, URL: v.pull.URL,
-		Reason: status.Reason, Text: status.Text, Involved: v.involved(), Task: v.repo.PullTask(v.pull.Number, 0),
+		Reason: status.Reason, Text: status.Text, Involved: v.involved(), Task: v.repo.PullTask(v.pull.Number),
 	}
 }
 
@@ -51,5 +51,5 @@ func (v *view) standingEvents() (events []hooks.Event) {
 
 func (v *view) findingEvent(scan *desk.Scan) hooks.Event {
 	gravest := scan.Findings[0]
-	return v.event(policy.OnScanFinding, v.pull.Head, state.Status{Reason: gravest.Code, Text: gravest.Message})
+	return v.event(policy.OnScanFinding, v.pull.Head, stored.Status{Reason: gravest.Code, Text: gravest.Message})
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // checkLabeler learns who put the queue label on: from its webhook, or else from the timeline.
@@ -14,7 +14,7 @@ func (p *pass) checkLabeler(ctx context.Context) error {
 	known := p.pull.Labeler
 	for _, signal := range p.signals {
 		if strings.EqualFold(signal.Label, p.rules().PullRequests.QueueLabel) {
-			known = &state.Labeler{Login: signal.Sender}
+			known = &stored.Labeler{Login: signal.Sender}
 		}
 	}
 	switch {
@@ -35,9 +35,9 @@ func (p *pass) readLabeler(ctx context.Context) error {
 }
 
 func (p *pass) judgeLabeler(ctx context.Context, login string) error {
-	labeler := &state.Labeler{Login: login, Revision: p.governing.Revision()}
+	labeler := &stored.Labeler{Login: login, Revision: p.governing.Revision()}
 	if login != "" {
-		err := p.Inbox.Authorize(ctx, approval.Actor{Login: login}, p.target(), state.Terms{Role: p.governing.Approvals.Role})
+		err := p.Inbox.Authorize(ctx, approval.Actor{Login: login}, p.target(), stored.Terms{Role: p.governing.Approvals.Role})
 		if err != nil && refusalIn(err) == nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -81,7 +82,7 @@ func (p *pass) checkApprovers(ctx context.Context) error {
 	if refusal == nil {
 		return err
 	}
-	if err := p.changeRecord(ctx, p.record.ID, func(tx *store.Tx, record *state.Approval) error {
+	if err := p.changeRecord(ctx, p.record.ID, func(tx *store.Tx, record *stored.Approval) error {
 		if !record.Live() {
 			return nil
 		}
@@ -92,12 +93,12 @@ func (p *pass) checkApprovers(ctx context.Context) error {
 	return refusal
 }
 
-func (p *pass) changeRecord(ctx context.Context, id string, change func(*store.Tx, *state.Approval) error) error {
+func (p *pass) changeRecord(ctx context.Context, id string, change func(*store.Tx, *stored.Approval) error) error {
 	return p.DB.Write(ctx, func(tx *store.Tx) error { return onRecord(tx, id, change) })
 }
 
 // onRecord does nothing for a merge that had no record.
-func onRecord(tx *store.Tx, id string, change func(*store.Tx, *state.Approval) error) error {
+func onRecord(tx *store.Tx, id string, change func(*store.Tx, *stored.Approval) error) error {
 	if id == "" {
 		return nil
 	}
@@ -108,9 +109,9 @@ func onRecord(tx *store.Tx, id string, change func(*store.Tx, *state.Approval) e
 	return change(tx, record)
 }
 
-func (v *view) newIntent() *state.Merge {
-	m := &state.Merge{
-		RepoID: v.repo.ID, Number: v.pull.Number, Head: v.pull.Head, Base: v.pull.Base, State: state.Sending, At: time.Now(),
+func (v *view) newIntent() *stored.Merge {
+	m := &stored.Merge{
+		RepoID: v.repo.ID, Number: v.pull.Number, Head: v.pull.Head, Base: v.pull.Base, State: stored.Sending, At: time.Now(),
 		Method: v.method(), BaseTip: v.live.BaseTip, Lane: v.lane(), Rule: v.verdict.Rule, Bump: bumpIdentity(v.pull.Change),
 	}
 	if v.approved() {
@@ -127,10 +128,10 @@ func (p *pass) send(ctx context.Context) (step, error) {
 			return err
 		}
 		intent.InFlightUntil = time.Now().Add(github.LongestCall)
-		if err := onRecord(tx, intent.ApprovalID, func(tx *store.Tx, record *state.Approval) error { return approval.Begin(tx, record, time.Time{}) }); err != nil {
+		if err := onRecord(tx, intent.ApprovalID, func(tx *store.Tx, record *stored.Approval) error { return approval.Begin(tx, record, time.Time{}) }); err != nil {
 			return err
 		}
-		return errors.Join(state.SaveMerge(tx, intent), p.audit(tx, "merge_started", state.Detail{Text: p.authority()}), p.saveInterim(tx))
+		return errors.Join(state.SaveMerge(tx, intent), p.audit(tx, "merge_started", stored.Detail{Text: p.authority()}), p.saveInterim(tx))
 	})
 	if err != nil {
 		return step{}, err
@@ -175,7 +176,7 @@ func (p *pass) notLanded(tx *store.Tx, why string) error {
 		return nil
 	}
 	p.intent = nil
-	if err := onRecord(tx, intent.ApprovalID, func(tx *store.Tx, record *state.Approval) error {
+	if err := onRecord(tx, intent.ApprovalID, func(tx *store.Tx, record *stored.Approval) error {
 		if record.State != desk.Executing {
 			return nil
 		}
@@ -183,12 +184,12 @@ func (p *pass) notLanded(tx *store.Tx, why string) error {
 	}); err != nil {
 		return err
 	}
-	return errors.Join(state.DeleteMerge(tx, intent), p.audit(tx, "merge_not_done", state.Detail{Reason: reason.NotDone, Text: why}))
+	return errors.Join(state.DeleteMerge(tx, intent), p.audit(tx, "merge_not_done", stored.Detail{Reason: reason.NotDone, Text: why}))
 }
 
 // landed records a merge. closed is false when GitHub left the pull request open.
-func (p *pass) landed(ctx context.Context, m *state.Merge, commit string, closed bool) error {
-	m.State, m.Commit, m.At = state.Landed, commit, time.Now()
+func (p *pass) landed(ctx context.Context, m *stored.Merge, commit string, closed bool) error {
+	m.State, m.Commit, m.At = stored.Landed, commit, time.Now()
 	p.intent, p.pull.Queued = m, nil
 	s := show(checks.Success, reason.Merged, "Merged", "approvebot merged commit %s into %s.", text.Short(m.Head), m.Base)
 	if !closed {
@@ -198,12 +199,12 @@ func (p *pass) landed(ctx context.Context, m *state.Merge, commit string, closed
 		s.conclusion = ""
 	}
 	err := p.save(ctx, s, func(tx *store.Tx) error {
-		if err := errors.Join(state.SaveMerge(tx, m), onRecord(tx, m.ApprovalID, func(tx *store.Tx, record *state.Approval) error { return executed(tx, record, s.Text) })); err != nil {
+		if err := errors.Join(state.SaveMerge(tx, m), onRecord(tx, m.ApprovalID, func(tx *store.Tx, record *stored.Approval) error { return executed(tx, record, s.Text) })); err != nil {
 			return err
 		}
-		detail := state.Detail{Reason: reason.Merged, Text: s.Text, Commit: commit, Target: p.target(), Verdict: p.pull.Verdict}
+		detail := stored.Detail{Reason: reason.Merged, Text: s.Text, Commit: commit, Target: p.target(), Verdict: p.pull.Verdict}
 		detail.Target.Head, detail.Target.Base = m.Head, m.Base
-		if err := state.Audit(tx, state.Entry{Action: "merged", Actor: state.Self, Subject: p.subject(), Approval: m.ApprovalID, Detail: detail}); err != nil {
+		if err := state.Audit(tx, stored.Entry{Action: "merged", Actor: stored.Self, Subject: p.subject(), Approval: m.ApprovalID, Detail: detail}); err != nil {
 			return err
 		}
 		if err := errors.Join(p.endRecords(tx, "The pull request was merged."), p.wakeAftermath(tx, m)); err != nil {
@@ -219,7 +220,7 @@ func (p *pass) landed(ctx context.Context, m *state.Merge, commit string, closed
 }
 
 // executed also serves the merge queue, where a record stays approved, and so revocable, until the commit lands.
-func executed(tx *store.Tx, record *state.Approval, what string) error {
+func executed(tx *store.Tx, record *stored.Approval, what string) error {
 	if record.State == desk.Approved {
 		record.Used++
 		if err := approval.Move(tx, record, desk.Executing, reason.Merging, what); err != nil {
@@ -241,11 +242,13 @@ func (v *view) authority() string {
 }
 
 // trailer is how the commit is recognised on the base after an answer was lost.
-func trailer(m *state.Merge) string { return fmt.Sprintf("Approvebot-Merge: #%d %s", m.Number, m.Head) }
+func trailer(m *stored.Merge) string {
+	return fmt.Sprintf("Approvebot-Merge: #%d %s", m.Number, m.Head)
+}
 
 var ownTrailers = regexp.MustCompile(`(?im)^[ \t]*approvebot-[a-z-]+:.*$`)
 
-func (v *view) mergeCall(m *state.Merge) github.MergeCall {
+func (v *view) mergeCall(m *stored.Merge) github.MergeCall {
 	call := github.MergeCall{SHA: m.Head, Method: m.Method}
 	if m.Method == policy.MethodRebase {
 		return call

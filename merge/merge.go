@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -24,7 +25,7 @@ type Config struct {
 	// OnMerge counts for the metrics.
 	OnMerge func(desk.Lane)
 	// SweepPlans looks for missed plans in a repository whose policy has them.
-	SweepPlans func(context.Context, *service.Services, state.Repo) error
+	SweepPlans func(context.Context, *service.Services, stored.Repo) error
 }
 
 type engine struct {
@@ -36,13 +37,13 @@ type engine struct {
 func Handlers(config Config) map[string]store.Handler {
 	e := &engine{Config: config}
 	return map[string]store.Handler{
-		state.TaskPull:          e.runPull,
-		state.TaskCheck:         e.runCheck,
-		state.TaskMerged:        e.runAftermath,
-		state.TaskPolicy:        e.runPolicy,
-		state.TaskSurvey:        e.runSurvey,
-		state.TaskSweep:         e.runSweep,
-		state.TaskInstallations: e.runInstallations,
+		stored.TaskPull:          e.runPull,
+		stored.TaskCheck:         e.runCheck,
+		stored.TaskMerged:        e.runAftermath,
+		stored.TaskPolicy:        e.runPolicy,
+		stored.TaskSurvey:        e.runSurvey,
+		stored.TaskSweep:         e.runSweep,
+		stored.TaskInstallations: e.runInstallations,
 	}
 }
 
@@ -54,8 +55,8 @@ type pass struct {
 	task   store.Task
 	log    *slog.Logger
 	// before is the summary as it was last saved.
-	before  state.PullSummary
-	signals []*state.Signal
+	before  stored.PullSummary
+	signals []*stored.Signal
 	readAt  time.Time
 	diff    *diff.Diff
 	// admitted means that the budget for a merge was set aside before the read.
@@ -176,7 +177,7 @@ func (p *pass) run(ctx context.Context) (step, error) {
 	if err := p.settle(ctx); err != nil || p.pull.Merged {
 		return step{}, err
 	}
-	if p.intent != nil && p.intent.State == state.Sending {
+	if p.intent != nil && p.intent.State == stored.Sending {
 		return step{wakeAt: p.intent.InFlightUntil}, nil
 	}
 	if !p.live.Open || p.live.Archived {

@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -47,7 +48,7 @@ func (p *pass) heardNews(tx *store.Tx) (news bool, err error) {
 	signals, err := state.Signals(tx, p.repo.ID, p.pull.Number)
 	for _, signal := range signals {
 		switch {
-		case err != nil, slices.ContainsFunc(p.signals, func(seen *state.Signal) bool { return seen.ID == signal.ID }):
+		case err != nil, slices.ContainsFunc(p.signals, func(seen *stored.Signal) bool { return seen.ID == signal.ID }):
 		case signal.Quiet && !p.labelling().Heeds(signal.Label):
 			err = state.DeleteSignal(tx, p.repo.ID, p.pull.Number, signal.ID)
 		default:
@@ -65,14 +66,14 @@ func (p *pass) wakeOnNews(tx *store.Tx) error {
 	if news, err := p.heardNews(tx); err != nil || !news {
 		return err
 	}
-	return tx.Wake(p.repo.PullTask(p.pull.Number, store.Normal))
+	return tx.Wake(state.Task(p.repo.PullTask(p.pull.Number), store.Normal))
 }
 
-func (p *pass) labelling() state.Labelling { return p.labellingUnder(p.rules(), p.request.Labels) }
+func (p *pass) labelling() stored.Labelling { return p.labellingUnder(p.rules(), p.request.Labels) }
 
-func (e *engine) labellingUnder(rules *policy.Policy, labels []string) state.Labelling {
+func (e *engine) labellingUnder(rules *policy.Policy, labels []string) stored.Labelling {
 	readsLabels := func(rule policy.Rule) bool { return strings.Contains(rule.Expr, "labels") }
-	return state.Labelling{
+	return stored.Labelling{
 		Labels: labels, QueueLabel: rules.PullRequests.QueueLabel, HoldLabel: rules.PullRequests.HoldLabel,
 		RulesReadLabels: slices.ContainsFunc(rules.ToolApproval.Rules, readsLabels) || slices.ContainsFunc(e.Settings.Server.Floors.Rules, readsLabels),
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -28,7 +28,7 @@ const (
 
 // step is what the decision comes to: what to show, what to do, and when to look again.
 type step struct {
-	state.Status
+	stored.Status
 	title string
 	// conclusion is empty where there is no check to show.
 	conclusion checks.Conclusion
@@ -36,7 +36,7 @@ type step struct {
 	// permitted means that no further approval is needed and nothing holds it.
 	permitted bool
 	action    action
-	line      state.Line
+	line      stored.Line
 	wakeAt    time.Time
 	// passing marks a wait that is usually over within a second, and limit a wait for a budget.
 	passing bool
@@ -44,10 +44,10 @@ type step struct {
 }
 
 func show(conclusion checks.Conclusion, code reason.Code, title, format string, args ...any) step {
-	return step{Status: state.Status{Reason: code, Text: fmt.Sprintf(format, args...)}, title: title, conclusion: conclusion}
+	return step{Status: stored.Status{Reason: code, Text: fmt.Sprintf(format, args...)}, title: title, conclusion: conclusion}
 }
 
-func (s step) with(record *state.Approval, verbs ...checks.Verb) step {
+func (s step) with(record *stored.Approval, verbs ...checks.Verb) step {
 	for _, verb := range verbs {
 		s.buttons = append(s.buttons, checks.Button{Verb: verb, On: record.ID})
 	}
@@ -70,7 +70,7 @@ func plan(v *view) step {
 }
 
 func (v *view) outOfScope() (step, bool) {
-	var proposed *state.PolicyCheck
+	var proposed *stored.PolicyCheck
 	if v.pull.Change != nil {
 		proposed = v.pull.Change.Policy
 	}
@@ -105,7 +105,7 @@ func (v *view) outOfScope() (step, bool) {
 func (v *view) stopped() (step, bool) {
 	var s step
 	switch {
-	case v.intent != nil && v.intent.State == state.Landed:
+	case v.intent != nil && v.intent.State == stored.Landed:
 		return v.landedButOpen(), true
 	case v.intent != nil:
 		return show(checks.ActionRequired, reason.Uncertain, "Did it merge?",
@@ -137,7 +137,7 @@ func (v *view) landedButOpen() step {
 		text.Short(v.intent.Head), v.intent.Base)
 }
 
-func ended(record *state.Approval, title string) step {
+func ended(record *stored.Approval, title string) step {
 	return show(checks.Failure, record.Note.Reason, title, "This does not merge: %s An approver can press Ask again.", sentence(record.Note.Text)).with(record, checks.AskAgain)
 }
 
@@ -176,12 +176,12 @@ func (v *view) awaitsPerson() (step, bool) {
 	return step{}, false
 }
 
-func objection(reviews []github.Review) state.Status {
+func objection(reviews []github.Review) stored.Status {
 	logins := make([]string, len(reviews))
 	for i, review := range reviews {
 		logins[i] = review.Author
 	}
-	return state.Status{Reason: reason.ChangesRequested, Text: text.List(logins) + " asked for changes. It merges once that review is approved or dismissed."}
+	return stored.Status{Reason: reason.ChangesRequested, Text: text.List(logins) + " asked for changes. It merges once that review is approved or dismissed."}
 }
 
 // wait is the step of a pull request that is permitted and cannot merge yet.
@@ -267,7 +267,7 @@ func (v *view) leftToOthers() (step, bool) {
 	return step{}, false
 }
 
-func (v *view) parked(parked *state.Parked) step {
+func (v *view) parked(parked *stored.Parked) step {
 	s := v.wait(parked.Status.Reason, "Parked", "%s", parked.Status.Text).until(parked.RetryAt)
 	if parked.Status.Reason == reason.ReviewRequired {
 		// Waiting for a reviewer is no failure.

@@ -11,7 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -48,7 +48,7 @@ func (v *view) awaitsGitHub() (step, bool) {
 	case live.InQueue:
 		return v.inQueue(), true
 	case v.pull.Queued != nil && v.pull.Queued.Confirmed && v.pull.Queued.Merge.Head == live.Head && parked == nil:
-		return v.parked(&state.Parked{Final: true, Status: leftQueue}), true
+		return v.parked(&stored.Parked{Final: true, Status: leftQueue}), true
 	case parked != nil && parked.Final:
 		return v.parked(parked), true
 	case live.Conflicts:
@@ -71,7 +71,7 @@ func (v *view) awaitsGitHub() (step, bool) {
 	return step{}, false
 }
 
-var leftQueue = state.Status{Reason: reason.Dequeued, Text: "It left the merge queue without merging: a check failed there, or someone took it out. Press Try again to queue it once more."}
+var leftQueue = stored.Status{Reason: reason.Dequeued, Text: "It left the merge queue without merging: a check failed there, or someone took it out. Press Try again to queue it once more."}
 
 func (v *view) inQueue() step {
 	s := v.pass(reason.InMergeQueue, "In the merge queue", "Commit %s is in the merge queue of %s.", text.Short(v.pull.Head), v.pull.Base)
@@ -88,7 +88,7 @@ func (v *view) awaitsBase() (step, bool) {
 	if v.base == nil {
 		return step{action: readBase}, true
 	}
-	inLine := func(s step, line state.Line) (step, bool) {
+	inLine := func(s step, line stored.Line) (step, bool) {
 		s.line = line
 		return s.until(v.now.Add(quickRecheck)), true
 	}
@@ -96,10 +96,10 @@ func (v *view) awaitsBase() (step, bool) {
 	switch {
 	case merge.HaltOnRed && v.base.culprit != "" && !v.approved():
 		return inLine(v.wait(reason.BaseRed, "The base is red", "Automatic merges into %s have stopped: its CI turned red with commit %s, which approvebot merged. They go on once it is green.",
-			base, text.Short(v.base.culprit)), state.AwaitsBase)
+			base, text.Short(v.base.culprit)), stored.AwaitsBase)
 	case merge.MaxUnverified > 0 && v.base.unverified >= merge.MaxUnverified:
 		return inLine(v.wait(reason.BaseUnverified, "Waiting for the base's CI", "merge.max_unverified lets %d merges run ahead of the CI on %s. It goes on once that has finished.",
-			merge.MaxUnverified, base), state.AwaitsBase)
+			merge.MaxUnverified, base), stored.AwaitsBase)
 	case v.live.MergeState != behind || v.live.HasQueue:
 		return step{}, false
 	case merge.UpdateBranch == policy.UpdateNever || v.live.Fork:
@@ -108,21 +108,21 @@ func (v *view) awaitsBase() (step, bool) {
 	updating := v.wait(reason.Behind, "Updating the branch", "%s takes only branches that are up to date, so an update was asked for.", base)
 	switch asked := slices.Contains(v.pull.UpdatedFrom, v.pull.Head) && !v.pull.UpdateAskedAt.IsZero(); {
 	case asked && v.now.Before(v.pull.UpdateAskedAt.Add(turnLimit)):
-		return inLine(updating, state.HasTurn)
+		return inLine(updating, stored.HasTurn)
 	case asked:
 		return v.wait(reason.Behind, "Behind the base", "%s takes only branches that are up to date, and the update that was asked for has not come. Update this one.", base).until(v.now.Add(slowRecheck)), true
 	case v.base.updating != 0 && v.base.updating != v.pull.Number:
-		return inLine(v.wait(reason.Behind, "Waiting for its turn", "%s takes only branches that are up to date. They are updated one at a time, and another is ahead.", base), state.AwaitsTurn)
+		return inLine(v.wait(reason.Behind, "Waiting for its turn", "%s takes only branches that are up to date. They are updated one at a time, and another is ahead.", base), stored.AwaitsTurn)
 	}
 	updating.action = updateBranch
-	return inLine(updating, state.HasTurn)
+	return inLine(updating, stored.HasTurn)
 }
 
 // keepingTurn lets a pull request that was just updated stay first while its CI runs.
 func (v *view) keepingTurn(s step) step {
 	onItsWay := []reason.Code{reason.CIPending, reason.NoCI, reason.Settling, reason.Computing, reason.Merging}
-	if ends := v.pull.UpdateAskedAt.Add(turnLimit); v.pull.Line == state.HasTurn && v.now.Before(ends) && s.permitted && slices.Contains(onItsWay, s.Reason) {
-		s.line = state.HasTurn
+	if ends := v.pull.UpdateAskedAt.Add(turnLimit); v.pull.Line == stored.HasTurn && v.now.Before(ends) && s.permitted && slices.Contains(onItsWay, s.Reason) {
+		s.line = stored.HasTurn
 		return s.until(ends)
 	}
 	return s

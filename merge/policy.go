@@ -6,6 +6,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -15,13 +16,13 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 	if err != nil || repo == nil || !repo.Active {
 		return store.Again{}, err
 	}
-	files, err := e.GitHub.Policies(ctx, []state.Repo{*repo})
+	files, err := e.GitHub.Policies(ctx, []stored.Repo{*repo})
 	if err != nil || files[0] == nil {
 		// The sweep comes back to a repository that could not be read.
 		return store.Again{}, err
 	}
 	own := *files[0]
-	var shared *state.PolicyFile
+	var shared *stored.PolicyFile
 	if strings.HasSuffix(repo.Name, "/"+github.SharedRepo) {
 		shared = &own
 	} else if own.Path == "" {
@@ -39,7 +40,7 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 
 // keepPolicy stores a repository's own file if it is new, and has its pull requests decided again.
 // reading is the one that is being decided now, or 0.
-func (e *engine) keepPolicy(ctx context.Context, repo *state.Repo, own state.PolicyFile, reading int) error {
+func (e *engine) keepPolicy(ctx context.Context, repo *stored.Repo, own stored.PolicyFile, reading int) error {
 	if repo.Policy != nil && *repo.Policy == own {
 		return nil
 	}
@@ -57,7 +58,7 @@ func (e *engine) keepPolicy(ctx context.Context, repo *state.Repo, own state.Pol
 }
 
 // keepSharedPolicy does the same for the file of the repository's owner.
-func (e *engine) keepSharedPolicy(ctx context.Context, of state.Repo, shared state.PolicyFile, reading int) error {
+func (e *engine) keepSharedPolicy(ctx context.Context, of stored.Repo, shared stored.PolicyFile, reading int) error {
 	known, err := state.SharedPolicy(e.DB.Reader(ctx), of.Owner())
 	if err != nil || known != nil && *known == shared {
 		return err
@@ -81,16 +82,16 @@ func (e *engine) keepSharedPolicy(ctx context.Context, of state.Repo, shared sta
 }
 
 // reconsider wakes the pull requests that were decided under another policy.
-func (e *engine) reconsider(tx *store.Tx, repo state.Repo, except int) error {
+func (e *engine) reconsider(tx *store.Tx, repo stored.Repo, except int) error {
 	governing, err := e.Policies.Stored(tx, repo.Name, &repo)
 	if err != nil {
 		return err
 	}
 	if governing.Enabled() {
 		// Where the App was off, only GitHub knows which pull requests there are.
-		if err := tx.Wake(repo.Task(state.TaskSurvey, "")); err != nil {
+		if err := tx.Wake(state.Task(repo.Task(stored.TaskSurvey, ""), store.Normal)); err != nil {
 			return err
 		}
 	}
-	return state.WakePulls(tx, repo, store.Low, func(p *state.PullSummary) bool { return p.Revision != governing.Revision() && p.Number != except })
+	return state.WakePulls(tx, repo, store.Low, func(p *stored.PullSummary) bool { return p.Revision != governing.Revision() && p.Number != except })
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -31,12 +32,12 @@ func (p *pass) studyPolicyEdit(ctx context.Context) error {
 		return nil
 	}
 	proposed, err := p.checkProposedPolicy(ctx)
-	p.pull.Change = &state.Change{Policy: proposed}
+	p.pull.Change = &stored.Change{Policy: proposed}
 	return err
 }
 
 // checkProposedPolicy validates, tests and replays the head's policy. That policy governs nothing until it is merged.
-func (p *pass) checkProposedPolicy(ctx context.Context) (*state.PolicyCheck, error) {
+func (p *pass) checkProposedPolicy(ctx context.Context) (*stored.PolicyCheck, error) {
 	for _, path := range policy.Paths {
 		source, err := p.github.File(ctx, path, p.live.Head, policy.MaxSize)
 		switch {
@@ -60,7 +61,7 @@ func (p *pass) checkProposedPolicy(ctx context.Context) (*state.PolicyCheck, err
 		deskFor := func(repo string) desk.Desk { return p.Settings.Effective(repo, proposed).Desk }
 		return soundProposal(path, proposed.RunTests(deskFor(p.repo.Name)), len(recorded), policy.Replay(recorded, deskFor)), nil
 	}
-	return &state.PolicyCheck{Passed: true, Report: "**Policy**\n\nThis removes the repository's policy. The owner's or the server's then applies, if there is one."}, nil
+	return &stored.PolicyCheck{Passed: true, Report: "**Policy**\n\nThis removes the repository's policy. The owner's or the server's then applies, if there is one."}, nil
 }
 
 // decisionsUnder lists this repository's recent decisions. Those of others are not for its readers.
@@ -68,8 +69,8 @@ func (p *pass) decisionsUnder(ctx context.Context) ([]policy.Recorded, error) {
 	return state.Decisions(p.DB.Reader(ctx), p.repo.Name, p.now.Add(-replayDays*24*time.Hour))
 }
 
-func brokenProposal(path string, faults policy.Errors) *state.PolicyCheck {
-	check := new(state.PolicyCheck)
+func brokenProposal(path string, faults policy.Errors) *stored.PolicyCheck {
+	check := new(stored.PolicyCheck)
 	var lines []string
 	for _, fault := range faults {
 		message := scan.Redact(fault.Message)
@@ -82,8 +83,8 @@ func brokenProposal(path string, faults policy.Errors) *state.PolicyCheck {
 	return check
 }
 
-func soundProposal(path string, tests []policy.TestResult, replayed int, changes []policy.Change) *state.PolicyCheck {
-	check := new(state.PolicyCheck)
+func soundProposal(path string, tests []policy.TestResult, replayed int, changes []policy.Change) *stored.PolicyCheck {
+	check := new(stored.PolicyCheck)
 	var failures, changed []string
 	for _, test := range tests {
 		if !test.Passed {

@@ -8,6 +8,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -21,7 +22,7 @@ func (p *pass) show(ctx context.Context, s step) error {
 	if err := p.showOnGroup(ctx, s); err != nil {
 		return err
 	}
-	task := p.repo.Task(state.TaskCheck, p.pull.Head)
+	task := state.Task(p.repo.Task(stored.TaskCheck, p.pull.Head), store.Normal)
 	task.Priority = store.Low
 	if p.task.Priority == store.Urgent && p.pull.Open {
 		task.Priority = store.Urgent
@@ -76,7 +77,7 @@ func (e *engine) publish(ctx context.Context, repo github.Repo, head string) (ch
 		return "", err
 	}
 	var reports []checks.Report
-	var last *state.Pull
+	var last *stored.Pull
 	for _, pull := range pulls {
 		switch {
 		case pull.Report == nil && pull.Open && pull.Managed:
@@ -98,7 +99,7 @@ func (e *engine) publish(ctx context.Context, repo github.Repo, head string) (ch
 		reports = append(reports, checks.Report{Conclusion: checks.Cancelled, Title: oldHead, Summary: reason.Superseded.Line("What was permitted for this commit has lapsed.")})
 	}
 	report := checks.Combine(reports)
-	return report.Conclusion, e.write(ctx, github, head, report)
+	return report.Conclusion, e.write(ctx, repo, head, report)
 }
 
 // write sends a report unless GitHub is known to show it already.

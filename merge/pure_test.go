@@ -11,7 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -30,14 +30,14 @@ func mergeable(t *testing.T) *view {
 		governing: lookup.Governing{Effective: config.Settings{Level: 3}.Effective("acme/shop", starter)},
 		verdict:   desk.Verdict{Lane: desk.AutoApprove},
 		live:      &github.Pull{Head: "a", Base: "main", Protection: github.Protection{Methods: []string{policy.MethodSquash}}},
-		pull:      &state.Pull{PullSummary: state.PullSummary{Number: 1, Head: "a", Base: "main"}, HeadSeenAt: now.Add(-time.Minute), Change: new(state.Change)},
+		pull:      &stored.Pull{PullSummary: stored.PullSummary{Number: 1, Head: "a", Base: "main"}, HeadSeenAt: now.Add(-time.Minute), Change: new(stored.Change)},
 	}
 }
 
 func withRecord(in desk.State) func(*view) {
 	return func(v *view) {
 		v.verdict = desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.NoRule}
-		v.record = &state.Approval{Key: v.key(), State: in, Note: &state.Note{Reason: reason.Code(in)}}
+		v.record = &stored.Approval{Key: v.key(), State: in, Note: &stored.Note{Reason: reason.Code(in)}}
 	}
 }
 
@@ -46,16 +46,16 @@ func TestThePlanMergesOnlyWithoutAnObstacle(t *testing.T) {
 	obstacles := map[reason.Code]func(*view){
 		reason.PolicyInvalid:    func(v *view) { v.governing.Broken = "line 1" },
 		reason.NotManaged:       func(v *view) { v.kind = "" },
-		reason.Paused:           func(v *view) { v.pause = &state.Pause{Scope: "*"} },
+		reason.Paused:           func(v *view) { v.pause = &stored.Pause{Scope: "*"} },
 		reason.Held:             func(v *view) { v.live.Labels = []string{"Hold"} },
 		reason.RuleDenies:       func(v *view) { v.verdict = desk.Verdict{Lane: desk.Deny, Reason: reason.RuleDenies} },
 		reason.NoRule:           withRecord(desk.Pending),
 		reason.Rejected:         withRecord(desk.Rejected),
 		reason.Revoked:          withRecord(desk.Revoked),
 		reason.Expired:          withRecord(desk.Expired),
-		reason.HookHold:         func(v *view) { v.hold = &state.Approval{State: desk.Pending} },
-		reason.Uncertain:        func(v *view) { v.intent = &state.Merge{State: state.Unknown} },
-		reason.MergedButOpen:    func(v *view) { v.intent = &state.Merge{State: state.Landed} },
+		reason.HookHold:         func(v *view) { v.hold = &stored.Approval{State: desk.Pending} },
+		reason.Uncertain:        func(v *view) { v.intent = &stored.Merge{State: stored.Unknown} },
+		reason.MergedButOpen:    func(v *view) { v.intent = &stored.Merge{State: stored.Landed} },
 		reason.Draft:            func(v *view) { v.live.Draft = true },
 		reason.ChangesRequested: func(v *view) { v.live.Reviews = []github.Review{{State: github.ReviewChangesRequested, CanPush: true}} },
 		reason.CIFailed:         func(v *view) { v.ci.State = checks.Red },
@@ -107,12 +107,12 @@ func TestJudgeBase(t *testing.T) {
 		{"PpP", "", "", 2},
 	} {
 		var history []github.Landed
-		var ours []*state.Merge
+		var ours []*stored.Merge
 		for i, mark := range c.history {
 			outcome := map[rune]checks.Outcome{'g': checks.Passed, 'r': checks.Failed, 'p': checks.Running}[mark|0x20]
 			history = append(history, github.Landed{SHA: string(rune('0' + i)), Results: []checks.Result{{Name: "test", Outcome: outcome}}})
 			if mark < 'a' {
-				ours = append(ours, &state.Merge{Commit: history[i].SHA})
+				ours = append(ours, &stored.Merge{Commit: history[i].SHA})
 			}
 		}
 		if culprit, unverified := judgeBase(history, ours, c.halted, checks.Rules{}); culprit != c.culprit || unverified != c.unverified {

@@ -16,12 +16,13 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
 // repoOf finds the repository in a task's key. It is nil if that is unknown.
-func (e *engine) repoOf(ctx context.Context, task store.Task) (repo *state.Repo, name string, err error) {
-	id, name, err := state.ParseRepoTask(task.Key)
+func (e *engine) repoOf(ctx context.Context, task store.Task) (repo *stored.Repo, name string, err error) {
+	id, name, err := stored.ParseRepoTask(task.Key)
 	if err != nil {
 		return nil, "", err
 	}
@@ -50,7 +51,7 @@ func (e *engine) load(ctx context.Context, task store.Task) (*pass, error) {
 	p.reviews, errs[2] = state.Reviews(q, repo.ID, number)
 	p.intent, errs[3] = state.MergeOf(q, repo.ID, number)
 	if p.pull == nil {
-		p.pull = &state.Pull{PullSummary: state.PullSummary{RepoID: repo.ID, Number: number}}
+		p.pull = &stored.Pull{PullSummary: stored.PullSummary{RepoID: repo.ID, Number: number}}
 	}
 	p.before = p.pull.PullSummary
 	return p, errors.Join(errs[:]...)
@@ -165,7 +166,7 @@ func (p *pass) judgeCI(ctx context.Context) error {
 
 // findGroup learns the merge queue's commit from its webhook, and asks GitHub when that is missing or there are several.
 func (p *pass) findGroup(ctx context.Context) (err error) {
-	named := slices.DeleteFunc(slices.Clone(p.signals), func(s *state.Signal) bool { return s.Group == "" })
+	named := slices.DeleteFunc(slices.Clone(p.signals), func(s *stored.Signal) bool { return s.Group == "" })
 	switch {
 	case len(named) == 1:
 		p.pull.Group = named[0].Group
@@ -186,7 +187,7 @@ func (p *pass) commit() state.Commit { return state.Commit{RepoID: p.repo.ID, SH
 func (v *view) readRecords(q store.Querier) error {
 	all, err := state.ApprovalsOf(q, v.repo.ID, v.pull.Number)
 	v.record, v.previous, v.hold, v.lapsed = nil, nil, nil, nil
-	items := map[string]*state.Approval{}
+	items := map[string]*stored.Approval{}
 	for _, record := range all {
 		if record.Subject == v.subject() {
 			v.record, v.previous = record, v.record

@@ -12,6 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/internal/text/names"
 	"github.com/approvebot/approvebot/store"
@@ -23,7 +24,7 @@ type recordChange struct {
 	void string
 	// inherit and raise open a new record, the second with any votes that still stand.
 	inherit, raise bool
-	votes          []state.Vote
+	votes          []stored.Vote
 	// refresh updates a record's wording.
 	refresh bool
 }
@@ -57,7 +58,7 @@ func (v *view) recordChange() (c recordChange) {
 	return c
 }
 
-func (v *view) whyVoid(record *state.Approval) string {
+func (v *view) whyVoid(record *stored.Approval) string {
 	then, now := record.Target, v.target()
 	switch {
 	case v.kind == "":
@@ -81,12 +82,12 @@ func (v *view) whyVoid(record *state.Approval) string {
 }
 
 // standingVotes drops the votes of those who have since taken their review back or asked for changes.
-func (v *view) standingVotes(record *state.Approval) []state.Vote {
-	return slices.DeleteFunc(slices.Clone(record.Votes), func(vote state.Vote) bool {
+func (v *view) standingVotes(record *stored.Approval) []stored.Vote {
+	return slices.DeleteFunc(slices.Clone(record.Votes), func(vote stored.Vote) bool {
 		if _, approves := v.standingReview(vote.By); vote.ReviewID != 0 && !approves {
 			return true
 		}
-		return !vote.Token && slices.ContainsFunc(v.reviews, func(r *state.Review) bool {
+		return !vote.Token && slices.ContainsFunc(v.reviews, func(r *stored.Review) bool {
 			return strings.EqualFold(r.Reviewer, vote.By) && !r.Approves && (r.ReceivedAt.After(vote.At) || vote.ReviewID != 0 && r.ID >= vote.ReviewID)
 		})
 	})
@@ -94,14 +95,14 @@ func (v *view) standingVotes(record *state.Approval) []state.Vote {
 
 // couldCarry reports whether an approval of an earlier head covers this one: only the head
 // differs, and it changes the same lines or is the same verified, clean bump.
-func (v *view) couldCarry(record *state.Approval) bool {
+func (v *view) couldCarry(record *stored.Approval) bool {
 	then, now := record.Target, v.target()
 	if v.kind != record.Kind || v.verdict.Lane != desk.OperatorApprove || record.State != desk.Approved || !v.now.Before(record.ExpiresAt) ||
 		then.Head == now.Head || then.Base != now.Base || then.BaseCommit != now.BaseCommit || record.Verdict.Revision != v.governing.Revision() {
 		return false
 	}
 	terms := v.terms()
-	tookPart := func(vote state.Vote) bool {
+	tookPart := func(vote stored.Vote) bool {
 		return !vote.Token && (terms.OwnerOnly || names.Contains(terms.Excluded, vote.By))
 	}
 	if slices.ContainsFunc(record.Votes, tookPart) || len(v.standingVotes(record)) < len(record.Votes) {
@@ -114,11 +115,11 @@ func (v *view) couldCarry(record *state.Approval) bool {
 	return sameLines || sameBump
 }
 
-func (v *view) draft() state.Approval {
-	draft := state.Approval{
+func (v *view) draft() stored.Approval {
+	draft := stored.Approval{
 		Key: v.key(), Digest: v.key(), Subject: v.subject(), Kind: v.kind, Requester: v.request.Requester, Channel: "github",
 		Target: v.target(), Title: v.pull.Title, URL: v.pull.URL, Request: v.request, Verdict: v.verdict, Terms: v.terms(),
-		Reopened: v.reopened(), Task: v.repo.PullTask(v.pull.Number, 0),
+		Reopened: v.reopened(), Task: v.repo.PullTask(v.pull.Number),
 	}
 	if change := v.pull.Change; change != nil {
 		draft.Bump, draft.Lines = change.Bump, change.Lines
@@ -193,16 +194,16 @@ func (p *pass) keepRecords(ctx context.Context) error {
 
 func (p *pass) auditVerdict(tx *store.Tx) error {
 	verdict := p.pull.Verdict
-	if err := p.audit(tx, state.ActionVerdict, state.Detail{Reason: verdict.Reason, Text: verdict.Rationale, Request: p.pull.Request, Verdict: verdict}); err != nil {
+	if err := p.audit(tx, stored.ActionVerdict, stored.Detail{Reason: verdict.Reason, Text: verdict.Rationale, Request: p.pull.Request, Verdict: verdict}); err != nil {
 		return err
 	}
 	// Saved now, so that a failure further on does not audit it twice.
 	return p.saveInterim(tx)
 }
 
-func (v *view) audit(tx *store.Tx, action string, detail state.Detail) error {
+func (v *view) audit(tx *store.Tx, action string, detail stored.Detail) error {
 	detail.Target = v.target()
-	return state.Audit(tx, state.Entry{Action: action, Actor: state.Self, Subject: v.subject(), Detail: detail})
+	return state.Audit(tx, stored.Entry{Action: action, Actor: stored.Self, Subject: v.subject(), Detail: detail})
 }
 
 func (p *pass) applyRecordChange(tx *store.Tx, c recordChange) (err error) {
@@ -234,7 +235,7 @@ func (p *pass) applyRecordChange(tx *store.Tx, c recordChange) (err error) {
 		if len(c.votes) < draft.Terms.Count {
 			draft.Votes = c.votes
 		}
-		var raised *state.Approval
+		var raised *stored.Approval
 		if raised, err = approval.Open(tx, draft); err == nil {
 			err = hooks.Raised(tx, p.governing.Effective, raised)
 		}

@@ -15,14 +15,14 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
 
 // diagnosis is what a refusal by GitHub means.
 type diagnosis struct {
-	state.Status
+	stored.Status
 	// A passing refusal usually ends by itself, and a final one needs a person.
 	passing, final bool
 }
@@ -32,7 +32,7 @@ func diagnose(what string, refusal *github.Refusal) diagnosis {
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
 	}
-	d, remedy := diagnosis{Status: state.Status{Reason: reason.MergeRefused}}, "Meet that rule of the branch, or merge it by hand."
+	d, remedy := diagnosis{Status: stored.Status{Reason: reason.MergeRefused}}, "Meet that rule of the branch, or merge it by hand."
 	switch {
 	case says("workflow") && says("refusing to allow", "permission"):
 		d.Reason, d.final, remedy = reason.MissingAccess, true, "Give the App the Workflows permission (workflows: write)."
@@ -64,7 +64,7 @@ func (p *pass) refused(ctx context.Context, what string, refusal *github.Refusal
 		s.passing = true
 		return s, nil
 	}
-	parked := state.Parked{Status: d.Status, Final: d.final, Conditions: p.conditions()}
+	parked := stored.Parked{Status: d.Status, Final: d.final, Conditions: p.conditions()}
 	if !d.final {
 		parked.RetryAt = p.now.Add(slowRecheck)
 	}
@@ -72,7 +72,7 @@ func (p *pass) refused(ctx context.Context, what string, refusal *github.Refusal
 }
 
 // park sets the pull request aside with the reason and the remedy. A final refusal ends an approval.
-func (p *pass) park(ctx context.Context, parked state.Parked) (step, error) {
+func (p *pass) park(ctx context.Context, parked stored.Parked) (step, error) {
 	repeated := p.pull.Parked != nil && p.pull.Parked.Status == parked.Status
 	p.pull.Parked, p.pull.Refusals = &parked, 0
 	if p.pull.Queued != nil {
@@ -85,12 +85,12 @@ func (p *pass) park(ctx context.Context, parked state.Parked) (step, error) {
 	err := p.DB.Write(ctx, func(tx *store.Tx) error {
 		if parked.Status.Reason == reason.MissingAccess && p.approved() {
 			p.pull.Parked = nil
-			if err := onRecord(tx, p.record.ID, func(tx *store.Tx, record *state.Approval) error { return failed(tx, record, parked.Status) }); err != nil {
+			if err := onRecord(tx, p.record.ID, func(tx *store.Tx, record *stored.Approval) error { return failed(tx, record, parked.Status) }); err != nil {
 				return err
 			}
 		}
 		return errors.Join(
-			p.audit(tx, "merge_failed", state.Detail{Reason: parked.Status.Reason, Text: parked.Status.Text}),
+			p.audit(tx, "merge_failed", stored.Detail{Reason: parked.Status.Reason, Text: parked.Status.Text}),
 			hooks.Fire(tx, p.governing.Effective, p.event(policy.OnMergeFailed, p.pull.Head+string(parked.Status.Reason), parked.Status)),
 			p.readRecords(tx), p.saveInterim(tx))
 	})
@@ -100,7 +100,7 @@ func (p *pass) park(ctx context.Context, parked state.Parked) (step, error) {
 	return p.parked(&parked), err
 }
 
-func failed(tx *store.Tx, record *state.Approval, why state.Status) error {
+func failed(tx *store.Tx, record *stored.Approval, why stored.Status) error {
 	if record.State != desk.Approved {
 		return nil
 	}

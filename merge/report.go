@@ -9,7 +9,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -92,7 +92,7 @@ func (v *view) facts(s step) []string {
 	return facts
 }
 
-func whoMayApprove(record *state.Approval) string {
+func whoMayApprove(record *stored.Approval) string {
 	terms := record.Terms
 	who := fmt.Sprintf("anyone with the %s role", terms.Role)
 	if terms.Count > 1 {

@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -129,7 +130,7 @@ func (p *pass) keepCI(tx *store.Tx) error {
 	if err != nil || !stale || p.ci.State == checks.Green {
 		return err
 	}
-	task := p.repo.PullTask(p.pull.Number, store.Normal)
+	task := state.Task(p.repo.PullTask(p.pull.Number), store.Normal)
 	if p.pull.SettlesAt.After(time.Now()) {
 		task.Due = p.pull.SettlesAt
 	}
@@ -141,7 +142,7 @@ func (p *pass) wakeOldCheck(tx *store.Tx) error {
 	if p.passedHead == "" {
 		return nil
 	}
-	task := p.repo.Task(state.TaskCheck, p.passedHead)
+	task := state.Task(p.repo.Task(stored.TaskCheck, p.passedHead), store.Normal)
 	task.Priority = store.Low
 	return tx.Wake(task)
 }
@@ -155,23 +156,23 @@ func (p *pass) wakeIfSwitched(tx *store.Tx) error {
 	if pause, err := state.PauseOn(tx, p.target()); err != nil || shown == (pause != nil) {
 		return err
 	}
-	return tx.Wake(p.repo.PullTask(p.pull.Number, store.Urgent))
+	return tx.Wake(state.Task(p.repo.PullTask(p.pull.Number), store.Urgent))
 }
 
 // wakeNextInLine passes a place in a base's line on, once this pull request has left it.
 func (p *pass) wakeNextInLine(tx *store.Tx) error {
 	left := p.before.Line
-	if left == "" || left == p.pull.Line && p.before.Base == p.pull.Base || p.pull.Line == state.HasTurn && left == state.AwaitsTurn {
+	if left == "" || left == p.pull.Line && p.before.Base == p.pull.Base || p.pull.Line == stored.HasTurn && left == stored.AwaitsTurn {
 		return nil
 	}
-	if left == state.HasTurn {
-		left = state.AwaitsTurn
+	if left == stored.HasTurn {
+		left = stored.AwaitsTurn
 	}
 	next, err := state.FirstInLine(tx, p.repo.ID, p.before.Base, left)
 	if err != nil || next == 0 {
 		return err
 	}
-	return tx.Wake(p.repo.PullTask(next, store.Normal))
+	return tx.Wake(state.Task(p.repo.PullTask(next), store.Normal))
 }
 
 // wakeSiblings tells other pull requests with this head, or with the one before, that their shared check has changed.
@@ -182,9 +183,9 @@ func (p *pass) wakeSiblings(tx *store.Tx) error {
 			return err
 		}
 		for _, sibling := range siblings {
-			task := p.repo.Task(state.TaskCheck, head)
+			task := state.Task(p.repo.Task(stored.TaskCheck, head), store.Normal)
 			if sibling.Status.Reason == reason.SharedCommit {
-				task = p.repo.PullTask(sibling.Number, store.Normal)
+				task = state.Task(p.repo.PullTask(sibling.Number), store.Normal)
 			} else if head == p.pull.Head {
 				continue
 			}

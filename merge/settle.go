@@ -16,6 +16,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -24,7 +25,7 @@ import (
 const outcomeDelay = 4 * time.Second
 
 func (v *view) outcomeKnownAt() time.Time {
-	if v.intent == nil || v.intent.State != state.Sending {
+	if v.intent == nil || v.intent.State != stored.Sending {
 		return time.Time{}
 	}
 	return v.intent.At.Add(outcomeDelay)
@@ -37,11 +38,11 @@ func (p *pass) settle(ctx context.Context) error {
 		m = &queued.Merge
 	}
 	switch {
-	case m == nil || m.State == state.Landed:
+	case m == nil || m.State == stored.Landed:
 		return nil
 	case live.Merged && live.Head == m.Head:
 		return p.landed(ctx, m, live.MergeCommit, true)
-	case m.State == state.Unknown && m.ApprovalID != "":
+	case m.State == stored.Unknown && m.ApprovalID != "":
 		return p.followPerson(ctx, m)
 	}
 	// GitHub has been known to land the commit and leave the pull request open.
@@ -82,18 +83,18 @@ func (p *pass) settle(ctx context.Context) error {
 func (p *pass) slowDown() {
 	const promptRetries = 2
 	if p.pull.Lost++; p.pull.Lost > promptRetries {
-		p.pull.Parked = &state.Parked{
-			Status:  state.Status{Reason: reason.Stalled, Text: "GitHub keeps failing on the merge without saying why. It is tried again at growing intervals; or merge it by hand."},
+		p.pull.Parked = &stored.Parked{
+			Status:  stored.Status{Reason: reason.Stalled, Text: "GitHub keeps failing on the merge without saying why. It is tried again at growing intervals; or merge it by hand."},
 			RetryAt: p.now.Add(min(5*time.Second<<min(p.pull.Lost-promptRetries, 10), slowRecheck)),
 		}
 	}
 }
 
 // askPerson puts an outcome that cannot be told in the inbox, also for a merge that needed no approval.
-func (p *pass) askPerson(tx *store.Tx, m *state.Merge) error {
-	status := state.Status{Reason: reason.Uncertain, Text: fmt.Sprintf("It cannot be told whether commit %s landed on %s.", text.Short(m.Head), m.Base)}
+func (p *pass) askPerson(tx *store.Tx, m *stored.Merge) error {
+	status := stored.Status{Reason: reason.Uncertain, Text: fmt.Sprintf("It cannot be told whether commit %s landed on %s.", text.Short(m.Head), m.Base)}
 	if m.ApprovalID != "" {
-		if err := onRecord(tx, m.ApprovalID, func(tx *store.Tx, record *state.Approval) error {
+		if err := onRecord(tx, m.ApprovalID, func(tx *store.Tx, record *stored.Approval) error {
 			return approval.Move(tx, record, desk.Uncertain, status.Reason, status.Text)
 		}); err != nil {
 			return err
@@ -110,12 +111,12 @@ func (p *pass) askPerson(tx *store.Tx, m *state.Merge) error {
 		}
 		m.ApprovalID = record.ID
 	}
-	m.State = state.Unknown
+	m.State = stored.Unknown
 	return errors.Join(state.SaveMerge(tx, m), hooks.Fire(tx, p.governing.Effective, p.event(policy.OnMergeFailed, m.Head+string(status.Reason), status)))
 }
 
 // followPerson applies what a person found.
-func (p *pass) followPerson(ctx context.Context, m *state.Merge) error {
+func (p *pass) followPerson(ctx context.Context, m *stored.Merge) error {
 	record, err := state.ApprovalByID(p.DB.Reader(ctx), m.ApprovalID)
 	switch {
 	case err != nil || record == nil || record.State == desk.Uncertain:
@@ -148,16 +149,16 @@ func (p *pass) end(ctx context.Context) (step, error) {
 		}
 	}
 	return s, p.save(ctx, s, func(tx *store.Tx) error {
-		if p.intent != nil && p.intent.State == state.Sending {
+		if p.intent != nil && p.intent.State == stored.Sending {
 			// Nothing can be read any more, so a person must look.
-			p.intent.State = state.Unknown
-			if err := errors.Join(state.SaveMerge(tx, p.intent), onRecord(tx, p.intent.ApprovalID, func(tx *store.Tx, record *state.Approval) error {
+			p.intent.State = stored.Unknown
+			if err := errors.Join(state.SaveMerge(tx, p.intent), onRecord(tx, p.intent.ApprovalID, func(tx *store.Tx, record *stored.Approval) error {
 				return approval.Move(tx, record, desk.Uncertain, reason.Uncertain, s.Text)
 			})); err != nil {
 				return err
 			}
 		}
-		if p.intent != nil && p.intent.State == state.Landed {
+		if p.intent != nil && p.intent.State == stored.Landed {
 			return nil
 		}
 		return errors.Join(p.rememberBump(tx), p.endRecords(tx, s.Text))
@@ -169,9 +170,9 @@ func (p *pass) rememberBump(tx *store.Tx) error {
 	if !p.pull.Merged || p.pull.Change == nil || bumpIdentity(p.pull.Change) == "" {
 		return nil
 	}
-	return state.SaveMerge(tx, &state.Merge{
+	return state.SaveMerge(tx, &stored.Merge{
 		RepoID: p.repo.ID, Number: p.pull.Number, Head: p.pull.Head, Base: p.pull.Base,
-		State: state.ByHand, At: p.now, Commit: p.live.MergeCommit, Bump: bumpIdentity(p.pull.Change),
+		State: stored.ByHand, At: p.now, Commit: p.live.MergeCommit, Bump: bumpIdentity(p.pull.Change),
 	})
 }
 

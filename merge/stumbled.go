@@ -11,7 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -55,7 +55,7 @@ func (p *pass) looksUnchanged(ctx context.Context) bool {
 	}
 	moved := p.before.Head != p.pull.Head || p.before.Base != p.pull.Base || p.before.Revision != p.pull.Revision
 	ended := p.record != nil && p.record.State != desk.Approved && p.record.State != desk.Superseded
-	clicked := slices.ContainsFunc(p.signals, func(s *state.Signal) bool { return s.Button != nil })
+	clicked := slices.ContainsFunc(p.signals, func(s *stored.Signal) bool { return s.Button != nil })
 	stopped := p.held() || p.live.Draft || len(p.objections()) > 0 || checks.Judge(p.live.Results, nil, p.ciRules()).State == checks.Red
 	return !moved && !ended && !clicked && !stopped
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text/names"
 	"github.com/approvebot/approvebot/store"
 )
@@ -25,13 +26,13 @@ type survey struct {
 	suspects []suspect
 	changes  []func(*store.Tx) error
 	// withPlans are swept for those last, so that a failure there holds up no pull request.
-	withPlans []state.Repo
+	withPlans []stored.Repo
 }
 
 type suspect struct {
-	repo  state.Repo
+	repo  stored.Repo
 	rules *policy.Policy
-	known *state.PullSummary
+	known *stored.PullSummary
 }
 
 // runSurvey is the task that surveys a single repository.
@@ -40,10 +41,10 @@ func (e *engine) runSurvey(ctx context.Context, task store.Task) (store.Again, e
 	if err != nil || repo == nil || !repo.Active {
 		return store.Again{}, err
 	}
-	return store.Again{}, (&survey{engine: e, sharedRead: true}).run(ctx, []*state.Repo{repo})
+	return store.Again{}, (&survey{engine: e, sharedRead: true}).run(ctx, []*stored.Repo{repo})
 }
 
-func (s *survey) run(ctx context.Context, repos []*state.Repo) error {
+func (s *survey) run(ctx context.Context, repos []*stored.Repo) error {
 	s.suspects, s.withPlans = nil, nil
 	for batch := range slices.Chunk(repos, github.BatchSize) {
 		if err := s.list(ctx, batch); err != nil {
@@ -94,15 +95,15 @@ func (s *survey) flush(ctx context.Context) error {
 	})
 }
 
-func values(repos []*state.Repo) []state.Repo {
-	all := make([]state.Repo, len(repos))
+func values(repos []*stored.Repo) []stored.Repo {
+	all := make([]stored.Repo, len(repos))
 	for i, repo := range repos {
 		all[i] = *repo
 	}
 	return all
 }
 
-func (s *survey) list(ctx context.Context, repos []*state.Repo) error {
+func (s *survey) list(ctx context.Context, repos []*stored.Repo) error {
 	listings, queries, err := s.GitHub.List(ctx, values(repos))
 	if s.cost += queries; err != nil {
 		return err
@@ -121,12 +122,12 @@ func (s *survey) list(ctx context.Context, repos []*state.Repo) error {
 }
 
 // refreshPolicies reads the text of the files that changed, and the owner's once if a repository relies on it.
-func (s *survey) refreshPolicies(ctx context.Context, repos []*state.Repo, listings []*github.Listing) error {
-	keep := func(repo *state.Repo, file state.PolicyFile) {
+func (s *survey) refreshPolicies(ctx context.Context, repos []*stored.Repo, listings []*github.Listing) error {
+	keep := func(repo *stored.Repo, file stored.PolicyFile) {
 		repo.Policy = &file
 		s.changes = append(s.changes, func(tx *store.Tx) error { return state.SavePolicy(tx, repo.ID, file) })
 	}
-	var changed []*state.Repo
+	var changed []*stored.Repo
 	for i, repo := range repos {
 		if listings[i] == nil {
 			continue
@@ -163,7 +164,7 @@ func (s *survey) refreshPolicies(ctx context.Context, repos []*state.Repo, listi
 	return err
 }
 
-func (s *survey) compare(ctx context.Context, repo state.Repo, listing *github.Listing) error {
+func (s *survey) compare(ctx context.Context, repo stored.Repo, listing *github.Listing) error {
 	q := s.DB.Reader(ctx)
 	governing, err := s.Policies.Stored(q, repo.Name, &repo)
 	if err != nil {
@@ -173,7 +174,7 @@ func (s *survey) compare(ctx context.Context, repo state.Repo, listing *github.L
 	if err != nil {
 		return err
 	}
-	unlisted := map[int]*state.PullSummary{}
+	unlisted := map[int]*stored.PullSummary{}
 	for _, pull := range open {
 		unlisted[pull.Number] = pull
 	}
@@ -187,7 +188,7 @@ func (s *survey) compare(ctx context.Context, repo state.Repo, listing *github.L
 			s.wake(repo, pull.Number)
 		case known.Watched, !known.UpdatedAt.Equal(pull.UpdatedAt):
 			// One that stands in a backlog, or sleeps until its head has settled, will be read anyway.
-			if task, err := store.FindTask(q, repo.PullTask(pull.Number, 0).Key); err != nil {
+			if task, err := store.FindTask(q, repo.PullTask(pull.Number).Key); err != nil {
 				return err
 			} else if coming(task) || task != nil && task.Due.Before(known.SettlesAt.Add(time.Second)) {
 				continue
@@ -198,7 +199,7 @@ func (s *survey) compare(ctx context.Context, repo state.Repo, listing *github.L
 	for number := range unlisted {
 		s.wake(repo, number)
 	}
-	firsts, err := state.FirstsInLine(q, repo.ID, state.AwaitsBase)
+	firsts, err := state.FirstsInLine(q, repo.ID, stored.AwaitsBase)
 	for _, number := range firsts {
 		s.cost += 2
 		s.wake(repo, number)
@@ -216,8 +217,8 @@ func (s *survey) compare(ctx context.Context, repo state.Repo, listing *github.L
 }
 
 // wake leaves alone a task that is due anyway, or that waits for a budget or a retry.
-func (s *survey) wake(repo state.Repo, number int) {
-	task := repo.PullTask(number, store.Low)
+func (s *survey) wake(repo stored.Repo, number int) {
+	task := state.Task(repo.PullTask(number), store.Low)
 	s.changes = append(s.changes, func(tx *store.Tx) error {
 		waiting, err := store.FindTask(tx, task.Key)
 		if err != nil || coming(waiting) {
@@ -232,7 +233,7 @@ func coming(task *store.Task) bool {
 }
 
 func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
-	repos, numbers := make([]state.Repo, len(batch)), make([]int, len(batch))
+	repos, numbers := make([]stored.Repo, len(batch)), make([]int, len(batch))
 	for i, suspect := range batch {
 		repos[i], numbers[i] = suspect.repo, suspect.known.Number
 	}
@@ -252,7 +253,7 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 			s.wake(suspect.repo, known.Number)
 		case !certain(surface.UpdatedAt, readAt).Equal(known.UpdatedAt):
 			s.changes = append(s.changes, func(tx *store.Tx) error {
-				return state.AmendPull(tx, known.RepoID, known.Number, func(p *state.PullSummary) {
+				return state.AmendPull(tx, known.RepoID, known.Number, func(p *stored.PullSummary) {
 					if p.Signature == known.Signature {
 						p.UpdatedAt = certain(surface.UpdatedAt, readAt)
 					}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -42,14 +43,14 @@ func (e *engine) runInstallations(ctx context.Context, task store.Task) (store.A
 			if err := errors.Join(state.SaveInstallation(tx, installation), tx.Wake(sweep)); err != nil {
 				return err
 			}
-			if slices.Contains(known, state.Installation{ID: installation.ID, Account: installation.Account, Suspended: true}) && !installation.Suspended {
+			if slices.Contains(known, stored.Installation{ID: installation.ID, Account: installation.Account, Suspended: true}) && !installation.Suspended {
 				if err := tx.WakeWaiting(installation.ID); err != nil {
 					return err
 				}
 			}
 		}
 		for _, installation := range known {
-			if !slices.ContainsFunc(listed, func(i state.Installation) bool { return i.ID == installation.ID }) {
+			if !slices.ContainsFunc(listed, func(i stored.Installation) bool { return i.ID == installation.ID }) {
 				if err := state.DeleteInstallation(tx, installation.ID); err != nil {
 					return err
 				}
@@ -88,7 +89,7 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 	}
 	s, began := &survey{engine: e}, done.After
 	// A group of batches shares its second look, so that those queries are full too.
-	for group := range slices.Chunk(slices.DeleteFunc(repos, func(r *state.Repo) bool { return r.ID <= done.After }), 4*github.BatchSize) {
+	for group := range slices.Chunk(slices.DeleteFunc(repos, func(r *stored.Repo) bool { return r.ID <= done.After }), 4*github.BatchSize) {
 		err := s.runWhole(ctx, task.Installation, group)
 		done.GraphQL, s.cost = done.GraphQL+s.cost, 0
 		until, limited := github.WaitUntil(err)
@@ -116,7 +117,7 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 }
 
 // runWhole sets the budget aside first, since a group that must wait halfway starts again.
-func (s *survey) runWhole(ctx context.Context, installation int64, group []*state.Repo) error {
+func (s *survey) runWhole(ctx context.Context, installation int64, group []*stored.Repo) error {
 	// Enough for the listings, and for a second look at five pull requests in each repository.
 	ctx, release, err := s.Limiter.Admit(ctx, installation, ratelimit.Need{GraphQL: 2 + len(group)/4})
 	if err != nil {
@@ -129,7 +130,7 @@ func (s *survey) runWhole(ctx context.Context, installation int64, group []*stat
 // unlessUninstalled ends the sweep of an installation that is gone.
 func (e *engine) unlessUninstalled(ctx context.Context, id int64, cause error) error {
 	known, err := state.Installations(e.DB.Reader(ctx))
-	if err != nil || slices.ContainsFunc(known, func(i state.Installation) bool { return i.ID == id }) {
+	if err != nil || slices.ContainsFunc(known, func(i stored.Installation) bool { return i.ID == id }) {
 		return cause
 	}
 	return nil
@@ -153,8 +154,8 @@ func (e *engine) syncRepos(ctx context.Context, installation int64) (requests in
 	if err != nil {
 		return 0, err
 	}
-	listed := map[int64]state.Repo{}
-	missing := func(r *state.Repo) bool { return listed[r.ID].ID == 0 }
+	listed := map[int64]stored.Repo{}
+	missing := func(r *stored.Repo) bool { return listed[r.ID].ID == 0 }
 	// A repository can slip between two pages, so one that is missing is looked for twice.
 	for round := 0; round == 0 || round == 1 && slices.ContainsFunc(known, missing); round++ {
 		repos, err := e.GitHub.Repositories(ctx, installation)
@@ -181,7 +182,7 @@ func (e *engine) syncRepos(ctx context.Context, installation int64) (requests in
 	})
 }
 
-func syncKnown(tx *store.Tx, known, listed state.Repo) error {
+func syncKnown(tx *store.Tx, known, listed stored.Repo) error {
 	if listed.Active && listed.Name == known.Name {
 		return nil
 	}
@@ -196,7 +197,7 @@ func syncKnown(tx *store.Tx, known, listed state.Repo) error {
 }
 
 // saveAndWake records a repository under its present name and installation, and lets the work that needed those go on.
-func saveAndWake(tx *store.Tx, repo state.Repo) error {
+func saveAndWake(tx *store.Tx, repo stored.Repo) error {
 	known, err := state.RepoByID(tx, repo.ID)
 	if err = errors.Join(err, state.SaveRepo(tx, repo)); err != nil || known == nil || !repo.Active {
 		return err
@@ -204,5 +205,5 @@ func saveAndWake(tx *store.Tx, repo state.Repo) error {
 	if err := tx.WakeWaitingFor(github.ErrGone.Error()); err != nil {
 		return err
 	}
-	return state.WakePulls(tx, repo, store.Low, func(p *state.PullSummary) bool { return p.Managed })
+	return state.WakePulls(tx, repo, store.Low, func(p *stored.PullSummary) bool { return p.Managed })
 }

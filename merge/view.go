@@ -12,7 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
 
@@ -22,17 +22,17 @@ type view struct {
 	// self is the App's login. It is read only where it matters.
 	self  string
 	appID int64
-	repo  state.Repo
+	repo  stored.Repo
 
 	live      *github.Pull
 	governing lookup.Governing
 	// pull is what is remembered, brought up to the live head.
-	pull  *state.Pull
-	pause *state.Pause
+	pull  *stored.Pull
+	pause *stored.Pause
 
 	// kind is empty for a pull request that is not approvebot's to merge.
 	kind        string
-	submissions []state.Submission
+	submissions []stored.Submission
 	agent       *desk.Agent
 	ci          checks.Judgement
 	// failureLapses is when a failure that no read has listed stops counting.
@@ -42,20 +42,20 @@ type view struct {
 	request desk.Request
 	verdict desk.Verdict
 	// record is the pull request's newest and previous the one before. hold is a hook's item that still holds it.
-	record, previous, hold *state.Approval
+	record, previous, hold *stored.Approval
 	// lapsed are hooks' items that ended unanswered when the pull request was closed.
-	lapsed  []*state.Approval
-	reviews []*state.Review
+	lapsed  []*stored.Approval
+	reviews []*stored.Review
 	// reviewWithdrawn means that the read's review decision may rest on a review that the App has dismissed since.
 	reviewWithdrawn bool
-	intent          *state.Merge
+	intent          *stored.Merge
 	// base is nil until it has been read.
 	base *baseHealth
 }
 
 func (v *view) rules() *policy.Policy { return v.governing.Policy }
 
-func (v *view) subject() string { return state.PullSubject(v.repo.ID, v.pull.Number) }
+func (v *view) subject() string { return stored.PullSubject(v.repo.ID, v.pull.Number) }
 
 func (v *view) labelled(label string) bool {
 	return label != "" && names.Contains(v.live.Labels, label)
@@ -97,7 +97,7 @@ func (v *view) ciRules() checks.Rules {
 	return checks.Rules{OwnApp: v.appID, Required: required, Scanners: v.rules().Scan.Checks, Ignore: merge.IgnoreChecks, AllowNone: merge.AllowNoChecks}
 }
 
-func (v *view) target() state.Target {
+func (v *view) target() stored.Target {
 	t := v.repo.Target()
 	t.Number, t.Head, t.Base = v.pull.Number, v.pull.Head, v.pull.Base
 	if v.live != nil && v.governing.Approvals.PinBase {
@@ -113,7 +113,7 @@ func (v *view) key() string {
 }
 
 // current is the record for the exact request, or nil.
-func (v *view) current() *state.Approval {
+func (v *view) current() *stored.Approval {
 	if v.record == nil || v.live == nil || v.record.Key != v.key() || v.record.State == desk.Superseded {
 		return nil
 	}
@@ -126,7 +126,7 @@ func (v *view) approved() bool {
 }
 
 // sameProposal is false only when both the record and the head are bumps, to other versions.
-func (v *view) sameProposal(record *state.Approval) bool {
+func (v *view) sameProposal(record *stored.Approval) bool {
 	if record.Bump == nil || v.pull.Change == nil || v.pull.Change.Bump == nil {
 		return true
 	}
@@ -154,7 +154,7 @@ func (v *view) involved() []string {
 	return slices.DeleteFunc(slices.Compact(logins), func(login string) bool { return login == "" })
 }
 
-func (v *view) terms() state.Terms {
+func (v *view) terms() stored.Terms {
 	terms := approval.TermsOf(v.governing.Approvals, v.involved()...)
 	terms.OwnerOnly = v.live.MoreCommits && !v.governing.Approvals.AllowSelf
 	return terms

@@ -6,6 +6,7 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -121,7 +122,7 @@ func laterOf(a, b time.Time) time.Time {
 
 // wakeBehindBase handles a commit that is no pull request's head, and so may be a base's.
 func wakeBehindBase(d *delivery) error {
-	numbers, err := state.FirstsInLine(d.tx, d.repo.ID, state.AwaitsBase)
+	numbers, err := state.FirstsInLine(d.tx, d.repo.ID, stored.AwaitsBase)
 	for _, number := range numbers {
 		if err == nil {
 			err = d.wake(number, store.Normal, time.Time{})
@@ -132,7 +133,7 @@ func wakeBehindBase(d *delivery) error {
 
 // ownCheck takes what a person did on the App's check. The echoes of its own writes are dropped.
 func ownCheck(d *delivery, head string) error {
-	signal := state.Signal{Head: head, Retry: d.Action == "rerequested"}
+	signal := stored.Signal{Head: head, Retry: d.Action == "rerequested"}
 	if d.Action == "requested_action" {
 		button, ok := checks.ParseButton(d.RequestedAction.Identifier)
 		if !ok {

@@ -3,13 +3,14 @@ package webhook
 import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
 // These events can arrive late or twice, so GitHub is asked how things stand before anything is retired.
 
 // noteRepo adds a repository that is new. The level and the allowlist go by name, so an old payload must never rename one.
-func noteRepo(tx *store.Tx, repo state.Repo) error {
+func noteRepo(tx *store.Tx, repo stored.Repo) error {
 	if agrees, err := state.AddRepo(tx, repo); err != nil || agrees {
 		return err
 	}
@@ -30,7 +31,7 @@ func installation(d *delivery) error {
 			return err
 		}
 	}
-	return d.tx.Wake(store.Task{Key: state.TaskInstallations, Delivery: d.id})
+	return d.tx.Wake(store.Task{Key: stored.TaskInstallations, Delivery: d.id})
 }
 
 func retryRefused(d *delivery) error {
@@ -48,7 +49,7 @@ func retryRefused(d *delivery) error {
 			if pull.Status.Reason != reason.MissingAccess {
 				continue
 			}
-			if err := d.signal(pull.Number, store.Low, state.Signal{Retry: true}); err != nil {
+			if err := d.signal(pull.Number, store.Low, stored.Signal{Retry: true}); err != nil {
 				return err
 			}
 		}

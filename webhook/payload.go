@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -26,7 +27,7 @@ type delivery struct {
 	payload
 	id    string
 	appID int64
-	repo  state.Repo
+	repo  stored.Repo
 	tx    *store.Tx
 }
 
@@ -119,13 +120,13 @@ type check struct {
 
 // wake makes a pull request's task due. A zero time is now.
 func (d *delivery) wake(number int, priority store.Priority, due time.Time) error {
-	task := d.repo.PullTask(number, priority)
+	task := state.Task(d.repo.PullTask(number), priority)
 	task.Delivery, task.Due = d.id, due
 	return d.tx.Wake(task)
 }
 
 // signal keeps what only this payload knows, and wakes the pull request. A pass that is under way will not act.
-func (d *delivery) signal(number int, priority store.Priority, s state.Signal) error {
+func (d *delivery) signal(number int, priority store.Priority, s stored.Signal) error {
 	s.ID, s.At, s.Sender = d.id, time.Now(), d.Sender.Login
 	if err := state.AddSignal(d.tx, d.repo.ID, number, s); err != nil {
 		return err
@@ -134,4 +135,6 @@ func (d *delivery) signal(number int, priority store.Priority, s state.Signal) e
 }
 
 // interrupt is for news that could stop a merge, and that a read will show.
-func (d *delivery) interrupt(number int) error { return d.signal(number, store.Normal, state.Signal{}) }
+func (d *delivery) interrupt(number int) error {
+	return d.signal(number, store.Normal, stored.Signal{})
+}

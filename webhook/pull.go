@@ -9,6 +9,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -40,15 +41,15 @@ func pullRequest(d *delivery) error {
 	case ownLabel && known != nil && known.Signature != "" && !known.Heeds(d.Label.Name):
 		return nil
 	case ownLabel && !settled && (known == nil || known.Signature == ""):
-		return state.AddSignal(d.tx, d.repo.ID, number, state.Signal{ID: d.id, At: time.Now(), Sender: d.Sender.Login, Label: d.Label.Name, Quiet: true})
+		return state.AddSignal(d.tx, d.repo.ID, number, stored.Signal{ID: d.id, At: time.Now(), Sender: d.Sender.Login, Label: d.Label.Name, Quiet: true})
 	case labeled && (known == nil || strings.EqualFold(d.Label.Name, known.QueueLabel)):
-		return d.signal(number, store.Normal, state.Signal{Label: d.Label.Name})
+		return d.signal(number, store.Normal, stored.Signal{Label: d.Label.Name})
 	case !settled:
 	case known == nil && d.Action == "closed":
 		return nil
 	case known == nil, !known.Open:
 	case !known.Managed && d.Action == "closed":
-		return state.AmendPull(d.tx, d.repo.ID, number, func(p *state.PullSummary) { p.Open = false })
+		return state.AmendPull(d.tx, d.repo.ID, number, func(p *stored.PullSummary) { p.Open = false })
 	case !known.Managed && known.Head == d.PullRequest.Head.SHA && known.Base == d.PullRequest.Base.Ref:
 		// What is not approvebot's to merge costs one read a head.
 		return nil
@@ -58,7 +59,7 @@ func pullRequest(d *delivery) error {
 
 // settled reports whether what is known of a pull request is final. A pass under way may be about to change it.
 func (d *delivery) settled(number int) (bool, error) {
-	task, err := store.FindTask(d.tx, d.repo.PullTask(number, 0).Key)
+	task, err := store.FindTask(d.tx, d.repo.PullTask(number).Key)
 	return task == nil || task.Due.After(time.Now()), err
 }
 
@@ -79,7 +80,7 @@ func review(d *delivery) error {
 			return nil
 		}
 	} else {
-		r := state.Review{
+		r := stored.Review{
 			ID: d.Review.ID, Reviewer: d.Review.User.Login, Approves: approves,
 			Head: d.Review.CommitID, Base: d.PullRequest.Base.Ref, SubmittedAt: d.Review.SubmittedAt, ReceivedAt: time.Now(),
 		}
@@ -94,7 +95,7 @@ func review(d *delivery) error {
 		return err
 	}
 	if !approves {
-		return d.signal(number, store.Urgent, state.Signal{})
+		return d.signal(number, store.Urgent, stored.Signal{})
 	}
 	return d.wake(number, store.Urgent, time.Time{})
 }
@@ -111,5 +112,5 @@ func mergeGroup(d *delivery) error {
 	if err != nil {
 		return err
 	}
-	return d.signal(number, store.Normal, state.Signal{Group: d.MergeGroup.HeadSHA})
+	return d.signal(number, store.Normal, stored.Signal{Group: d.MergeGroup.HeadSHA})
 }

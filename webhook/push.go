@@ -7,6 +7,8 @@ import (
 
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/store"
 )
 
 // listedCommits is the fewest commits at which some hosts cut a push's list.
@@ -44,7 +46,7 @@ func mayChangePolicy(d *delivery) bool {
 }
 
 func wakePolicy(d *delivery) error {
-	task := d.repo.Task(state.TaskPolicy, "")
+	task := state.Task(d.repo.Task(stored.TaskPolicy, ""), store.Normal)
 	task.Delivery = d.id
 	return d.tx.Wake(task)
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -35,7 +36,7 @@ const (
 )
 
 // Recorder records an event of a repository inside intake's transaction.
-type Recorder func(tx *store.Tx, repo state.Repo, payload []byte) error
+type Recorder func(tx *store.Tx, repo stored.Repo, payload []byte) error
 
 // Config sets up intake.
 type Config struct {
@@ -152,7 +153,7 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 	if err := json.Unmarshal(raw, &d.payload); err != nil {
 		return "", errNoEvent
 	}
-	d.repo = state.Repo{ID: d.Repository.ID, Installation: d.Installation.ID, Name: d.Repository.FullName, Active: true}
+	d.repo = stored.Repo{ID: d.Repository.ID, Installation: d.Installation.ID, Name: d.Repository.FullName, Active: true}
 	aboutRepo := !strings.HasPrefix(event, "installation")
 	if d.Installation.ID == 0 || aboutRepo && (d.repo.ID == 0 || !strings.Contains(d.repo.Name, "/")) {
 		return "ignored", nil

@@ -21,6 +21,7 @@ import (
 
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 	"github.com/approvebot/approvebot/webhook"
@@ -35,7 +36,7 @@ const (
 	opened = `{"action": "opened", "pull_request": {"number": 1, "title": "a+b & 100% ü"}, ` + about + `}`
 )
 
-var shop = state.Repo{ID: 7, Installation: 5, Name: "acme/shop"}
+var shop = stored.Repo{ID: 7, Installation: 5, Name: "acme/shop"}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -98,7 +99,7 @@ func (in intake) answers(what string, request *http.Request, class int) string {
 }
 
 func (in intake) woken() bool {
-	task, err := store.FindTask(in.db.Reader(in.Context()), shop.PullTask(1, store.Normal).Key)
+	task, err := store.FindTask(in.db.Reader(in.Context()), shop.PullTask(1).Key)
 	must(in.T, err)
 	return task != nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -35,7 +36,7 @@ type Actor struct {
 // OwnerToken is the one approver behind the owner token.
 func OwnerToken(channel string) Actor { return Actor{Login: "owner", Token: true, Channel: channel} }
 
-func (actor Actor) cast(v state.Vote) bool {
+func (actor Actor) cast(v stored.Vote) bool {
 	return v.Token == actor.Token && strings.EqualFold(v.By, actor.Login)
 }
 
@@ -49,7 +50,7 @@ func (actor Actor) urgency() store.Priority {
 // Directory asks GitHub about people.
 type Directory interface {
 	// Role is empty for someone without access.
-	Role(ctx context.Context, repo state.Repo, login string) (policy.Role, error)
+	Role(ctx context.Context, repo stored.Repo, login string) (policy.Role, error)
 	InTeam(ctx context.Context, installation int64, org, team, login string) (bool, error)
 }
 
@@ -57,7 +58,7 @@ type Directory interface {
 func (in *Inbox) IsOwner(actor Actor) bool { return actor.Token || in.Server.IsOwner(actor.Login) }
 
 // Authorize checks with GitHub, now, that the actor has the role and team that terms ask for.
-func (in *Inbox) Authorize(ctx context.Context, actor Actor, target state.Target, terms state.Terms) error {
+func (in *Inbox) Authorize(ctx context.Context, actor Actor, target stored.Target, terms stored.Terms) error {
 	if in.IsOwner(actor) {
 		return nil
 	}
@@ -95,7 +96,7 @@ func (in *Inbox) Authorize(ctx context.Context, actor Actor, target state.Target
 }
 
 // StillAuthorized checks every approver of a record again, as is done just before acting on it.
-func (in *Inbox) StillAuthorized(ctx context.Context, a *state.Approval) error {
+func (in *Inbox) StillAuthorized(ctx context.Context, a *stored.Approval) error {
 	for _, vote := range a.Votes {
 		if err := in.Authorize(ctx, Actor{Login: vote.By, Token: vote.Token}, a.Target, a.Terms); err != nil {
 			return err
@@ -104,7 +105,7 @@ func (in *Inbox) StillAuthorized(ctx context.Context, a *state.Approval) error {
 	return nil
 }
 
-func notOwnRequest(a *state.Approval, actor Actor) error {
+func notOwnRequest(a *stored.Approval, actor Actor) error {
 	switch {
 	case actor.Token:
 		return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -50,11 +51,11 @@ type Answer struct {
 }
 
 // Resolve approves or rejects a pending record. A second decision changes nothing and gets the first one's outcome.
-func (in *Inbox) Resolve(ctx context.Context, actor Actor, answer Answer) (*state.Approval, error) {
+func (in *Inbox) Resolve(ctx context.Context, actor Actor, answer Answer) (*stored.Approval, error) {
 	if err := answer.Decision.check(); err != nil {
 		return nil, err
 	}
-	return in.change(ctx, actor, answer.ID, func(tx *store.Tx, a *state.Approval) (*state.Approval, error) {
+	return in.change(ctx, actor, answer.ID, func(tx *store.Tx, a *stored.Approval) (*stored.Approval, error) {
 		if a.State != desk.Pending {
 			return a, reason.AlreadyDecided.Refuse("Nothing was changed: %s.", Outcome(a))
 		}
@@ -72,7 +73,7 @@ func (d Decision) check() error {
 	return nil
 }
 
-func vote(tx *store.Tx, a *state.Approval, actor Actor, answer Answer) error {
+func vote(tx *store.Tx, a *stored.Approval, actor Actor, answer Answer) error {
 	if err := notOwnRequest(a, actor); err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func vote(tx *store.Tx, a *state.Approval, actor Actor, answer Answer) error {
 		return reason.AlreadyApproved.Refuse("Nothing was changed: %s has already approved. It needs %d more from others.", actor.Login, a.Terms.Count-len(a.Votes))
 	}
 	now := time.Now().UTC()
-	a.Votes = append(a.Votes, state.Vote{By: actor.Login, Token: actor.Token, Channel: actor.Channel, ReviewID: answer.ReviewID, At: now})
+	a.Votes = append(a.Votes, stored.Vote{By: actor.Login, Token: actor.Token, Channel: actor.Channel, ReviewID: answer.ReviewID, At: now})
 	what := said(actor, "approved it", answer.Note)
 	if len(a.Votes) < a.Terms.Count {
 		return save(tx, a, "approval_vote", actor, reason.Approved, what)
@@ -97,8 +98,8 @@ func vote(tx *store.Tx, a *state.Approval, actor Actor, answer Answer) error {
 }
 
 // Revoke withdraws an approval at once. It needs the approver's role and nobody's consent.
-func (in *Inbox) Revoke(ctx context.Context, actor Actor, id, note string) (*state.Approval, error) {
-	return in.change(ctx, actor, id, func(tx *store.Tx, a *state.Approval) (*state.Approval, error) {
+func (in *Inbox) Revoke(ctx context.Context, actor Actor, id, note string) (*stored.Approval, error) {
+	return in.change(ctx, actor, id, func(tx *store.Tx, a *stored.Approval) (*stored.Approval, error) {
 		if !a.Live() {
 			return a, reason.WrongState.Refuse("Nothing was revoked: %s.", Outcome(a))
 		}
@@ -107,13 +108,13 @@ func (in *Inbox) Revoke(ctx context.Context, actor Actor, id, note string) (*sta
 }
 
 // CanAskAgain reports whether a record ended in a way that an approver can reopen.
-func CanAskAgain(a *state.Approval) bool {
+func CanAskAgain(a *stored.Approval) bool {
 	return slices.Contains([]desk.State{desk.Rejected, desk.Revoked, desk.Expired, desk.Failed}, a.State)
 }
 
 // AskAgain opens a new record after a rejection, revocation, expiry or failure, and returns the new one.
-func (in *Inbox) AskAgain(ctx context.Context, actor Actor, id string) (*state.Approval, error) {
-	return in.change(ctx, actor, id, func(tx *store.Tx, ended *state.Approval) (*state.Approval, error) {
+func (in *Inbox) AskAgain(ctx context.Context, actor Actor, id string) (*stored.Approval, error) {
+	return in.change(ctx, actor, id, func(tx *store.Tx, ended *stored.Approval) (*stored.Approval, error) {
 		latest, err := state.LatestApproval(tx, ended.Subject)
 		switch {
 		case err != nil:
@@ -133,8 +134,8 @@ func (in *Inbox) AskAgain(ctx context.Context, actor Actor, id string) (*state.A
 }
 
 // Settle ends an uncertain record with what a person found: the action was done, or was not.
-func (in *Inbox) Settle(ctx context.Context, actor Actor, id string, done bool, note string) (*state.Approval, error) {
-	return in.change(ctx, actor, id, func(tx *store.Tx, a *state.Approval) (*state.Approval, error) {
+func (in *Inbox) Settle(ctx context.Context, actor Actor, id string, done bool, note string) (*stored.Approval, error) {
+	return in.change(ctx, actor, id, func(tx *store.Tx, a *stored.Approval) (*stored.Approval, error) {
 		switch {
 		case a.State != desk.Uncertain:
 			return a, reason.WrongState.Refuse("Nothing was settled: %s.", Outcome(a))
@@ -146,7 +147,7 @@ func (in *Inbox) Settle(ctx context.Context, actor Actor, id string, done bool, 
 }
 
 // change checks the actor with GitHub, then applies step to the record as it stands in the transaction.
-func (in *Inbox) change(ctx context.Context, actor Actor, id string, step func(*store.Tx, *state.Approval) (*state.Approval, error)) (*state.Approval, error) {
+func (in *Inbox) change(ctx context.Context, actor Actor, id string, step func(*store.Tx, *stored.Approval) (*stored.Approval, error)) (*stored.Approval, error) {
 	a, err := find(in.DB.Reader(ctx), id)
 	if err != nil {
 		return nil, err
@@ -178,7 +179,7 @@ func (in *Inbox) change(ctx context.Context, actor Actor, id string, step func(*
 	return a, nil
 }
 
-func find(q store.Querier, id string) (*state.Approval, error) {
+func find(q store.Querier, id string) (*stored.Approval, error) {
 	a, err := state.ApprovalByID(q, id)
 	if err == nil && a == nil {
 		return nil, reason.UnknownApproval.Refuse("Nothing was changed: there is no record %q. List the approvals to find its id.", text.Clip(id, 40))
@@ -187,7 +188,7 @@ func find(q store.Querier, id string) (*state.Approval, error) {
 }
 
 // Outcome says how a record stands, as a clause.
-func Outcome(a *state.Approval) string {
+func Outcome(a *stored.Approval) string {
 	outcome := fmt.Sprintf("record %s is %s", a.ID, a.State)
 	if a.Note != nil {
 		outcome += " (" + strings.TrimSuffix(a.Note.Text, ".") + ")"

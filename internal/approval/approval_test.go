@@ -13,14 +13,14 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
 func TestADecisionIsAuditedAndWakesItsWork(t *testing.T) {
 	onEach(t, func(s stand) {
-		task := shop.PullTask(1, store.Normal)
-		id := s.raise(func(a *state.Approval) { a.Task = task })
+		task := shop.PullTask(1)
+		id := s.raise(func(a *stored.Approval) { a.Task = task })
 		s.refused(s.decide(token, id, "maybe"), reason.InvalidRequest)
 		s.refused(s.approve("writer", "absent"), reason.UnknownApproval)
 		secret := "ghp_" + "k3Jx9QmZ7vLp2RtY8w" + "Nc4HbF6sDg1AeU5oXi"
@@ -41,7 +41,7 @@ func TestADecisionIsAuditedAndWakesItsWork(t *testing.T) {
 func TestASecondDecisionGetsTheFirstOutcomeAndChangesNothing(t *testing.T) {
 	onEach(t, func(s stand) {
 		id := s.raise()
-		got, errs := make([]*state.Approval, 12), make([]error, 12)
+		got, errs := make([]*stored.Approval, 12), make([]error, 12)
 		var racers sync.WaitGroup
 		for i := range got {
 			racers.Go(func() {
@@ -68,26 +68,26 @@ func TestEachActionAppliesOnlyInItsOwnStates(t *testing.T) {
 	onEach(t, func(s stand) {
 		ctx := s.Context()
 		for name, c := range map[string]struct {
-			do   func(actor approval.Actor, id string) (*state.Approval, error)
+			do   func(actor approval.Actor, id string) (*stored.Approval, error)
 			ends ends
 		}{
-			"approve": {func(actor approval.Actor, id string) (*state.Approval, error) {
+			"approve": {func(actor approval.Actor, id string) (*stored.Approval, error) {
 				return s.Resolve(ctx, actor, approval.Answer{ID: id, Decision: approval.Approve})
 			}, ends{desk.Pending: desk.Approved}},
-			"reject": {func(actor approval.Actor, id string) (*state.Approval, error) {
+			"reject": {func(actor approval.Actor, id string) (*stored.Approval, error) {
 				return s.Resolve(ctx, actor, approval.Answer{ID: id, Decision: approval.Reject})
 			}, ends{desk.Pending: desk.Rejected}},
-			"revoke": {func(actor approval.Actor, id string) (*state.Approval, error) { return s.Revoke(ctx, actor, id, "") },
+			"revoke": {func(actor approval.Actor, id string) (*stored.Approval, error) { return s.Revoke(ctx, actor, id, "") },
 				ends{desk.Pending: desk.Revoked, desk.Approved: desk.Revoked}},
-			"settle as done": {func(actor approval.Actor, id string) (*state.Approval, error) {
+			"settle as done": {func(actor approval.Actor, id string) (*stored.Approval, error) {
 				return s.Settle(ctx, actor, id, true, "")
 			},
 				ends{desk.Uncertain: desk.Executed}},
-			"settle as not done": {func(actor approval.Actor, id string) (*state.Approval, error) {
+			"settle as not done": {func(actor approval.Actor, id string) (*stored.Approval, error) {
 				return s.Settle(ctx, actor, id, false, "")
 			},
 				ends{desk.Uncertain: desk.Failed}},
-			"ask again": {func(actor approval.Actor, id string) (*state.Approval, error) { return s.AskAgain(ctx, actor, id) },
+			"ask again": {func(actor approval.Actor, id string) (*stored.Approval, error) { return s.AskAgain(ctx, actor, id) },
 				ends{desk.Rejected: desk.Pending, desk.Revoked: desk.Pending, desk.Expired: desk.Pending, desk.Failed: desk.Pending}},
 		} {
 			for from := range routes {
@@ -130,7 +130,7 @@ func TestAskingAgainOpensOneFreshRecord(t *testing.T) {
 
 func TestACountAboveOneTakesThatManyPeopleAndOneNoEndsIt(t *testing.T) {
 	onEach(t, func(s stand) {
-		three := func(a *state.Approval) { a.Terms.Count = 3 }
+		three := func(a *stored.Approval) { a.Terms.Count = 3 }
 		id := s.raise(three)
 		s.must(s.approve("writer", id))
 		s.refused(s.decide(approval.Actor{Login: "Writer", Channel: approval.ByButton}, id, approval.Approve), reason.AlreadyApproved)
@@ -152,10 +152,13 @@ func TestACountAboveOneTakesThatManyPeopleAndOneNoEndsIt(t *testing.T) {
 func TestWhoMayApprove(t *testing.T) {
 	terms := func(approvals policy.Approvals, involved ...string) change {
 		approvals.Count, approvals.Role = 1, cmp.Or(approvals.Role, policy.RoleWrite)
-		return func(a *state.Approval) { a.Terms = approval.TermsOf(approvals, involved...); a.Terms.Lasts = time.Hour }
+		return func(a *stored.Approval) {
+			a.Terms = approval.TermsOf(approvals, involved...)
+			a.Terms.Lasts = time.Hour
+		}
 	}
 	usual := terms(policy.Approvals{}, "Developer", "operator")
-	nowhere := func(a *state.Approval) { a.Target = state.Target{Name: "a cluster"} }
+	nowhere := func(a *stored.Approval) { a.Target = stored.Target{Name: "a cluster"} }
 	onEach(t, func(s stand) {
 		for name, c := range map[string]struct {
 			record change
@@ -172,7 +175,7 @@ func TestWhoMayApprove(t *testing.T) {
 			"the author, in another case":     {usual, person("developer"), reason.SelfApproval},
 			"an owner who took part":          {usual, person("operator"), reason.SelfApproval},
 			"the author, with allow_self":     {terms(policy.Approvals{AllowSelf: true}, "developer"), person("developer"), ""},
-			"anyone, if authors are unknown":  {func(a *state.Approval) { a.Terms.OwnerOnly = true }, person("admin"), reason.OwnerOnly},
+			"anyone, if authors are unknown":  {func(a *stored.Approval) { a.Terms.OwnerOnly = true }, person("admin"), reason.OwnerOnly},
 			"a member of the team":            {terms(policy.Approvals{Teams: []string{"platform"}}), person("writer"), ""},
 			"a member of the second team":     {terms(policy.Approvals{Teams: []string{"security", "acme/platform"}}), person("writer"), ""},
 			"a member without the role":       {terms(policy.Approvals{Role: policy.RoleAdmin, Teams: []string{"platform"}}), person("writer"), reason.RoleTooLow},
@@ -216,7 +219,7 @@ func TestTheRoleIsAskedOfGitHubEachTimeAndSilenceIsNoYes(t *testing.T) {
 
 func TestABulkCallIsOneOrdinaryDecisionForEachID(t *testing.T) {
 	onEach(t, func(s stand) {
-		own := s.raise(func(a *state.Approval) { a.Terms.Excluded = []string{"writer"} })
+		own := s.raise(func(a *stored.Approval) { a.Terms.Excluded = []string{"writer"} })
 		ids := []string{s.raise(), "absent", s.raise(about(faraway, 1)), s.recordIn(desk.Rejected), own, s.raise(about(billing, 1))}
 		_, err := s.Bulk(s.Context(), token, slices.Repeat(ids[:1], 1001), approval.Approve, "")
 		s.refused(err, reason.TooMany)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // MaxBulk is the most ids that one bulk call takes.
@@ -20,7 +20,7 @@ const bulkParallelism = 8
 // Result is what Resolve returned for one id.
 type Result struct {
 	ID       string
-	Approval *state.Approval
+	Approval *stored.Approval
 	Err      error
 }
 
@@ -63,7 +63,7 @@ type askOnce struct {
 	teams memo[bool]
 }
 
-func (o *askOnce) Role(ctx context.Context, repo state.Repo, login string) (policy.Role, error) {
+func (o *askOnce) Role(ctx context.Context, repo stored.Repo, login string) (policy.Role, error) {
 	return o.roles.get(repo.Name, func() (policy.Role, error) { return o.Directory.Role(ctx, repo, login) })
 }
 

@@ -12,13 +12,14 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
 var scopePattern = regexp.MustCompile(`^(\*|[a-z0-9_-]{1,100}(/[a-z0-9._-]{1,100})?)$`)
 
 // NotPaused refuses when the kill switch covers a target. It is called just before each side effect.
-func NotPaused(q store.Querier, target state.Target) error {
+func NotPaused(q store.Querier, target stored.Target) error {
 	pause, err := state.PauseOn(q, target)
 	if err != nil || pause == nil {
 		return err
@@ -33,13 +34,13 @@ func AfterPause() store.Again { return store.Again{At: time.Now().Add(time.Minut
 
 // ScopeName is a scope for people.
 func ScopeName(scope string) string {
-	if scope == state.Everything {
+	if scope == stored.Everything {
 		return "everything"
 	}
 	return scope
 }
 
-// Pause throws the kill switch for state.Everything, an owner or a repository. With revoke
+// Pause throws the kill switch for stored.Everything, an owner or a repository. With revoke
 // it also withdraws all that is pending or granted there, and returns how many that were.
 // A repository's writers may pause it; all else takes an owner.
 func (in *Inbox) Pause(ctx context.Context, actor Actor, scope, why string, revoke bool) (revoked int, err error) {
@@ -65,7 +66,7 @@ func (in *Inbox) Pause(ctx context.Context, actor Actor, scope, why string, revo
 			}
 		}
 		// These could merge through a green check or the merge queue, so they must be told.
-		return wakeCovered(tx, pause, func(p *state.PullSummary) bool { return p.Permitted })
+		return wakeCovered(tx, pause, func(p *stored.PullSummary) bool { return p.Permitted })
 	})
 	return revoked, err
 }
@@ -82,7 +83,7 @@ func (in *Inbox) Resume(ctx context.Context, actor Actor, scope string) error {
 			return err
 		}
 		// A repository that was renamed can be paused under both names.
-		pauses = slices.DeleteFunc(pauses, func(p *state.Pause) bool {
+		pauses = slices.DeleteFunc(pauses, func(p *stored.Pause) bool {
 			return p.Scope != wanted.Scope && (p.RepoID == 0 || p.RepoID != wanted.RepoID)
 		})
 		if len(pauses) == 0 {
@@ -92,7 +93,7 @@ func (in *Inbox) Resume(ctx context.Context, actor Actor, scope string) error {
 			if !wanted.ByOwner && (pause.ByOwner || pause.RepoID != wanted.RepoID) {
 				return reason.OwnerOnly.Refuse("Nothing was resumed: an owner of this server paused %s, or it was another repository's name then. Ask an owner.", pause.Scope)
 			}
-			paused := func(p *state.PullSummary) bool { return p.Status.Reason == reason.Paused }
+			paused := func(p *stored.PullSummary) bool { return p.Status.Reason == reason.Paused }
 			if err := errors.Join(state.DeletePause(tx, pause.Scope), auditSwitch(tx, "resumed", actor, pause), wakeCovered(tx, pause, paused)); err != nil {
 				return err
 			}
@@ -102,8 +103,8 @@ func (in *Inbox) Resume(ctx context.Context, actor Actor, scope string) error {
 }
 
 // scope resolves what a person typed and checks that they may switch it.
-func (in *Inbox) scope(ctx context.Context, actor Actor, typed string, needs policy.Role) (*state.Pause, error) {
-	pause := &state.Pause{Scope: strings.ToLower(strings.TrimSpace(typed)), ByOwner: in.IsOwner(actor)}
+func (in *Inbox) scope(ctx context.Context, actor Actor, typed string, needs policy.Role) (*stored.Pause, error) {
+	pause := &stored.Pause{Scope: strings.ToLower(strings.TrimSpace(typed)), ByOwner: in.IsOwner(actor)}
 	if !scopePattern.MatchString(pause.Scope) {
 		return nil, reason.InvalidRequest.Refuse(`Nothing was changed: the scope must be "*", "owner" or "owner/repository".`)
 	}
@@ -127,11 +128,11 @@ func (in *Inbox) scope(ctx context.Context, actor Actor, typed string, needs pol
 			}
 		}
 	}
-	return pause, in.Authorize(ctx, actor, state.Target{RepoID: pause.RepoID}, state.Terms{Role: needs})
+	return pause, in.Authorize(ctx, actor, stored.Target{RepoID: pause.RepoID}, stored.Terms{Role: needs})
 }
 
-func auditSwitch(tx *store.Tx, action string, actor Actor, pause *state.Pause) error {
-	detail := state.Detail{Text: said(actor, action+" "+ScopeName(pause.Scope), ""), Channel: actor.Channel, Target: state.Target{Name: pause.Scope}}
+func auditSwitch(tx *store.Tx, action string, actor Actor, pause *stored.Pause) error {
+	detail := stored.Detail{Text: said(actor, action+" "+ScopeName(pause.Scope), ""), Channel: actor.Channel, Target: stored.Target{Name: pause.Scope}}
 	repo, err := state.RepoByID(tx, pause.RepoID)
 	if err != nil {
 		return err
@@ -142,10 +143,10 @@ func auditSwitch(tx *store.Tx, action string, actor Actor, pause *state.Pause) e
 	if action == "paused" {
 		detail.Reason, detail.Text = reason.Paused, said(actor, "paused "+ScopeName(pause.Scope), pause.Why)
 	}
-	return state.Audit(tx, state.Entry{Action: action, Actor: actor.Login, Subject: "pause:" + pause.Scope, Detail: detail})
+	return state.Audit(tx, stored.Entry{Action: action, Actor: actor.Login, Subject: "pause:" + pause.Scope, Detail: detail})
 }
 
-func revokeAll(tx *store.Tx, actor Actor, pause *state.Pause) (revoked int, err error) {
+func revokeAll(tx *store.Tx, actor Actor, pause *stored.Pause) (revoked int, err error) {
 	for _, live := range []desk.State{desk.Pending, desk.Approved} {
 		briefs, err := state.Briefs(tx, live, 0, 0)
 		if err != nil {
@@ -171,7 +172,7 @@ func revokeAll(tx *store.Tx, actor Actor, pause *state.Pause) (revoked int, err 
 	return revoked, nil
 }
 
-func wakeCovered(tx *store.Tx, pause *state.Pause, wanted func(*state.PullSummary) bool) error {
+func wakeCovered(tx *store.Tx, pause *stored.Pause, wanted func(*stored.PullSummary) bool) error {
 	repos, err := state.Repos(tx)
 	if err != nil {
 		return err
@@ -184,7 +185,7 @@ func wakeCovered(tx *store.Tx, pause *state.Pause, wanted func(*state.PullSummar
 			return err
 		}
 		// An entry in the merge queue lands by itself unless it is taken out in time.
-		queued := func(p *state.PullSummary) bool { return p.Status.Reason == reason.InMergeQueue }
+		queued := func(p *stored.PullSummary) bool { return p.Status.Reason == reason.InMergeQueue }
 		if err := state.WakePulls(tx, *repo, store.Urgent, queued); err != nil {
 			return err
 		}

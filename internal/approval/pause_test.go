@@ -8,6 +8,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -32,7 +33,7 @@ func (s stand) stopped(want ...string) {
 	}
 }
 
-func (s stand) rename(repo state.Repo, name string) {
+func (s stand) rename(repo stored.Repo, name string) {
 	s.Helper()
 	repo.Name = name
 	s.write(func(tx *store.Tx) error { return state.SaveRepo(tx, repo) })

@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -28,7 +29,7 @@ const (
 // KindHook is the kind of a record raised by a policy's hook.
 const KindHook = "hook"
 
-var self = Actor{Login: state.Self}
+var self = Actor{Login: stored.Self}
 
 // Key derives a key or digest from the fields that identify a request.
 func Key(fields ...string) string {
@@ -37,8 +38,8 @@ func Key(fields ...string) string {
 }
 
 // TermsOf reads who may approve from a policy. involved are the logins that took part in the request.
-func TermsOf(approvals policy.Approvals, involved ...string) state.Terms {
-	terms := state.Terms{Role: approvals.Role, Teams: approvals.Teams, Count: approvals.Count, Lasts: approvals.Expires.Std()}
+func TermsOf(approvals policy.Approvals, involved ...string) stored.Terms {
+	terms := stored.Terms{Role: approvals.Role, Teams: approvals.Teams, Count: approvals.Count, Lasts: approvals.Expires.Std()}
 	if !approvals.AllowSelf {
 		terms.Excluded = involved
 	}
@@ -48,7 +49,7 @@ func TermsOf(approvals policy.Approvals, involved ...string) state.Terms {
 // Raise puts a request in the inbox, or returns the record that its key already has.
 // Only a superseded record makes way for a new one. The caller has removed secrets.
 // Subject defaults to the key, Uses to 1, and ExpiresAt to the kind's waiting time.
-func Raise(tx *store.Tx, draft state.Approval) (a *state.Approval, created bool, err error) {
+func Raise(tx *store.Tx, draft stored.Approval) (a *stored.Approval, created bool, err error) {
 	known, err := state.ApprovalByKey(tx, draft.Key)
 	if err != nil {
 		return nil, false, err
@@ -61,22 +62,22 @@ func Raise(tx *store.Tx, draft state.Approval) (a *state.Approval, created bool,
 }
 
 // Open inserts a record whatever came before it, for a caller that has looked at the subject's history itself.
-func Open(tx *store.Tx, draft state.Approval) (*state.Approval, error) {
+func Open(tx *store.Tx, draft stored.Approval) (*stored.Approval, error) {
 	return &draft, insert(tx, &draft, desk.Pending, self, draft.Verdict.Reason, draft.Verdict.Rationale)
 }
 
 // Inherit opens a record that starts with an approved one's votes and expiry.
-func Inherit(tx *store.Tx, draft state.Approval, from *state.Approval, why string) (*state.Approval, error) {
+func Inherit(tx *store.Tx, draft stored.Approval, from *stored.Approval, why string) (*stored.Approval, error) {
 	draft.Votes, draft.ExpiresAt, draft.CarriedFrom = from.Votes, from.ExpiresAt, from.ID
 	return &draft, insert(tx, &draft, desk.Approved, self, reason.CarriedOver, why)
 }
 
 // OpenUncertain opens a record for an action that needed no approval and whose outcome a person must settle.
-func OpenUncertain(tx *store.Tx, draft state.Approval, why string) (*state.Approval, error) {
+func OpenUncertain(tx *store.Tx, draft stored.Approval, why string) (*stored.Approval, error) {
 	return &draft, insert(tx, &draft, desk.Uncertain, self, reason.Uncertain, why)
 }
 
-func insert(tx *store.Tx, a *state.Approval, in desk.State, actor Actor, code reason.Code, why string) error {
+func insert(tx *store.Tx, a *stored.Approval, in desk.State, actor Actor, code reason.Code, why string) error {
 	if a.Verdict.Lane != desk.OperatorApprove {
 		return fmt.Errorf("the inbox takes only the operator lane, not %q", a.Verdict.Lane)
 	}
@@ -84,7 +85,7 @@ func insert(tx *store.Tx, a *state.Approval, in desk.State, actor Actor, code re
 	a.Subject, a.Uses, a.CreatedAt = cmp.Or(a.Subject, a.Key), max(a.Uses, 1), time.Now().UTC()
 	a.Note = nil
 	if in != desk.Pending || a.Reopens != "" {
-		a.Note = &state.Note{By: actor.Login, Reason: code, Text: why}
+		a.Note = &stored.Note{By: actor.Login, Reason: code, Text: why}
 	}
 	if a.ExpiresAt.IsZero() {
 		a.ExpiresAt = a.CreatedAt.Add(pendingOther)
@@ -96,7 +97,7 @@ func insert(tx *store.Tx, a *state.Approval, in desk.State, actor Actor, code re
 }
 
 // Current reads a record in a transaction, applying a deadline that has passed.
-func Current(tx *store.Tx, id string) (*state.Approval, error) {
+func Current(tx *store.Tx, id string) (*stored.Approval, error) {
 	a, err := find(tx, id)
 	if err != nil {
 		return nil, err
@@ -105,24 +106,24 @@ func Current(tx *store.Tx, id string) (*state.Approval, error) {
 }
 
 // Move changes the state of a record that was read in this transaction, on approvebot's own account.
-func Move(tx *store.Tx, a *state.Approval, next desk.State, code reason.Code, why string) error {
+func Move(tx *store.Tx, a *stored.Approval, next desk.State, code reason.Code, why string) error {
 	return move(tx, a, next, self, code, why)
 }
 
 // Update saves a record whose title, verdict or task has changed while what it binds has not.
-func Update(tx *store.Tx, a *state.Approval) error { return state.SaveApproval(tx, a) }
+func Update(tx *store.Tx, a *stored.Approval) error { return state.SaveApproval(tx, a) }
 
-func move(tx *store.Tx, a *state.Approval, next desk.State, actor Actor, code reason.Code, why string) error {
+func move(tx *store.Tx, a *stored.Approval, next desk.State, actor Actor, code reason.Code, why string) error {
 	if !a.State.CanBecome(next) {
 		return fmt.Errorf("record %s is %s and cannot become %s", a.ID, a.State, next)
 	}
-	a.State, a.Note = next, &state.Note{By: actor.Login, Reason: code, Text: why}
+	a.State, a.Note = next, &stored.Note{By: actor.Login, Reason: code, Text: why}
 	return save(tx, a, "approval_"+string(next), actor, code, why)
 }
 
-func save(tx *store.Tx, a *state.Approval, action string, actor Actor, code reason.Code, why string) error {
+func save(tx *store.Tx, a *stored.Approval, action string, actor Actor, code reason.Code, why string) error {
 	a.UpdatedAt = time.Now().UTC()
-	detail := state.Detail{Reason: code, Text: why, Channel: actor.Channel, Target: a.Target, Digest: a.Digest}
+	detail := stored.Detail{Reason: code, Text: why, Channel: actor.Channel, Target: a.Target, Digest: a.Digest}
 	if a.Seq == 0 {
 		detail.Verdict = &a.Verdict
 	}
@@ -130,25 +131,23 @@ func save(tx *store.Tx, a *state.Approval, action string, actor Actor, code reas
 		return err
 	}
 	if deadline := a.Deadline(); !deadline.IsZero() {
-		if err := tx.Wake(store.Task{Key: state.TaskExpire, Due: deadline}); err != nil {
+		if err := tx.Wake(store.Task{Key: stored.TaskExpire, Due: deadline}); err != nil {
 			return err
 		}
 	}
-	return state.Audit(tx, state.Entry{Action: action, Actor: actor.Login, Subject: a.Subject, Approval: a.ID, Detail: detail})
+	return state.Audit(tx, stored.Entry{Action: action, Actor: actor.Login, Subject: a.Subject, Approval: a.ID, Detail: detail})
 }
 
-func wake(tx *store.Tx, a *state.Approval, priority store.Priority) error {
+func wake(tx *store.Tx, a *stored.Approval, priority store.Priority) error {
 	if a.Task.Key == "" {
 		return nil
 	}
-	task := a.Task
-	task.Priority = priority
-	return tx.Wake(task)
+	return tx.Wake(state.Task(a.Task, priority))
 }
 
 // Begin spends one use of an approval, just before acting on it. The kill switch is checked here.
 // reportBy is when silence makes the outcome uncertain; it is zero if the caller settles that itself.
-func Begin(tx *store.Tx, a *state.Approval, reportBy time.Time) error {
+func Begin(tx *store.Tx, a *stored.Approval, reportBy time.Time) error {
 	if err := NotPaused(tx, a.Target); err != nil {
 		return err
 	}
@@ -160,7 +159,7 @@ func Begin(tx *store.Tx, a *state.Approval, reportBy time.Time) error {
 }
 
 // Finish records that an execution was done. A record with uses left is approved again.
-func Finish(tx *store.Tx, a *state.Approval, what string) error {
+func Finish(tx *store.Tx, a *stored.Approval, what string) error {
 	if a.State == desk.Executing && a.Used < a.Uses {
 		return Move(tx, a, desk.Approved, reason.Executed, what)
 	}
@@ -168,12 +167,12 @@ func Finish(tx *store.Tx, a *state.Approval, what string) error {
 }
 
 // Undo gives back the use of an execution that provably did not happen.
-func Undo(tx *store.Tx, a *state.Approval, why string) error {
+func Undo(tx *store.Tx, a *stored.Approval, why string) error {
 	a.Used--
 	return Move(tx, a, desk.Approved, reason.NotDone, why)
 }
 
-func expire(tx *store.Tx, a *state.Approval) error {
+func expire(tx *store.Tx, a *stored.Approval) error {
 	if deadline := a.Deadline(); deadline.IsZero() || time.Now().Before(deadline) {
 		return nil
 	}

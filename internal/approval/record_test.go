@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -43,7 +44,7 @@ func TestARecordMovesOnlyAlongTheStateMachine(t *testing.T) {
 func TestOnlyTheOperatorsLaneEntersTheInbox(t *testing.T) {
 	onEach(t, func(s stand) {
 		for _, lane := range []desk.Lane{desk.AutoApprove, desk.SecurityScan, desk.Deny, ""} {
-			other := draft(func(a *state.Approval) { a.Verdict.Lane = lane })
+			other := draft(func(a *stored.Approval) { a.Verdict.Lane = lane })
 			s.write(func(tx *store.Tx) error {
 				_, _, raised := approval.Raise(tx, other)
 				_, opened := approval.Open(tx, other)
@@ -68,7 +69,7 @@ func TestTheSameKeyGetsTheSameRecordUnlessThatWasSuperseded(t *testing.T) {
 	}
 	onEach(t, func(s stand) {
 		for in := range routes {
-			keyed := func(a *state.Approval) { a.Key = string(in) }
+			keyed := func(a *stored.Approval) { a.Key = string(in) }
 			first := s.recordIn(in, keyed)
 			if second := s.raise(keyed); (second == first) != (in != desk.Superseded) {
 				s.Errorf("after %s record %s, the key gives %s", in, first, second)
@@ -89,14 +90,14 @@ func TestTimeEndsARequestAnApprovalAndASilentExecution(t *testing.T) {
 				s.Errorf("it expires in %s, want %s", left, want)
 			}
 		}
-		pull, call := s.raise(func(a *state.Approval) { a.Kind = desk.KindSelfMerge }), s.raise()
+		pull, call := s.raise(func(a *stored.Approval) { a.Kind = desk.KindSelfMerge }), s.raise()
 		lasts(pull, 30*24*time.Hour)
 		lasts(call, 24*time.Hour)
 		s.must(s.approve("writer", pull))
 		lasts(pull, time.Hour)
 
 		past := time.Now().Add(-time.Second)
-		overdue := func(a *state.Approval) { a.ExpiresAt, a.ReportBy = past, past }
+		overdue := func(a *stored.Approval) { a.ExpiresAt, a.ReportBy = past, past }
 		// The deadline holds even before the task that applies it has run.
 		late := s.recordIn(desk.Pending, overdue)
 		s.refused(s.approve("writer", late), reason.AlreadyDecided)
@@ -124,12 +125,12 @@ func TestTimeEndsARequestAnApprovalAndASilentExecution(t *testing.T) {
 
 func TestAnApprovalIsUsedAsOftenAsItSaysAndNoMore(t *testing.T) {
 	onEach(t, func(s stand) {
-		finish := func(tx *store.Tx, a *state.Approval) error { return approval.Finish(tx, a, "Done.") }
-		id := s.raise(func(a *state.Approval) { a.Uses = 2 })
+		finish := func(tx *store.Tx, a *stored.Approval) error { return approval.Finish(tx, a, "Done.") }
+		id := s.raise(func(a *stored.Approval) { a.Uses = 2 })
 		s.refused(s.begin(id), reason.WrongState)
 		s.must(s.approve("writer", id))
 		s.must(s.begin(id))
-		s.must(s.step(id, func(tx *store.Tx, a *state.Approval) error {
+		s.must(s.step(id, func(tx *store.Tx, a *stored.Approval) error {
 			return approval.Undo(tx, a, "It provably did not happen.")
 		}))
 		for _, then := range []desk.State{desk.Approved, desk.Executed} {
@@ -166,10 +167,10 @@ func TestPruningKeepsWhatIsUnfinishedOrBearsOnAnOpenPullRequest(t *testing.T) {
 		for number, head := range map[int]string{open: "open", closed: "closed"} {
 			s.write(func(tx *store.Tx) error {
 				return errors.Join(
-					state.SavePull(tx, &state.Pull{PullSummary: state.PullSummary{RepoID: shop.ID, Number: number, Open: number == open, Head: head}}),
-					state.SaveMerge(tx, &state.Merge{RepoID: shop.ID, Number: number, Head: head, State: state.Landed, At: time.Now()}),
-					state.SaveReview(tx, shop.ID, number, state.Review{ID: 1, Reviewer: "writer", Head: head}),
-					state.AddSignal(tx, shop.ID, number, state.Signal{ID: head, At: time.Now()}),
+					state.SavePull(tx, &stored.Pull{PullSummary: stored.PullSummary{RepoID: shop.ID, Number: number, Open: number == open, Head: head}}),
+					state.SaveMerge(tx, &stored.Merge{RepoID: shop.ID, Number: number, Head: head, State: stored.Landed, At: time.Now()}),
+					state.SaveReview(tx, shop.ID, number, stored.Review{ID: 1, Reviewer: "writer", Head: head}),
+					state.AddSignal(tx, shop.ID, number, stored.Signal{ID: head, At: time.Now()}),
 					state.Commit{RepoID: shop.ID, SHA: head}.RememberFailure(tx, checks.Result{ID: 1, Name: "test", Outcome: checks.Failed}, true),
 					state.SaveWrittenCheck(tx, shop.ID, head, checks.Written{RunID: 1}),
 					tx.Exec("UPDATE signals SET received_at = 0"), tx.Exec("UPDATE ci_failures SET seen_at = 0"), tx.Exec("UPDATE check_runs SET saved_at = 0"))

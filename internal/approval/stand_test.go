@@ -13,15 +13,16 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
 
 var (
 	token   = approval.OwnerToken(approval.ByAPI)
-	shop    = state.Repo{ID: 1, Installation: 1, Name: "acme/shop", Active: true}
-	billing = state.Repo{ID: 2, Installation: 1, Name: "acme/billing", Active: true}
-	faraway = state.Repo{ID: 3, Installation: 2, Name: "acme-labs/shop", Active: true}
+	shop    = stored.Repo{ID: 1, Installation: 1, Name: "acme/shop", Active: true}
+	billing = stored.Repo{ID: 2, Installation: 1, Name: "acme/billing", Active: true}
+	faraway = stored.Repo{ID: 3, Installation: 2, Name: "acme-labs/shop", Active: true}
 )
 
 func person(login string) approval.Actor {
@@ -34,7 +35,7 @@ type directory struct {
 	down  error
 }
 
-func (d *directory) Role(_ context.Context, repo state.Repo, login string) (policy.Role, error) {
+func (d *directory) Role(_ context.Context, repo stored.Repo, login string) (policy.Role, error) {
 	if repo.Installation != shop.Installation {
 		return "", d.down
 	}
@@ -65,7 +66,7 @@ func onEach(t *testing.T, test func(s stand)) {
 		s.Inbox = &approval.Inbox{DB: db, Directory: s.github, Server: &config.Server{Owners: []string{"operator"}}}
 		s.write(func(tx *store.Tx) error {
 			return errors.Join(
-				state.SaveInstallation(tx, state.Installation{ID: 1, Account: "acme"}), state.SaveInstallation(tx, state.Installation{ID: 2, Account: "acme-labs"}),
+				state.SaveInstallation(tx, stored.Installation{ID: 1, Account: "acme"}), state.SaveInstallation(tx, stored.Installation{ID: 2, Account: "acme-labs"}),
 				state.SaveRepo(tx, shop), state.SaveRepo(tx, billing), state.SaveRepo(tx, faraway))
 		})
 		test(s)
@@ -93,12 +94,12 @@ func (s stand) write(change func(*store.Tx) error) {
 	s.must(s.DB.Write(s.Context(), change))
 }
 
-type change = func(*state.Approval)
+type change = func(*stored.Approval)
 
-func draft(changes ...change) state.Approval {
-	a := state.Approval{
+func draft(changes ...change) stored.Approval {
+	a := stored.Approval{
 		Key: rand.Text(), Kind: desk.KindAgentTool, Target: shop.Target(), Verdict: desk.Verdict{Lane: desk.OperatorApprove},
-		Terms: state.Terms{Role: policy.RoleWrite, Count: 1, Lasts: time.Hour},
+		Terms: stored.Terms{Role: policy.RoleWrite, Count: 1, Lasts: time.Hour},
 	}
 	for _, change := range changes {
 		change(&a)
@@ -106,8 +107,8 @@ func draft(changes ...change) state.Approval {
 	return a
 }
 
-func about(repo state.Repo, number int) change {
-	return func(a *state.Approval) { a.Target = repo.Target(); a.Target.Number = number }
+func about(repo stored.Repo, number int) change {
+	return func(a *stored.Approval) { a.Target = repo.Target(); a.Target.Number = number }
 }
 
 func (s stand) raise(changes ...change) (id string) {
@@ -123,7 +124,7 @@ func (s stand) raise(changes ...change) (id string) {
 }
 
 // step runs what a worker would on the record as it stands.
-func (s stand) step(id string, do func(*store.Tx, *state.Approval) error) error {
+func (s stand) step(id string, do func(*store.Tx, *stored.Approval) error) error {
 	return s.DB.Write(s.Context(), func(tx *store.Tx) error {
 		a, err := approval.Current(tx, id)
 		if err != nil {
@@ -134,7 +135,7 @@ func (s stand) step(id string, do func(*store.Tx, *state.Approval) error) error 
 }
 
 func (s stand) move(id string, next desk.State) error {
-	return s.step(id, func(tx *store.Tx, a *state.Approval) error {
+	return s.step(id, func(tx *store.Tx, a *stored.Approval) error {
 		return approval.Move(tx, a, next, reason.Approved, "A test did.")
 	})
 }
@@ -159,7 +160,7 @@ func (s stand) recordIn(in desk.State, changes ...change) (id string) {
 	return id
 }
 
-func (s stand) get(id string) *state.Approval {
+func (s stand) get(id string) *stored.Approval {
 	s.Helper()
 	a, err := state.ApprovalByID(s.q(), id)
 	s.must(err)
@@ -181,7 +182,7 @@ func (s stand) decide(actor approval.Actor, id string, decision approval.Decisio
 func (s stand) approve(login, id string) error { return s.decide(person(login), id, approval.Approve) }
 
 func (s stand) begin(id string) error {
-	return s.step(id, func(tx *store.Tx, a *state.Approval) error { return approval.Begin(tx, a, time.Time{}) })
+	return s.step(id, func(tx *store.Tx, a *stored.Approval) error { return approval.Begin(tx, a, time.Time{}) })
 }
 
 func (s stand) audit(id string) (actions []string) {

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
@@ -142,12 +142,12 @@ func (c *Client) Login(ctx context.Context) (string, error) {
 // Repo is the client for one repository.
 type Repo struct {
 	*Client
-	state.Repo
+	stored.Repo
 	owner, name string
 }
 
 // In narrows the client to a repository.
-func (c *Client) In(repo state.Repo) Repo {
+func (c *Client) In(repo stored.Repo) Repo {
 	owner, name, _ := strings.Cut(repo.Name, "/")
 	return Repo{c, repo, owner, name}
 }

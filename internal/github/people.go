@@ -6,11 +6,11 @@ import (
 	"net/url"
 
 	"github.com/approvebot/approvebot/internal/policy"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // Role returns a person's role in a repository. A custom role counts as the role that it builds on.
-func (c *Client) Role(ctx context.Context, repo state.Repo, login string) (policy.Role, error) {
+func (c *Client) Role(ctx context.Context, repo stored.Repo, login string) (policy.Role, error) {
 	access, err := Call[struct {
 		Permission policy.Role `json:"permission"`
 		RoleName   policy.Role `json:"role_name"`

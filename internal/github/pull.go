@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // Pull is a pull request, its policy and its base's protection, as one query saw them.
@@ -46,7 +46,7 @@ type Pull struct {
 
 	Archived bool
 	// Policy is the repository's own file, and Shared, when it has none, that of the owner's .github repository.
-	Policy, Shared state.PolicyFile
+	Policy, Shared stored.PolicyFile
 
 	resultsAfter, commitsBefore, pathsAfter string
 }

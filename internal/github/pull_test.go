@@ -9,7 +9,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/github"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
@@ -25,7 +25,7 @@ func answering(t *testing.T, sim *fixtures.GitHub, answer string) github.Repo {
 	}))
 	t.Cleanup(server.Close)
 	settings := config.Settings{RESTURL: server.URL + "/", GraphQLURL: server.URL + "/graphql", AppID: 1, PrivateKey: []byte(sim.App().PrivateKey)}
-	return github.New(settings, ratelimit.New(ratelimit.Config{})).In(state.Repo{ID: 1, Installation: 1, Name: "acme/shop"})
+	return github.New(settings, ratelimit.New(ratelimit.Config{})).In(stored.Repo{ID: 1, Installation: 1, Name: "acme/shop"})
 }
 
 // GitHub can answer with data and errors together, which the simulator's faults do not.

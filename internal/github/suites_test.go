@@ -11,8 +11,8 @@ import (
 
 // The simulator neither times a suite out nor opens a second one for a workflow's trigger.
 func TestWhichSuitesWithoutRunsCountAsUnstarted(t *testing.T) {
-	github := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
-	defer github.Close()
+	sim := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
+	defer sim.Close()
 	const (
 		workflow = `"app": {"slug": "github-actions"}, "workflowRun": {"event": "pull_request", "workflow": {"databaseId": 7, "name": "E2E"}}`
 		otherApp = `"app": {"slug": "jenkins"}`
@@ -33,7 +33,7 @@ func TestWhichSuitesWithoutRunsCountAsUnstarted(t *testing.T) {
 		"an app that reported failure": {source: otherApp, conclusion: "FAILURE", want: checks.Failed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			repo := answering(t, github, fmt.Sprintf(`{"data": {"repository": {"pullRequest": {"commits": {"nodes": [{"commit": {"oid": "head",
+			repo := answering(t, sim, fmt.Sprintf(`{"data": {"repository": {"pullRequest": {"commits": {"nodes": [{"commit": {"oid": "head",
 				"checkSuites": {"nodes": [{"databaseId": 1, "conclusion": %q, "checkRuns": {"totalCount": 0}, %s}]}}}]}}}}}`, c.conclusion, c.source))
 			var pull github.Pull
 			pull.Number, pull.Head, pull.Results = 1, "head", c.runs
@@ -53,9 +53,9 @@ func TestWhichSuitesWithoutRunsCountAsUnstarted(t *testing.T) {
 }
 
 func TestTheSuitesOfAnotherHeadAreRefused(t *testing.T) {
-	github := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
-	defer github.Close()
-	repo := answering(t, github, `{"data": {"repository": {"pullRequest": {"commits": {"nodes": [{"commit": {"oid": "newer"}}]}}}}}`)
+	sim := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
+	defer sim.Close()
+	repo := answering(t, sim, `{"data": {"repository": {"pullRequest": {"commits": {"nodes": [{"commit": {"oid": "newer"}}]}}}}}`)
 	for head, refused := range map[string]bool{"newer": false, "older": true} {
 		var pull github.Pull
 		pull.Number, pull.Head = 1, head

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // The cheap, batched reads of the sweep. Each GraphQL batch costs one point.
@@ -20,7 +20,7 @@ const BatchSize = 25
 const listPage = 100
 
 // Installations lists all of the App's installations.
-func (c *Client) Installations(ctx context.Context) (all []state.Installation, err error) {
+func (c *Client) Installations(ctx context.Context) (all []stored.Installation, err error) {
 	rest, err := c.REST(0)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (c *Client) Installations(ctx context.Context) (all []state.Installation, e
 			return nil, err
 		}
 		for _, i := range page {
-			all = append(all, state.Installation{ID: i.GetID(), Account: i.GetAccount().GetLogin(), Suspended: i.SuspendedAt != nil})
+			all = append(all, stored.Installation{ID: i.GetID(), Account: i.GetAccount().GetLogin(), Suspended: i.SuspendedAt != nil})
 		}
 		options.Page = response.NextPage
 	}
@@ -39,7 +39,7 @@ func (c *Client) Installations(ctx context.Context) (all []state.Installation, e
 }
 
 // Repositories lists an installation's repositories.
-func (c *Client) Repositories(ctx context.Context, installation int64) (all []state.Repo, err error) {
+func (c *Client) Repositories(ctx context.Context, installation int64) (all []stored.Repo, err error) {
 	rest, err := c.REST(installation)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (c *Client) Repositories(ctx context.Context, installation int64) (all []st
 			return nil, err
 		}
 		for _, r := range listed.Repositories {
-			all = append(all, state.Repo{ID: r.ID, Installation: installation, Name: r.FullName, Active: !r.Archived})
+			all = append(all, stored.Repo{ID: r.ID, Installation: installation, Name: r.FullName, Active: !r.Archived})
 		}
 		page = response.NextPage
 	}
@@ -70,7 +70,7 @@ func (c *Client) Repositories(ctx context.Context, installation int64) (all []st
 
 // batch asks for several repositories, and counts the queries that took. The answer has nil for one that is gone or could not be read.
 // GitHub cuts off a query that takes it too long, and would do so every time, so one that fails is asked in halves.
-func batch[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor string, fields func(i int) string) (nodes []*Node, queries int, err error) {
+func batch[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor string, fields func(i int) string) (nodes []*Node, queries int, err error) {
 	queries = 1
 	if nodes, err = inOneQuery[Node](ctx, c, repos, cursor, fields); err == nil || len(repos) == 1 || NotDone(err) || ctx.Err() != nil {
 		return nodes, queries, err
@@ -91,7 +91,7 @@ func batch[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor 
 	return nodes, queries, nil
 }
 
-func inOneQuery[Node any](ctx context.Context, c *Client, repos []state.Repo, cursor string, fields func(i int) string) ([]*Node, error) {
+func inOneQuery[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor string, fields func(i int) string) ([]*Node, error) {
 	var parameters, selections []string
 	variables := map[string]string{}
 	if cursor != "" {
@@ -130,7 +130,7 @@ func inOneQuery[Node any](ctx context.Context, c *Client, repos []state.Repo, cu
 
 // Listing is a repository's open pull requests and the version of its policy, without the text.
 type Listing struct {
-	Policy state.PolicyFile
+	Policy stored.PolicyFile
 	// Protection is the default branch's, without merge methods.
 	Protection Protection
 	Pulls      []Listed
@@ -145,7 +145,7 @@ type Listed struct {
 }
 
 // List lists the open pull requests of repositories of one installation, and counts the queries that took.
-func (c *Client) List(ctx context.Context, repos []state.Repo) (listings []*Listing, queries int, err error) {
+func (c *Client) List(ctx context.Context, repos []stored.Repo) (listings []*Listing, queries int, err error) {
 	type node struct {
 		policyNode
 		Protected    baseNode
@@ -184,9 +184,9 @@ func (c *Client) List(ctx context.Context, repos []state.Repo) (listings []*List
 }
 
 // Policies reads the policy files of repositories of one installation.
-func (c *Client) Policies(ctx context.Context, repos []state.Repo) ([]*state.PolicyFile, error) {
+func (c *Client) Policies(ctx context.Context, repos []stored.Repo) ([]*stored.PolicyFile, error) {
 	nodes, _, err := batch[policyNode](ctx, c, repos, "", func(int) string { return policyFields(wholeBlob) })
-	files := make([]*state.PolicyFile, len(nodes))
+	files := make([]*stored.PolicyFile, len(nodes))
 	for i, n := range nodes {
 		if n != nil && n.DatabaseID == repos[i].ID {
 			files[i] = new(n.file())
@@ -199,18 +199,18 @@ var sharedQuery = compact(`query SharedPolicy($owner: String!) {
 	shared: repository(owner: $owner, name: "` + SharedRepo + `") { ` + policyFields(wholeBlob) + ` } }`)
 
 // SharedPolicy reads the policy file of the .github repository of this repository's owner.
-func (r Repo) SharedPolicy(ctx context.Context) (state.PolicyFile, error) {
+func (r Repo) SharedPolicy(ctx context.Context) (stored.PolicyFile, error) {
 	data, err := Query[decisionData](ctx, r.Client, r.Installation, sharedQuery, struct {
 		Owner string `json:"owner"`
 	}{r.owner}, QueryError.Missing)
 	if err != nil {
-		return state.PolicyFile{}, err
+		return stored.PolicyFile{}, err
 	}
 	return data.Shared.file(), nil
 }
 
 // Surfaces reads pull request numbers[i] of repos[i], for repositories of one installation, and counts the queries that took.
-func (c *Client) Surfaces(ctx context.Context, repos []state.Repo, numbers []int) ([]*Surface, int, error) {
+func (c *Client) Surfaces(ctx context.Context, repos []stored.Repo, numbers []int) ([]*Surface, int, error) {
 	nodes, queries, err := batch[struct{ PullRequest *surfaceNode }](ctx, c, repos, "", func(i int) string {
 		return fmt.Sprintf("pullRequest(number: %d) { %s }", numbers[i], surfaceFields(""))
 	})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/policy"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // The fragments that several queries share, each followed by its shape in Go.
@@ -58,8 +58,8 @@ type entryNode struct {
 	}
 }
 
-func (n policyNode) file() state.PolicyFile {
-	file := state.PolicyFile{Branch: n.DefaultBranchRef.Name}
+func (n policyNode) file() stored.PolicyFile {
+	file := stored.PolicyFile{Branch: n.DefaultBranchRef.Name}
 	for i, entry := range []*entryNode{n.DefaultBranchRef.Target.Yml, n.DefaultBranchRef.Target.Yaml} {
 		if entry == nil {
 			continue

@@ -8,7 +8,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/protocol"
 	"github.com/approvebot/approvebot/internal/server/view"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -20,17 +20,17 @@ func verdictAlone(v desk.Verdict) protocol.Answer {
 	return protocol.Answer{Next: next, Reason: v.Reason, Message: v.Reason.Line(lead + text.Plain(v.Rationale)), Verdict: v}
 }
 
-func about(a *state.Approval, next protocol.Next, code reason.Code, format string, args ...any) protocol.Answer {
+func about(a *stored.Approval, next protocol.Next, code reason.Code, format string, args ...any) protocol.Answer {
 	return protocol.Answer{Next: next, Reason: code, Message: code.Line(text.Plain(fmt.Sprintf(format, args...))), Verdict: a.Verdict, Approval: view.Of(a)}
 }
 
 // describe tells a caller how its record stands. It never says to act: only a claim does.
-func describe(record *state.Approval) protocol.Answer {
+func describe(record *stored.Approval) protocol.Answer {
 	next, code, why := standing(record)
 	return about(record, next, code, "%s", why)
 }
 
-func standing(a *state.Approval) (protocol.Next, reason.Code, string) {
+func standing(a *stored.Approval) (protocol.Next, reason.Code, string) {
 	ended := func(advice string) string { return fmt.Sprintf("Not permitted: %s. %s", approval.Outcome(a), advice) }
 	switch a.State {
 	case desk.Pending:

@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/protocol"
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -42,7 +43,7 @@ func (a *api) record(ctx context.Context, in *asked, c *ruling.Case) (protocol.A
 	if agent := c.Draft.Request.Agent; agent != nil {
 		c.Admit = func(tx *store.Tx) error { return hasRoom(tx, agent.Name) }
 	}
-	var record *state.Approval
+	var record *stored.Approval
 	err := a.DB.Write(ctx, func(tx *store.Tx) (err error) {
 		if in.Key != "" {
 			if err := keyUnchanged(tx, c); err != nil {
@@ -99,7 +100,7 @@ func keyUnchanged(tx *store.Tx, c *ruling.Case) error {
 }
 
 // draftOf is the part of a record that is the same in every repository.
-func draftOf(who caller, in *asked) state.Approval {
+func draftOf(who caller, in *asked) stored.Approval {
 	key := subjectsOf(who.name) + approval.Key(who.name, "digest", in.digest)
 	if in.Key != "" {
 		key = subjectsOf(who.name) + approval.Key(who.name, "key", in.Key)
@@ -109,9 +110,9 @@ func draftOf(who caller, in *asked) state.Approval {
 		files[i] = note(file)
 	}
 	title := line(in.Title)
-	draft := state.Approval{
+	draft := stored.Approval{
 		Key: key, Subject: key, Kind: in.Kind, Requester: who.name, Channel: approval.ByAPI,
-		Target: state.Target{Name: line(in.Target)}, Digest: in.digest, Rollback: note(in.Rollback), Title: title, Uses: in.Uses,
+		Target: stored.Target{Name: line(in.Target)}, Digest: in.digest, Rollback: note(in.Rollback), Title: title, Uses: in.Uses,
 		Request: desk.Request{
 			Kind: in.Kind, Requester: who.name, Agent: who.limits, Author: who.person, Title: title, Doubts: in.doubts,
 			Tool: line(in.Tool), Command: in.call.Command, Files: files,

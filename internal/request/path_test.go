@@ -24,6 +24,7 @@ import (
 	"github.com/approvebot/approvebot/internal/server/route"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -42,10 +43,10 @@ func alone(t testing.TB, level int) *service.Services {
 		"agents: [{name: builder, token_hash: %q, person: maintainer, mode: issues-and-prs, repositories: [acme/shop]}]", config.HashToken("builder-token"))))
 	policy := "tool_approval:\n  enabled: true\nhooks: [{name: alert, on: scan_finding, action: enqueue-approval}]\n"
 	if err := db.Write(t.Context(), func(tx *store.Tx) error {
-		if err := state.SaveRepo(tx, state.Repo{ID: 1, Installation: 1, Name: "acme/shop", Active: true}); err != nil {
+		if err := state.SaveRepo(tx, stored.Repo{ID: 1, Installation: 1, Name: "acme/shop", Active: true}); err != nil {
 			return err
 		}
-		return state.SavePolicy(tx, 1, state.PolicyFile{Branch: "main", Path: fixtures.PolicyPath, Text: policy})
+		return state.SavePolicy(tx, 1, stored.PolicyFile{Branch: "main", Path: fixtures.PolicyPath, Text: policy})
 	}); err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +91,7 @@ func TestLevelSixApprovesWithoutTheScannerAndScansAfterwards(t *testing.T) {
 	if records := must(state.Briefs(s.DB.Reader(t.Context()), "", 0, 0)); len(records) != 0 {
 		t.Errorf("the inbox has %v", records)
 	}
-	if verdicts := auditOf(t, s, state.ActionVerdict); len(verdicts) != 1 || !strings.Contains(verdicts[0], "deploy [redacted]") {
+	if verdicts := auditOf(t, s, stored.ActionVerdict); len(verdicts) != 1 || !strings.Contains(verdicts[0], "deploy [redacted]") {
 		t.Errorf("the audit has %v", verdicts)
 	}
 

@@ -23,6 +23,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/request/toolcall"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -171,8 +172,8 @@ func (a *api) propose(ctx context.Context, who caller, repo github.Repo, s proto
 	target := repo.Target()
 	target.Head, target.Base = s.Head, s.Base
 	audit := func(tx *store.Tx, action, subject, what string) error {
-		return state.Audit(tx, state.Entry{Action: action, Actor: who.name, Subject: subject,
-			Detail: state.Detail{Reason: reason.PullSubmitted, Text: what, Channel: approval.ByAPI, Target: target}})
+		return state.Audit(tx, stored.Entry{Action: action, Actor: who.name, Subject: subject,
+			Detail: stored.Detail{Reason: reason.PullSubmitted, Text: what, Channel: approval.ByAPI, Target: target}})
 	}
 	by := "agent " + who.name + ", for " + who.person
 	if who.limits == nil {
@@ -182,7 +183,7 @@ func (a *api) propose(ctx context.Context, who caller, repo github.Repo, s proto
 		if err := approval.NotPaused(tx, target); err != nil {
 			return err
 		}
-		if err := state.SaveSubmission(tx, state.Submission{RepoID: repo.ID, Branch: s.Branch, Head: s.Head, Agent: who.name, Person: who.person}); err != nil {
+		if err := state.SaveSubmission(tx, stored.Submission{RepoID: repo.ID, Branch: s.Branch, Head: s.Head, Agent: who.name, Person: who.person}); err != nil {
 			return err
 		}
 		return audit(tx, "head_submitted", "", fmt.Sprintf("The tip of %s was submitted by %s.", text.Plain(s.Branch), by))
@@ -201,10 +202,10 @@ func (a *api) propose(ctx context.Context, who caller, repo github.Repo, s proto
 	}
 	target.Number = pull.GetNumber()
 	return &protocol.Pull{Number: target.Number, URL: pull.GetHTMLURL(), Head: s.Head, Created: created}, a.DB.Write(ctx, func(tx *store.Tx) error {
-		if err := audit(tx, "pull_submitted", state.PullSubject(repo.ID, target.Number), fmt.Sprintf("It proposes %s, submitted by %s.", text.Short(s.Head), by)); err != nil {
+		if err := audit(tx, "pull_submitted", stored.PullSubject(repo.ID, target.Number), fmt.Sprintf("It proposes %s, submitted by %s.", text.Short(s.Head), by)); err != nil {
 			return err
 		}
-		return tx.Wake(repo.PullTask(target.Number, store.Urgent))
+		return tx.Wake(state.Task(repo.PullTask(target.Number), store.Urgent))
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/protocol"
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -28,7 +29,7 @@ const (
 )
 
 // own finds the caller's record. Anybody else's does not exist, as far as the caller can tell.
-func (a *api) own(ctx context.Context, who caller) (*state.Approval, error) {
+func (a *api) own(ctx context.Context, who caller) (*stored.Approval, error) {
 	record, err := state.ApprovalByID(a.DB.Reader(ctx), who.record)
 	if err == nil && (record == nil || record.Requester != who.name || !strings.HasPrefix(record.Subject, subjectPrefix)) {
 		return nil, reason.UnknownApproval.Refuse("Nothing was done: %s has no request with this id. Ask again to find its record.", who.name)
@@ -101,7 +102,7 @@ func (a *api) spend(ctx context.Context, who caller, in *asked, subject string, 
 	if c.Stopped() {
 		return protocol.Answer{}, c.Draft.Verdict.Reason.Refuse("Nothing was claimed. %s", c.Draft.Verdict.Rationale)
 	}
-	var record *state.Approval
+	var record *stored.Approval
 	begun := false
 	err = a.DB.Write(ctx, func(tx *store.Tx) (err error) {
 		if record, err = approval.Current(tx, who.record); err != nil {
@@ -131,11 +132,11 @@ func (a *api) spend(ctx context.Context, who caller, in *asked, subject string, 
 }
 
 // wakeIssue has the label of a plan's issue follow what a claim or a report does to the record.
-func wakeIssue(tx *store.Tx, record *state.Approval) error {
+func wakeIssue(tx *store.Tx, record *stored.Approval) error {
 	if record.Target.Number == 0 {
 		return nil
 	}
-	return tx.Wake(record.Task)
+	return tx.Wake(state.Task(record.Task, store.Normal))
 }
 
 // report ends a claim. One that comes late still counts, unless a person has settled the record.
@@ -164,7 +165,7 @@ func (a *api) report(ctx context.Context, who caller, report protocol.Report) (p
 			return approval.Finish(tx, record, said)
 		case open:
 			return approval.Move(tx, record, desk.Failed, code, said)
-		case record.Note != nil && record.Note.By == state.Self && strings.HasPrefix(record.Note.Text, what):
+		case record.Note != nil && record.Note.By == stored.Self && strings.HasPrefix(record.Note.Text, what):
 			return nil // the same report again, after a lost answer
 		}
 		return reason.WrongState.Refuse("Nothing was recorded: use %d is not open, and %s. Report the use that the claim named, once.", use, approval.Outcome(record))

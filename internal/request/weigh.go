@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/request/toolcall"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/internal/text/names"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -75,7 +76,7 @@ func unplaced(c *ruling.Case) bool {
 
 // assumeTheStrictest judges an unplaced case in each of the agent's repositories too,
 // so that leaving a repository out, or using an old name, never earns a laxer policy.
-func (a *api) assumeTheStrictest(q store.Querier, c *ruling.Case, draft state.Approval, in *asked) error {
+func (a *api) assumeTheStrictest(q store.Querier, c *ruling.Case, draft stored.Approval, in *asked) error {
 	repos, err := state.Repos(q)
 	if err != nil {
 		return err
@@ -99,9 +100,9 @@ func (a *api) assumeTheStrictest(q store.Querier, c *ruling.Case, draft state.Ap
 	return nil
 }
 
-func (a *api) decideIn(ctx context.Context, name string, draft state.Approval, in *asked) (c *ruling.Case, err error) {
+func (a *api) decideIn(ctx context.Context, name string, draft stored.Approval, in *asked) (c *ruling.Case, err error) {
 	q := a.DB.Reader(ctx)
-	var repo *state.Repo
+	var repo *stored.Repo
 	if name != "" {
 		if repo, err = state.RepoByName(q, name); err != nil {
 			return nil, err
@@ -118,8 +119,8 @@ func (a *api) decideIn(ctx context.Context, name string, draft state.Approval, i
 }
 
 // caseIn reads what one repository, nil if unknown, adds to a request. It asks nothing of GitHub.
-func (a *api) caseIn(q store.Querier, name string, repo *state.Repo, draft state.Approval, in *asked) (*ruling.Case, error) {
-	holder := *cmp.Or(repo, &state.Repo{Name: name})
+func (a *api) caseIn(q store.Querier, name string, repo *stored.Repo, draft stored.Approval, in *asked) (*ruling.Case, error) {
+	holder := *cmp.Or(repo, &stored.Repo{Name: name})
 	under, err := a.Policies.Stored(q, holder.Name, repo)
 	if err != nil {
 		return nil, err
@@ -134,11 +135,11 @@ func (a *api) caseIn(q store.Querier, name string, repo *state.Repo, draft state
 	draft.Terms = approval.TermsOf(under.Approvals)
 	draft.Terms.Lasts = cmp.Or(in.lasts, draft.Terms.Lasts)
 	if in.Kind == desk.KindPlanApproval {
-		draft.Task = holder.Task(state.TaskPlan, draft.Subject)
+		draft.Task = holder.Task(stored.TaskPlan, draft.Subject)
 	}
 	c := &ruling.Case{Under: under, Draft: draft, Repeatable: true, Scan: func() desk.Scan { return a.scanOf(in, under.Policy.Scan.ProtectedPaths) }}
 	if in.Key == "" {
-		c.Spent = func(a *state.Approval) bool {
+		c.Spent = func(a *stored.Approval) bool {
 			return a.State == desk.Executed || a.State == desk.Failed || a.State == desk.Expired
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/server/redeliver"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/merge"
 	"github.com/approvebot/approvebot/store"
 )
@@ -20,25 +21,25 @@ import (
 // wakeAtStart begins the tasks that then keep themselves going.
 func wakeAtStart(tx *store.Tx) error {
 	return errors.Join(
-		tx.Wake(store.Task{Key: state.TaskInstallations, Payload: "start"}),
-		tx.Wake(store.Task{Key: state.TaskRedeliver}),
-		tx.Wake(store.Task{Key: state.TaskExpire}),
-		tx.Wake(store.Task{Key: state.TaskPrune, Priority: store.Background}),
+		tx.Wake(store.Task{Key: stored.TaskInstallations, Payload: "start"}),
+		tx.Wake(store.Task{Key: stored.TaskRedeliver}),
+		tx.Wake(store.Task{Key: stored.TaskExpire}),
+		tx.Wake(store.Task{Key: stored.TaskPrune, Priority: store.Background}),
 	)
 }
 
 // handler picks the handler for a task's kind. A rate limit is a wait, not a failure.
 func (s *Server) handler() store.Handler {
 	handlers := merge.Handlers(merge.Config{Services: s.Services, OnMerge: s.metrics.Merge, SweepPlans: plans.Sweep})
-	handlers[state.TaskExpire] = s.Inbox.Expire
-	handlers[state.TaskPrune] = s.prune
-	handlers[state.TaskNotify] = notify.Handler(s.Services)
-	handlers[state.TaskRedeliver] = redeliver.Handler(s.Services)
-	handlers[state.TaskPlan] = plans.Handler(s.Services)
-	handlers[state.TaskDeploy] = deploys.Handler(s.Services)
+	handlers[stored.TaskExpire] = s.Inbox.Expire
+	handlers[stored.TaskPrune] = s.prune
+	handlers[stored.TaskNotify] = notify.Handler(s.Services)
+	handlers[stored.TaskRedeliver] = redeliver.Handler(s.Services)
+	handlers[stored.TaskPlan] = plans.Handler(s.Services)
+	handlers[stored.TaskDeploy] = deploys.Handler(s.Services)
 	handlers[state.TaskLostScan] = ruling.LostScanHandler(s.Services)
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
-		kind := state.TaskKind(task.Key)
+		kind := stored.TaskKind(task.Key)
 		handle := handlers[kind]
 		if handle == nil {
 			return store.Again{}, fmt.Errorf("this release has no task of kind %q", kind)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -33,7 +34,7 @@ func HasAskedPlans(q store.Querier, repoID int64) (bool, error) {
 }
 
 // SaveAskedPlan adds or replaces an issue's plan.
-func SaveAskedPlan(tx *store.Tx, issue Target, p AskedPlan) error {
+func SaveAskedPlan(tx *store.Tx, issue stored.Target, p AskedPlan) error {
 	return putDoc(tx, p, `INSERT INTO asked_plans (doc, repo_id, number) VALUES ($1, $2, $3)
 		ON CONFLICT (repo_id, number) DO UPDATE SET doc = excluded.doc`, issue.RepoID, issue.Number)
 }
@@ -41,11 +42,11 @@ func SaveAskedPlan(tx *store.Tx, issue Target, p AskedPlan) error {
 // pruneAskedPlans deletes the plans that were bare before a time, and have no record that could be reopened.
 // One with a label stays, however old: without it, an edit of the issue would no longer take the label off.
 func pruneAskedPlans(tx *store.Tx, before time.Time) error {
-	var issues []Target
+	var issues []stored.Target
 	err := tx.Each(`SELECT repo_id, number, doc FROM asked_plans t WHERE doc LIKE '%"bare_since"%'
 		AND NOT EXISTS (SELECT 1 FROM approvals a WHERE a.repo_id = t.repo_id AND a.number = t.number)
 		AND NOT EXISTS (SELECT 1 FROM tasks WHERE key = 'plan:' || t.repo_id || ':' || t.number)`, func(rows *sql.Rows) error {
-		var issue Target
+		var issue stored.Target
 		var encoded []byte
 		var plan AskedPlan
 		if err := rows.Scan(&issue.RepoID, &issue.Number, &encoded); err != nil {

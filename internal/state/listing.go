@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -38,10 +39,10 @@ func (f ApprovalFilter) where() (condition string, args []any) {
 }
 
 // Approvals lists the records that a filter admits, oldest first from after a Seq.
-func Approvals(q store.Querier, f ApprovalFilter, after int64, limit int) ([]*Approval, error) {
+func Approvals(q store.Querier, f ApprovalFilter, after int64, limit int) ([]*stored.Approval, error) {
 	where, args := f.where()
 	query := fmt.Sprintf(`SELECT doc FROM approvals WHERE %s AND seq > $%d ORDER BY seq LIMIT $%d`, where, len(args)+1, len(args)+2)
-	return docs[Approval](q, query, append(args, after, limit)...)
+	return docs[stored.Approval](q, query, append(args, after, limit)...)
 }
 
 // Totals sums up the records that a filter admits. PolicyBugs counts only pending ones.

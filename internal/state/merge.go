@@ -5,69 +5,35 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
-// MergeState is how far a merge call has got.
-type MergeState string
-
-// A merge that provably did not happen has no row.
-const (
-	Sending MergeState = "sending"
-	Landed  MergeState = "landed"
-	Unknown MergeState = "uncertain"
-	// ByHand is a bump that someone else merged. It is kept only to notice when it comes back.
-	ByHand MergeState = "by_hand"
-)
-
-// Merge is the intent to merge a head, recorded before the call, and then its outcome.
-type Merge struct {
-	RepoID int64      `json:"repo_id"`
-	Number int        `json:"number"`
-	Head   string     `json:"head"`
-	Base   string     `json:"base"`
-	State  MergeState `json:"state"`
-	At     time.Time  `json:"at"`
-	Method string     `json:"method"`
-	// InFlightUntil is how long GitHub may still be working on a call that it has not answered.
-	InFlightUntil time.Time `json:"in_flight_until,omitzero"`
-	// BaseTip is where the base stood before, and Commit what landed.
-	BaseTip string `json:"base_tip"`
-	Commit  string `json:"commit,omitempty"`
-	// Lane is security-scan for an auto-approval that came through the scan.
-	Lane       desk.Lane `json:"lane"`
-	Rule       string    `json:"rule,omitempty"`
-	ApprovalID string    `json:"approval_id,omitempty"`
-	Approvers  []string  `json:"approvers,omitempty"`
-	// Bump identifies the dependencies, versions and files.
-	Bump string `json:"bump,omitempty"`
-}
-
 // SaveMerge writes an intent or an outcome.
-func SaveMerge(tx *store.Tx, m *Merge) error {
+func SaveMerge(tx *store.Tx, m *stored.Merge) error {
 	return putDoc(tx, m, `INSERT INTO merges (doc, repo_id, number, head, base, state, lane, bump, at, landed) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		ON CONFLICT (repo_id, number, head) DO UPDATE SET doc = excluded.doc, state = excluded.state, at = excluded.at, landed = excluded.landed`,
 		m.RepoID, m.Number, m.Head, m.Base, string(m.State), string(m.Lane), m.Bump, m.At.UnixMilli(), m.Commit)
 }
 
 // DeleteMerge removes an intent that provably came to nothing.
-func DeleteMerge(tx *store.Tx, m *Merge) error {
+func DeleteMerge(tx *store.Tx, m *stored.Merge) error {
 	return tx.Exec(`DELETE FROM merges WHERE repo_id = $1 AND number = $2 AND head = $3`, m.RepoID, m.Number, m.Head)
 }
 
 // MergeOf returns a pull request's newest intent or outcome, or nil.
-func MergeOf(q store.Querier, repoID int64, number int) (*Merge, error) {
-	return first(docs[Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND number = $2 ORDER BY +at DESC LIMIT 1`, repoID, number))
+func MergeOf(q store.Querier, repoID int64, number int) (*stored.Merge, error) {
+	return first(docs[stored.Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND number = $2 ORDER BY +at DESC LIMIT 1`, repoID, number))
 }
 
 // RecentMerges lists the newest merges into a base.
-func RecentMerges(q store.Querier, repoID int64, base string, limit int) ([]*Merge, error) {
-	return docs[Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND base = $2 AND state = 'landed' ORDER BY at DESC LIMIT $3`, repoID, base, limit)
+func RecentMerges(q store.Querier, repoID int64, base string, limit int) ([]*stored.Merge, error) {
+	return docs[stored.Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND base = $2 AND state = 'landed' ORDER BY at DESC LIMIT $3`, repoID, base, limit)
 }
 
 // MergeOfBump returns the newest merge of a bump into a base, or nil.
-func MergeOfBump(q store.Querier, repoID int64, base, bump string) (*Merge, error) {
-	return first(docs[Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND bump = $2 AND base = $3 AND state IN ('landed', 'by_hand') ORDER BY +at DESC LIMIT 1`, repoID, bump, base))
+func MergeOfBump(q store.Querier, repoID int64, base, bump string) (*stored.Merge, error) {
+	return first(docs[stored.Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND bump = $2 AND base = $3 AND state IN ('landed', 'by_hand') ORDER BY +at DESC LIMIT 1`, repoID, bump, base))
 }
 
 // MergeFailedCI reports whether a check was seen failing on a commit that approvebot merged into a base since a time.
@@ -108,26 +74,16 @@ func SaveCulprit(tx *store.Tx, repoID int64, base, culprit string) error {
 		ON CONFLICT (repo_id, base) DO UPDATE SET culprit = excluded.culprit`, repoID, base, culprit)
 }
 
-// Submission is a head that an agent asked the App to propose.
-type Submission struct {
-	RepoID int64
-	Branch string
-	Head   string
-	Agent  string
-	// Person answers for the agent.
-	Person string
-}
-
 // SaveSubmission records a head. That must come before the pull request is opened.
-func SaveSubmission(tx *store.Tx, s Submission) error {
+func SaveSubmission(tx *store.Tx, s stored.Submission) error {
 	return tx.Exec(`INSERT INTO submissions (repo_id, branch, head, agent, person, at) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
 		s.RepoID, s.Branch, s.Head, s.Agent, s.Person, time.Now().UnixMilli())
 }
 
 // Submissions lists what agents submitted from a branch, oldest first.
-func Submissions(q store.Querier, repoID int64, branch string) (all []Submission, err error) {
+func Submissions(q store.Querier, repoID int64, branch string) (all []stored.Submission, err error) {
 	err = q.Each(`SELECT head, agent, person FROM submissions WHERE repo_id = $1 AND branch = $2 ORDER BY at`, func(rows *sql.Rows) error {
-		s := Submission{RepoID: repoID, Branch: branch}
+		s := stored.Submission{RepoID: repoID, Branch: branch}
 		err := rows.Scan(&s.Head, &s.Agent, &s.Person)
 		all = append(all, s)
 		return err

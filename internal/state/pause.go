@@ -2,41 +2,18 @@ package state
 
 import (
 	"strings"
-	"time"
 
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
-// Everything is the scope that covers all requests.
-const Everything = "*"
-
-// Pause is the kill switch, thrown for a scope: Everything, "owner" or "owner/name".
-type Pause struct {
-	Scope string `json:"scope"`
-	// Installation or RepoID keeps the pause in force over a rename.
-	Installation int64  `json:"installation,omitempty"`
-	RepoID       int64  `json:"repo_id,omitempty"`
-	By           string `json:"by"`
-	// ByOwner marks a pause that only an owner of the server can lift.
-	ByOwner bool      `json:"by_owner,omitempty"`
-	Why     string    `json:"why,omitempty"`
-	At      time.Time `json:"at"`
-}
-
-// Covers reports whether the pause stops a target.
-func (p *Pause) Covers(t Target) bool {
-	owner, _, _ := strings.Cut(t.Repo, "/")
-	return p.Scope == Everything || strings.EqualFold(p.Scope, t.Repo) || strings.EqualFold(p.Scope, owner) ||
-		p.RepoID != 0 && p.RepoID == t.RepoID || p.Installation != 0 && p.Installation == t.Installation
-}
-
 // Pauses lists the pauses in force.
-func Pauses(q store.Querier) ([]*Pause, error) {
-	return docs[Pause](q, `SELECT doc FROM pauses ORDER BY scope`)
+func Pauses(q store.Querier) ([]*stored.Pause, error) {
+	return docs[stored.Pause](q, `SELECT doc FROM pauses ORDER BY scope`)
 }
 
 // PauseOn returns a pause that stops a target, or nil.
-func PauseOn(q store.Querier, t Target) (*Pause, error) {
+func PauseOn(q store.Querier, t stored.Target) (*stored.Pause, error) {
 	pauses, err := Pauses(q)
 	for _, pause := range pauses {
 		if pause.Covers(t) {
@@ -47,8 +24,8 @@ func PauseOn(q store.Querier, t Target) (*Pause, error) {
 }
 
 // SavePause throws the switch. It never weakens a pause that has the same scope.
-func SavePause(tx *store.Tx, p *Pause) error {
-	known, err := first(docs[Pause](tx, `SELECT doc FROM pauses WHERE scope = $1`, p.Scope))
+func SavePause(tx *store.Tx, p *stored.Pause) error {
+	known, err := first(docs[stored.Pause](tx, `SELECT doc FROM pauses WHERE scope = $1`, p.Scope))
 	if err != nil {
 		return err
 	}
@@ -74,9 +51,4 @@ func SavePause(tx *store.Tx, p *Pause) error {
 // DeletePause lifts a pause.
 func DeletePause(tx *store.Tx, scope string) error {
 	return tx.Exec(`DELETE FROM pauses WHERE scope = $1`, scope)
-}
-
-// Target binds to the repository as a whole.
-func (r Repo) Target() Target {
-	return Target{Installation: r.Installation, RepoID: r.ID, Repo: r.Name}
 }

@@ -8,18 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
-// Installation is the App on one account.
-type Installation struct {
-	ID        int64  `json:"id"`
-	Account   string `json:"account"`
-	Suspended bool   `json:"suspended"`
-}
-
 // SaveInstallation adds or updates an installation.
-func SaveInstallation(tx *store.Tx, i Installation) error {
+func SaveInstallation(tx *store.Tx, i stored.Installation) error {
 	return tx.Exec(`INSERT INTO installations (id, account, suspended) VALUES ($1, $2, $3)
 		ON CONFLICT (id) DO UPDATE SET account = excluded.account, suspended = excluded.suspended`, i.ID, i.Account, i.Suspended)
 }
@@ -39,9 +33,9 @@ func DeleteInstallation(tx *store.Tx, id int64) error {
 }
 
 // Installations lists them all.
-func Installations(q store.Querier) (all []Installation, err error) {
+func Installations(q store.Querier) (all []stored.Installation, err error) {
 	err = q.Each(`SELECT id, account, suspended FROM installations ORDER BY id`, func(rows *sql.Rows) error {
-		var i Installation
+		var i stored.Installation
 		err := rows.Scan(&i.ID, &i.Account, &i.Suspended)
 		all = append(all, i)
 		return err
@@ -54,37 +48,8 @@ func Suspended(q store.Querier, id int64) (bool, error) {
 	return first(column[bool](q, `SELECT suspended FROM installations WHERE id = $1`, id))
 }
 
-// Repo is a repository. Its ID outlasts renames and transfers.
-type Repo struct {
-	ID           int64
-	Installation int64
-	// Name is "owner/name".
-	Name string
-	// Active is false once it is archived, deleted or taken out of the installation.
-	Active bool
-	// Policy is nil until the default branch has been read.
-	Policy *PolicyFile
-}
-
-// Owner is the account that holds the repository.
-func (r Repo) Owner() string {
-	owner, _, _ := strings.Cut(r.Name, "/")
-	return owner
-}
-
-// PolicyFile is a repository's own policy as last read. Path is empty when it has none.
-type PolicyFile struct {
-	Branch string `json:"branch,omitempty"`
-	Path   string `json:"path,omitempty"`
-	// Version changes whenever the file does.
-	Version string `json:"version,omitempty"`
-	Text    string `json:"text,omitempty"`
-	// Problem says why there is a file and no text.
-	Problem string `json:"problem,omitempty"`
-}
-
 // SaveRepo adds a repository or updates its name, installation and activity.
-func SaveRepo(tx *store.Tx, r Repo) error {
+func SaveRepo(tx *store.Tx, r stored.Repo) error {
 	return tx.Exec(`INSERT INTO repos (id, installation, name, name_key, active) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (id) DO UPDATE SET installation = excluded.installation, name = excluded.name, name_key = excluded.name_key, active = excluded.active
 		WHERE repos.installation <> excluded.installation OR repos.name <> excluded.name OR repos.active <> excluded.active`,
@@ -92,7 +57,7 @@ func SaveRepo(tx *store.Tx, r Repo) error {
 }
 
 // AddRepo adds a repository unless it is known, and reports whether what is stored now agrees with r.
-func AddRepo(tx *store.Tx, r Repo) (agrees bool, err error) {
+func AddRepo(tx *store.Tx, r stored.Repo) (agrees bool, err error) {
 	known, err := column[bool](tx, `SELECT installation = $2 AND name = $3 AND active FROM repos WHERE id = $1`, r.ID, r.Installation, r.Name)
 	if err != nil || len(known) > 0 {
 		return first(known, err)
@@ -101,18 +66,18 @@ func AddRepo(tx *store.Tx, r Repo) (agrees bool, err error) {
 }
 
 // SavePolicy stores a repository's own policy file.
-func SavePolicy(tx *store.Tx, repoID int64, file PolicyFile) error {
+func SavePolicy(tx *store.Tx, repoID int64, file stored.PolicyFile) error {
 	return putDoc(tx, file, `UPDATE repos SET policy = $1 WHERE id = $2`, repoID)
 }
 
 // SharedPolicy returns the file of an owner's .github repository as last read, or nil.
 // It is kept by owner, since a public one can be read without being part of the installation.
-func SharedPolicy(q store.Querier, owner string) (*PolicyFile, error) {
-	return first(docs[PolicyFile](q, `SELECT value FROM settings WHERE name = $1`, sharedPolicyName(owner)))
+func SharedPolicy(q store.Querier, owner string) (*stored.PolicyFile, error) {
+	return first(docs[stored.PolicyFile](q, `SELECT value FROM settings WHERE name = $1`, sharedPolicyName(owner)))
 }
 
 // SaveSharedPolicy stores the file of an owner's .github repository.
-func SaveSharedPolicy(tx *store.Tx, owner string, file PolicyFile) error {
+func SaveSharedPolicy(tx *store.Tx, owner string, file stored.PolicyFile) error {
 	encoded, err := doc(file)
 	if err != nil {
 		return err
@@ -136,17 +101,17 @@ func PolicyPushedSince(q store.Querier, since time.Time, own, shared string) (bo
 func policyPushName(repo string) string { return "policy-push:" + strings.ToLower(repo) }
 
 // RetireRepo takes a repository out of the App's reach. Its pull requests end their records when woken.
-func RetireRepo(tx *store.Tx, r Repo) error {
+func RetireRepo(tx *store.Tx, r stored.Repo) error {
 	r.Active = false
 	if err := SaveRepo(tx, r); err != nil {
 		return err
 	}
-	return WakePulls(tx, r, store.Low, func(*PullSummary) bool { return true })
+	return WakePulls(tx, r, store.Low, func(*stored.PullSummary) bool { return true })
 }
 
-func repos(q store.Querier, where string, args ...any) (all []*Repo, err error) {
+func repos(q store.Querier, where string, args ...any) (all []*stored.Repo, err error) {
 	err = q.Each(`SELECT id, installation, name, active, policy FROM repos `+where, func(rows *sql.Rows) error {
-		r := new(Repo)
+		r := new(stored.Repo)
 		all = append(all, r)
 		var policy sql.RawBytes
 		if err := rows.Scan(&r.ID, &r.Installation, &r.Name, &r.Active, &policy); err != nil || len(policy) == 0 {
@@ -158,17 +123,21 @@ func repos(q store.Querier, where string, args ...any) (all []*Repo, err error) 
 }
 
 // RepoByID returns nil for an unknown repository.
-func RepoByID(q store.Querier, id int64) (*Repo, error) { return first(repos(q, `WHERE id = $1`, id)) }
+func RepoByID(q store.Querier, id int64) (*stored.Repo, error) {
+	return first(repos(q, `WHERE id = $1`, id))
+}
 
 // RepoByName ignores letter case, prefers an active repository, and returns nil for an unknown one.
-func RepoByName(q store.Querier, name string) (*Repo, error) {
+func RepoByName(q store.Querier, name string) (*stored.Repo, error) {
 	return first(repos(q, `WHERE name_key = $1 ORDER BY active DESC, id DESC`, strings.ToLower(name)))
 }
 
 // ReposOf lists an installation's active repositories by ID.
-func ReposOf(q store.Querier, installation int64) ([]*Repo, error) {
+func ReposOf(q store.Querier, installation int64) ([]*stored.Repo, error) {
 	return repos(q, `WHERE installation = $1 AND active ORDER BY id`, installation)
 }
 
 // Repos lists all active repositories by name.
-func Repos(q store.Querier) ([]*Repo, error) { return repos(q, `WHERE active ORDER BY name_key`) }
+func Repos(q store.Querier) ([]*stored.Repo, error) {
+	return repos(q, `WHERE active ORDER BY name_key`)
+}

@@ -4,13 +4,14 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
 // LastVerdict returns the audit's newest verdict on a subject, or nil.
-func LastVerdict(q store.Querier, subject string) (*Detail, error) {
+func LastVerdict(q store.Querier, subject string) (*stored.Detail, error) {
 	// The second condition lets SQLite use the partial index.
-	return first(docs[Detail](q, `SELECT data FROM audit WHERE subject = $1 AND subject <> '' AND action = $2 ORDER BY seq DESC LIMIT 1`, subject, ActionVerdict))
+	return first(docs[stored.Detail](q, `SELECT data FROM audit WHERE subject = $1 AND subject <> '' AND action = $2 ORDER BY seq DESC LIMIT 1`, subject, stored.ActionVerdict))
 }
 
 // TaskLostScan is the kind of task that raises an alert unless SettleScan comes first.

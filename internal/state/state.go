@@ -1,5 +1,5 @@
-// Package state owns what approvebot remembers: the record types and their
-// queries. It holds no rules; those are in inbox and merge.
+// Package state holds the queries for what approvebot remembers. The types are in
+// package stored, and the rules in approval and merge.
 package state
 
 import (

@@ -15,6 +15,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -23,18 +24,18 @@ type Event struct {
 	// On is one of policy's event names.
 	On string `json:"on"`
 	// Subject is what it happened to. Occasion tells repeats that deserve a new notification from those that do not.
-	Subject  string       `json:"subject"`
-	Occasion string       `json:"occasion"`
-	Target   state.Target `json:"target"`
-	Title    string       `json:"title"`
-	URL      string       `json:"url,omitempty"`
-	Reason   reason.Code  `json:"reason"`
-	Text     string       `json:"text"`
-	Approval string       `json:"approval,omitempty"`
+	Subject  string        `json:"subject"`
+	Occasion string        `json:"occasion"`
+	Target   stored.Target `json:"target"`
+	Title    string        `json:"title"`
+	URL      string        `json:"url,omitempty"`
+	Reason   reason.Code   `json:"reason"`
+	Text     string        `json:"text"`
+	Approval string        `json:"approval,omitempty"`
 
 	// Involved may not approve an item that the event raises, and Task is woken when someone does.
-	Involved []string   `json:"-"`
-	Task     store.Task `json:"-"`
+	Involved []string    `json:"-"`
+	Task     stored.Task `json:"-"`
 }
 
 // Notification is the payload of a notify task.
@@ -50,7 +51,7 @@ type Notification struct {
 }
 
 // About describes an event that concerns a record.
-func About(on string, a *state.Approval) Event {
+func About(on string, a *stored.Approval) Event {
 	e := Event{
 		On: on, Subject: a.Subject, Occasion: a.ID, Target: a.Target, Title: a.Title, URL: a.URL,
 		Reason: a.Verdict.Reason, Text: a.Verdict.Rationale, Approval: a.ID, Involved: a.Terms.Excluded, Task: a.Task,
@@ -62,7 +63,7 @@ func About(on string, a *state.Approval) Event {
 }
 
 // Raised fires the events of a new pending record.
-func Raised(tx *store.Tx, under config.Effective, a *state.Approval) error {
+func Raised(tx *store.Tx, under config.Effective, a *stored.Approval) error {
 	if err := Fire(tx, under, About(policy.OnApprovalPending, a)); err != nil || !a.Verdict.PolicyBug {
 		return err
 	}
@@ -96,7 +97,7 @@ func notify(tx *store.Tx, _ config.Effective, hook policy.Hook, e Event) error {
 		return err
 	}
 	// One lane for each target keeps a slow one from taking every worker.
-	return tx.Wake(store.Task{Key: state.TaskNotify + ":" + id, Lane: "target:" + hook.Params.Target, Payload: string(payload), Priority: store.Low})
+	return tx.Wake(store.Task{Key: stored.TaskNotify + ":" + id, Lane: "target:" + hook.Params.Target, Payload: string(payload), Priority: store.Low})
 }
 
 // enqueue raises one item for a hook and a subject, ever. It is not decided again: the hook has asked for a person.
@@ -104,8 +105,8 @@ func enqueue(tx *store.Tx, under config.Effective, hook policy.Hook, e Event) er
 	why := fmt.Sprintf("Hook %q asks for an approval after %s: %s", hook.Name, e.On, cmp.Or(scan.Redact(hook.Params.Message), e.Text))
 	target := e.Target
 	target.Head, target.BaseCommit = "", ""
-	item, created, err := approval.Raise(tx, state.Approval{
-		Key: approval.Key(approval.KindHook, hook.Name, e.Subject), Kind: approval.KindHook, Requester: state.Self, Channel: approval.KindHook,
+	item, created, err := approval.Raise(tx, stored.Approval{
+		Key: approval.Key(approval.KindHook, hook.Name, e.Subject), Kind: approval.KindHook, Requester: stored.Self, Channel: approval.KindHook,
 		Target: target, Digest: approval.Key(hook.Name, e.On), Title: e.Title, URL: e.URL, Task: e.Task,
 		Request: desk.Request{Kind: approval.KindHook, Repo: target.Repo, Number: target.Number, Title: e.Title},
 		Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.HookHold, Rationale: why, Rule: hook.Name, Level: under.Desk.Level, Revision: under.Desk.Revision},

@@ -21,6 +21,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -38,7 +39,7 @@ type notifier struct {
 	http *http.Client
 }
 
-// Handler runs state.TaskNotify. Delivery is at least once.
+// Handler runs stored.TaskNotify. Delivery is at least once.
 func Handler(s *service.Services) store.Handler {
 	return notifier{s, &http.Client{
 		Timeout: attemptTimeout,
@@ -80,9 +81,9 @@ func (n notifier) end(ctx context.Context, note hooks.Notification, code reason.
 		n.Log.Error(code.Line(what), "delivery", note.ID, "repo", note.Event.Target.Repo)
 	}
 	return n.DB.Write(ctx, func(tx *store.Tx) error {
-		return state.Audit(tx, state.Entry{
-			Action: string(code), Actor: state.Self, Subject: note.Event.Subject, Approval: note.Event.Approval,
-			Detail: state.Detail{Reason: code, Text: what, Target: note.Event.Target},
+		return state.Audit(tx, stored.Entry{
+			Action: string(code), Actor: stored.Self, Subject: note.Event.Subject, Approval: note.Event.Approval,
+			Detail: stored.Detail{Reason: code, Text: what, Target: note.Event.Target},
 		})
 	})
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/service"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
@@ -130,7 +130,7 @@ func TestSlackShowsUsersTextAsText(t *testing.T) {
 	})
 	note := aged(0)
 	note.Message, note.Event.Title = "<@U123> & co", "<!channel>\n<https://other.example|*look*>"
-	note.Event.Target = state.Target{Repo: "acme/shop", Number: 12}
+	note.Event.Target = stored.Target{Repo: "acme/shop", Number: 12}
 	if _, actions := r.attempt(note); !slices.Equal(actions, []string{"notified"}) {
 		t.Fatalf("audits %v", actions)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/cli/client"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -122,11 +122,11 @@ func (n *narrator) decisions(ctx context.Context) error {
 	var clauses []string
 	objects := map[string][]string{}
 	err := store.EachAudit(n.server.DB.Reader(ctx), store.AuditFilter{Since: n.since}, func(row store.AuditRow) error {
-		if row.Seq <= n.row || deeds[row.Action] == "" || row.Actor == state.Self {
+		if row.Seq <= n.row || deeds[row.Action] == "" || row.Actor == stored.Self {
 			return nil
 		}
 		n.row = row.Seq
-		var detail state.Detail
+		var detail stored.Detail
 		if err := json.Unmarshal(row.Data, &detail); err != nil {
 			return err
 		}
@@ -143,7 +143,7 @@ func (n *narrator) decisions(ctx context.Context) error {
 	return err
 }
 
-func (n *narrator) object(row store.AuditRow, target state.Target) string {
+func (n *narrator) object(row store.AuditRow, target stored.Target) string {
 	switch {
 	case row.Approval == "":
 		return approval.ScopeName(target.Name)

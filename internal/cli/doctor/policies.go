@@ -9,7 +9,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
@@ -21,8 +21,8 @@ func (e *exam) policies(ctx context.Context, in installation) {
 		c.unreadable("the repositories of "+in.Account.Login, err)
 		return
 	}
-	repos = slices.DeleteFunc(repos, func(r state.Repo) bool { return !r.Active })
-	var files []*state.PolicyFile
+	repos = slices.DeleteFunc(repos, func(r stored.Repo) bool { return !r.Active })
+	var files []*stored.PolicyFile
 	for batch := range slices.Chunk(repos, github.BatchSize) {
 		read, err := e.github.Policies(ctx, batch)
 		if err != nil {
@@ -31,8 +31,8 @@ func (e *exam) policies(ctx context.Context, in installation) {
 		}
 		files = append(files, read...)
 	}
-	shared := new(state.PolicyFile)
-	if i := slices.IndexFunc(repos, func(r state.Repo) bool { return strings.EqualFold(r.Name, r.Owner()+"/"+github.SharedRepo) }); i >= 0 {
+	shared := new(stored.PolicyFile)
+	if i := slices.IndexFunc(repos, func(r stored.Repo) bool { return strings.EqualFold(r.Name, r.Owner()+"/"+github.SharedRepo) }); i >= 0 {
 		shared = files[i]
 	}
 
@@ -44,7 +44,7 @@ func (e *exam) policies(ctx context.Context, in installation) {
 			t.unread = append(t.unread, repo.Name)
 			continue
 		}
-		var fallback state.PolicyFile
+		var fallback stored.PolicyFile
 		if shared != nil {
 			fallback = *shared
 		}

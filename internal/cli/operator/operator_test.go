@@ -21,7 +21,7 @@ import (
 	"github.com/approvebot/approvebot/internal/cli/client"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/api"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
@@ -175,8 +175,8 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 func raise(w *harness.World, n int, title string) {
 	w.Must(w.Server.DB.Write(w.T.Context(), func(tx *store.Tx) (err error) {
 		for i := 0; i < n && err == nil; i++ {
-			_, _, err = approval.Raise(tx, state.Approval{
-				Key: fmt.Sprint(i), Kind: desk.KindDeploy, Title: title, Target: state.Target{Name: title}, Terms: state.Terms{Lasts: 1 << 50},
+			_, _, err = approval.Raise(tx, stored.Approval{
+				Key: fmt.Sprint(i), Kind: desk.KindDeploy, Title: title, Target: stored.Target{Name: title}, Terms: stored.Terms{Lasts: 1 << 50},
 				Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.NoRule, Rationale: title},
 			})
 		}

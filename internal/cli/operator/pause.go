@@ -8,14 +8,14 @@ import (
 
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/server/api"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 const scopes = "SCOPE is an owner or an owner/name. Without one, it is everything."
 
 func scopeOf(args []string) string {
 	if len(args) == 0 {
-		return state.Everything
+		return stored.Everything
 	}
 	return strings.TrimSpace(args[0])
 }
@@ -34,7 +34,7 @@ func pauseCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if paused.Repositories == 0 && body.Scope != state.Everything {
+			if paused.Repositories == 0 && body.Scope != stored.Everything {
 				note(cmd, "Warning: %s covers no repository that approvebot knows. Check its spelling.", body.Scope)
 			}
 			return show(cmd, paused, func(p *printer) {

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text/names"
 	"github.com/approvebot/approvebot/store"
 )
@@ -49,7 +50,7 @@ func NewFinder(settings config.Settings) *Finder {
 }
 
 // Of picks among files that were just read. A broken file never falls back to the next.
-func (f *Finder) Of(repo string, own, shared state.PolicyFile) Governing {
+func (f *Finder) Of(repo string, own, shared stored.PolicyFile) Governing {
 	file, holder := own, repo
 	if file.Path == "" {
 		file, holder = shared, sharedRepo(repo)
@@ -86,21 +87,21 @@ func (f *Finder) effective(repo string, p *policy.Policy) config.Effective {
 
 // Stored uses the files as last read, which pushes and the sweep keep current. It asks nothing of GitHub.
 // A nil repo gets the server's default. A repository whose file was never read counts as broken.
-func (f *Finder) Stored(q store.Querier, name string, repo *state.Repo) (Governing, error) {
+func (f *Finder) Stored(q store.Querier, name string, repo *stored.Repo) (Governing, error) {
 	if repo == nil {
-		return f.Of(name, state.PolicyFile{}, state.PolicyFile{}), nil
+		return f.Of(name, stored.PolicyFile{}, stored.PolicyFile{}), nil
 	}
 	own := orUnread(repo.Policy)
 	if own.Path != "" {
-		return f.Of(repo.Name, own, state.PolicyFile{}), nil
+		return f.Of(repo.Name, own, stored.PolicyFile{}), nil
 	}
 	shared, err := state.SharedPolicy(q, repo.Owner())
 	return f.Of(repo.Name, own, orUnread(shared)), err
 }
 
-func orUnread(file *state.PolicyFile) state.PolicyFile {
+func orUnread(file *stored.PolicyFile) stored.PolicyFile {
 	if file == nil {
-		return state.PolicyFile{Branch: "HEAD", Path: policy.Paths[0], Problem: "it has not been read yet"}
+		return stored.PolicyFile{Branch: "HEAD", Path: policy.Paths[0], Problem: "it has not been read yet"}
 	}
 	return *file
 }

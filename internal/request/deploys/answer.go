@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -70,7 +71,7 @@ func (j *job) findOut(ctx context.Context) error {
 // takeBack withdraws the intent, so that the next attempt passes every check again.
 func (j *job) takeBack(ctx context.Context) error {
 	j.d.Sending = ""
-	return j.write(ctx, func(tx *store.Tx, a *state.Approval) error {
+	return j.write(ctx, func(tx *store.Tx, a *stored.Approval) error {
 		if a == nil || a.State != desk.Executing {
 			return nil
 		}
@@ -84,8 +85,8 @@ func (j *job) close(ctx context.Context, outcome desk.State, code reason.Code, w
 		action = "deployment_unanswered"
 	}
 	j.d.Sending, j.d.Closed = "", true
-	return j.write(ctx, func(tx *store.Tx, a *state.Approval) error {
-		entry := state.Entry{Action: action, Actor: state.Self, Subject: j.d.Subject, Detail: state.Detail{Reason: code, Text: what, Target: j.target()}}
+	return j.write(ctx, func(tx *store.Tx, a *stored.Approval) error {
+		entry := stored.Entry{Action: action, Actor: stored.Self, Subject: j.d.Subject, Detail: stored.Detail{Reason: code, Text: what, Target: j.target()}}
 		if a != nil && a.State != desk.Superseded {
 			entry.Approval = a.ID
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -43,7 +44,7 @@ type event struct {
 }
 
 // Record notes a deployment_protection_rule event and wakes its task. It ignores one that names no run.
-func Record(tx *store.Tx, repo state.Repo, payload []byte) error {
+func Record(tx *store.Tx, repo stored.Repo, payload []byte) error {
 	d := deploymentIn(repo, payload)
 	if d == nil {
 		return nil
@@ -59,10 +60,10 @@ func Record(tx *store.Tx, repo state.Repo, payload []byte) error {
 	if err := state.SaveDeployment(tx, d); err != nil {
 		return err
 	}
-	return tx.Wake(taskOf(repo, d))
+	return tx.Wake(state.Task(taskOf(repo, d), store.Normal))
 }
 
-func deploymentIn(repo state.Repo, payload []byte) *state.Deployment {
+func deploymentIn(repo stored.Repo, payload []byte) *state.Deployment {
 	var e event
 	if json.Unmarshal(payload, &e) != nil || e.Action != "requested" || e.Environment == "" {
 		return nil
@@ -82,6 +83,6 @@ func deploymentIn(repo state.Repo, payload []byte) *state.Deployment {
 }
 
 // taskOf has the deployment's subject for its key.
-func taskOf(repo state.Repo, d *state.Deployment) store.Task {
-	return repo.Task(state.TaskDeploy, fmt.Sprintf("%d:%.16s", d.RunID, approval.Key(d.Environment)))
+func taskOf(repo stored.Repo, d *state.Deployment) stored.Task {
+	return repo.Task(stored.TaskDeploy, fmt.Sprintf("%d:%.16s", d.RunID, approval.Key(d.Environment)))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
@@ -36,7 +37,7 @@ func start(t *testing.T, options ...harness.Option) world {
 }
 
 // record is the deployment's newest, once the server is idle.
-func (w world) record(d *fixtures.Deployment) (newest *state.Approval) {
+func (w world) record(d *fixtures.Deployment) (newest *stored.Approval) {
 	w.Idle()
 	all, err := state.ApprovalsOf(w.Read(), w.shop.ID, 0)
 	w.Must(err)
@@ -102,7 +103,7 @@ func TestEachDeploymentGetsItsOwnAnswerOnce(t *testing.T) {
 	overdue.ExpiresAt = time.Now()
 	w.Must(w.Server.DB.Write(t.Context(), func(tx *store.Tx) error {
 		w.Must(approval.Update(tx, overdue))
-		return tx.Wake(store.Task{Key: state.TaskExpire})
+		return tx.Wake(store.Task{Key: stored.TaskExpire})
 	}))
 	w.answered(late, "rejected", reason.Expired)
 
@@ -235,14 +236,14 @@ func TestTheAlertOfLevelSixIsRecordedWithTheVerdict(t *testing.T) {
 	w.Must(err)
 	d := w.shop.Deploy(fixtures.Deploy{})
 	w.Idle()
-	subject := w.Audit(store.AuditFilter{Action: state.ActionVerdict})[0].Subject
+	subject := w.Audit(store.AuditFilter{Action: stored.ActionVerdict})[0].Subject
 	w.Must(w.Server.DB.Write(t.Context(), func(tx *store.Tx) error {
-		stored, err := state.FindDeployment(tx, subject)
+		saved, err := state.FindDeployment(tx, subject)
 		if err != nil {
 			return err
 		}
-		stored.Findings = []desk.Finding{{Code: reason.SecretFound, Deny: true}}
-		return state.SaveDeployment(tx, stored)
+		saved.Findings = []desk.Finding{{Code: reason.SecretFound, Deny: true}}
+		return state.SaveDeployment(tx, saved)
 	}))
 	w.Must(w.Server.Inbox.Resume(t.Context(), owner, "*"))
 	w.answered(d, "approved", reason.RulePermits)

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -27,14 +28,14 @@ const (
 // job is one run of a deployment's task.
 type job struct {
 	*service.Services
-	repo state.Repo
+	repo stored.Repo
 	d    *state.Deployment
 }
 
-// Handler runs state.TaskDeploy.
+// Handler runs stored.TaskDeploy.
 func Handler(s *service.Services) store.Handler {
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
-		repoID, _, err := state.ParseRepoTask(task.Key)
+		repoID, _, err := stored.ParseRepoTask(task.Key)
 		if err != nil {
 			return store.Again{}, err
 		}
@@ -76,7 +77,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 		}
 	}
 	var intent *answer
-	if err := j.write(ctx, func(tx *store.Tx, latest *state.Approval) (err error) {
+	if err := j.write(ctx, func(tx *store.Tx, latest *stored.Approval) (err error) {
 		intent, err = j.intend(tx, c, latest, passed)
 		return err
 	}); err != nil {
@@ -93,10 +94,10 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 }
 
 // write changes the deployment and its newest record, unless another attempt has taken its place and woken the task.
-func (j *job) write(ctx context.Context, change func(tx *store.Tx, latest *state.Approval) error) error {
+func (j *job) write(ctx context.Context, change func(tx *store.Tx, latest *stored.Approval) error) error {
 	return j.DB.Write(ctx, func(tx *store.Tx) error {
-		stored, err := state.FindDeployment(tx, j.d.Subject)
-		if err != nil || stored == nil || stored.ID != j.d.ID {
+		saved, err := state.FindDeployment(tx, j.d.Subject)
+		if err != nil || saved == nil || saved.ID != j.d.ID {
 			return err
 		}
 		latest, err := ruling.Latest(tx, j.d.Subject)
@@ -111,14 +112,14 @@ func (j *job) write(ctx context.Context, change func(tx *store.Tx, latest *state
 }
 
 // dismiss ends a record that was reopened after GitHub had its answer.
-func dismiss(tx *store.Tx, a *state.Approval) error {
+func dismiss(tx *store.Tx, a *stored.Approval) error {
 	if a == nil || !a.Live() {
 		return nil
 	}
 	return approval.Move(tx, a, desk.Superseded, reason.Superseded, "GitHub no longer waits for this deployment. Re-run the job to ask again.")
 }
 
-func (j *job) target() state.Target {
+func (j *job) target() stored.Target {
 	target := j.repo.Target()
 	target.Environment, target.Head, target.RunID = text.Plain(j.d.Environment), j.d.Commit, j.d.RunID
 	return target
@@ -143,7 +144,7 @@ func (j *job) decide(q store.Querier) (*ruling.Case, error) {
 	return c, nil
 }
 
-func (j *job) draft(under lookup.Governing) state.Approval {
+func (j *job) draft(under lookup.Governing) stored.Approval {
 	d, target := j.d, j.target()
 	arguments, _ := json.Marshal(struct { // strings and numbers always encode
 		Environment string `json:"environment"`
@@ -153,7 +154,7 @@ func (j *job) draft(under lookup.Governing) state.Approval {
 	}{d.Environment, d.Commit, d.Ref, d.RunID})
 	title := text.Plain(fmt.Sprintf("Deploy %s (%s) to %s", d.Ref, text.Short(d.Commit), d.Environment))
 	digest := approval.Key(d.Subject, fmt.Sprint(d.ID), d.Commit)
-	return state.Approval{
+	return stored.Approval{
 		Key: digest, Subject: d.Subject, Kind: desk.KindDeploy, Requester: d.Creator, Channel: "deployment",
 		Target: target, Digest: digest, Arguments: arguments, Title: title,
 		URL:     fmt.Sprintf("%s/%s/actions/runs/%d", j.Settings.GitHubURL, j.repo.Name, d.RunID),
@@ -163,7 +164,7 @@ func (j *job) draft(under lookup.Governing) state.Approval {
 }
 
 // intend records the verdict and, if it is time to answer, that an answer is on its way.
-func (j *job) intend(tx *store.Tx, c *ruling.Case, latest *state.Approval, passed string) (*answer, error) {
+func (j *job) intend(tx *store.Tx, c *ruling.Case, latest *stored.Approval, passed string) (*answer, error) {
 	if latest != nil && latest.State == desk.Executing {
 		if err := approval.Move(tx, latest, desk.Uncertain, reason.Uncertain, "The run deployed again before GitHub confirmed the answer."); err != nil {
 			return nil, err
@@ -191,7 +192,7 @@ func (j *job) intend(tx *store.Tx, c *ruling.Case, latest *state.Approval, passe
 }
 
 // answerTo is nil while a person has yet to decide.
-func (j *job) answerTo(v desk.Verdict, a *state.Approval, passed string) *answer {
+func (j *job) answerTo(v desk.Verdict, a *stored.Approval, passed string) *answer {
 	say := func(state string, code reason.Code, why string) *answer {
 		return &answer{j.d.Environment, state, code.Line(text.Clip(text.Markdown(why), maxComment)), code}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -69,7 +70,7 @@ func Bind(ctx context.Context, s *service.Services, c *ruling.Case, number int) 
 }
 
 // Asked fires the hooks of a plan-approval that was just recorded, and has the issue that it names report it.
-func Asked(tx *store.Tx, c *ruling.Case, a *state.Approval) error {
+func Asked(tx *store.Tx, c *ruling.Case, a *stored.Approval) error {
 	d := &c.Draft
 	if err := c.AnnouncePlan(tx, a); err != nil || d.Target.Number == 0 || c.Stopped() {
 		return err
@@ -81,7 +82,7 @@ func Asked(tx *store.Tx, c *ruling.Case, a *state.Approval) error {
 	if err := state.SaveAskedPlan(tx, d.Target, plan); err != nil {
 		return err
 	}
-	return tx.Wake(d.Task)
+	return tx.Wake(state.Task(d.Task, store.Normal))
 }
 
 // settleAsked voids the plan-approvals that no longer stand for the issue, which is nil when gone, and announces the rest.
@@ -108,7 +109,7 @@ func (j *job) settleAsked(ctx context.Context, i *issue) error {
 	})
 }
 
-func (j *job) voids(i *issue, a *state.Approval) string {
+func (j *job) voids(i *issue, a *stored.Approval) string {
 	switch {
 	case i == nil || i.State != "OPEN":
 		return "The issue is closed or gone."
@@ -158,19 +159,19 @@ func (j *job) noteBare(ctx context.Context, plan *state.AskedPlan, bare bool) er
 		return nil
 	}
 	return j.DB.Write(ctx, func(tx *store.Tx) error {
-		stored, err := state.FindAskedPlan(tx, j.repo.ID, j.number)
-		if err != nil || stored == nil || *stored != *plan {
+		saved, err := state.FindAskedPlan(tx, j.repo.ID, j.number)
+		if err != nil || saved == nil || *saved != *plan {
 			return err // a newer plan has woken the task again
 		}
-		if stored.BareSince = 0; bare {
-			stored.BareSince = time.Now().UnixMilli()
+		if saved.BareSince = 0; bare {
+			saved.BareSince = time.Now().UnixMilli()
 		}
-		return state.SaveAskedPlan(tx, state.Target{RepoID: j.repo.ID, Number: j.number}, *stored)
+		return state.SaveAskedPlan(tx, stored.Target{RepoID: j.repo.ID, Number: j.number}, *saved)
 	})
 }
 
 // askedResult is the label that a plan-approval has earned, or empty. a is its subject's newest record.
-func askedResult(under lookup.Governing, i *issue, plan *state.AskedPlan, a *state.Approval) string {
+func askedResult(under lookup.Governing, i *issue, plan *state.AskedPlan, a *stored.Approval) string {
 	p := under.Policy.Plans
 	recorded := plan.Recorded && a != nil
 	switch {

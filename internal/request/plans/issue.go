@@ -13,7 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/service"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
 
@@ -38,13 +38,13 @@ type variables struct {
 	After  string   `json:"after,omitempty"`
 }
 
-func variablesOf(repo state.Repo) variables {
+func variablesOf(repo stored.Repo) variables {
 	owner, name, _ := strings.Cut(repo.Name, "/")
 	return variables{Owner: owner, Name: name}
 }
 
 // readIssue returns nil for an issue that was deleted or moved.
-func readIssue(ctx context.Context, s *service.Services, repo state.Repo, number int) (*issue, error) {
+func readIssue(ctx context.Context, s *service.Services, repo stored.Repo, number int) (*issue, error) {
 	const query = `query Plan($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) { issue(number: $number) { ...Plan } } }` + issueFields
 	v := variablesOf(repo)
 	v.Number = number
@@ -95,7 +95,7 @@ func (i *issue) shows(p policy.Plans, result string) bool {
 }
 
 // resultOf is the label that a plan has earned, or empty. a is the record that answers for it, if there is one.
-func resultOf(p policy.Plans, r *desk.Request, v *desk.Verdict, a *state.Approval) string {
+func resultOf(p policy.Plans, r *desk.Request, v *desk.Verdict, a *stored.Approval) string {
 	switch {
 	case r.Held:
 		return ""

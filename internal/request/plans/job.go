@@ -17,6 +17,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -24,7 +25,7 @@ import (
 // job is one run of an issue's task.
 type job struct {
 	*service.Services
-	repo   state.Repo
+	repo   stored.Repo
 	under  lookup.Governing
 	number int
 }
@@ -135,14 +136,14 @@ func (j *job) decideOn(ctx context.Context, c *ruling.Case, i *issue) error {
 	return nil
 }
 
-func (j *job) draft(i *issue) state.Approval {
+func (j *job) draft(i *issue) stored.Approval {
 	target, title, p := j.repo.Target(), text.Plain(scan.Redact(i.Title)), j.under.Policy
 	target.Number = j.number
 	arguments, _ := json.Marshal(struct { // strings always encode
 		Title string `json:"title"`
 		Body  string `json:"body"`
 	}{title, scan.Redact(i.Body)})
-	return state.Approval{
+	return stored.Approval{
 		Key: approval.Key(j.subject(), i.digest()), Subject: j.subject(), Kind: desk.KindPlanFromLabel, Requester: i.author(), Channel: "label",
 		Target: target, Digest: i.digest(), Arguments: arguments, Title: title, URL: i.URL,
 		Request: desk.Request{

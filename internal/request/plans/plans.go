@@ -17,13 +17,14 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
 var materialActions = []string{"opened", "edited", "labeled", "unlabeled", "closed", "reopened", "deleted", "transferred"}
 
 // Record wakes the task of an issue that an issues event may have made, changed or withdrawn as a plan.
-func Record(tx *store.Tx, repo state.Repo, payload []byte) error {
+func Record(tx *store.Tx, repo stored.Repo, payload []byte) error {
 	var e struct {
 		Action string
 		Issue  struct {
@@ -38,19 +39,19 @@ func Record(tx *store.Tx, repo state.Repo, payload []byte) error {
 	case err != nil:
 		return err
 	case asked != nil:
-		return tx.Wake(taskOf(repo, e.Issue.Number))
+		return tx.Wake(state.Task(taskOf(repo, e.Issue.Number), store.Normal))
 	case len(e.Issue.Labels) == 0 && e.Action != "unlabeled":
 		return nil
 	}
 	if may, err := mayHavePlans(tx, repo); err != nil || !may {
 		return err
 	}
-	return tx.Wake(taskOf(repo, e.Issue.Number))
+	return tx.Wake(state.Task(taskOf(repo, e.Issue.Number), store.Normal))
 }
 
 // mayHavePlans rules a repository out by the text of its policy, since intake has no time to parse one.
 // With no file, the server's default decides, and that is left to the task.
-func mayHavePlans(q store.Querier, repo state.Repo) (bool, error) {
+func mayHavePlans(q store.Querier, repo stored.Repo) (bool, error) {
 	for _, name := range []string{repo.Name, repo.Owner() + "/" + github.SharedRepo} {
 		holder, err := state.RepoByName(q, name)
 		if err != nil {
@@ -64,8 +65,8 @@ func mayHavePlans(q store.Querier, repo state.Repo) (bool, error) {
 }
 
 // taskOf has the issue's subject for its key.
-func taskOf(repo state.Repo, number int) store.Task {
-	return repo.Task(state.TaskPlan, strconv.Itoa(number))
+func taskOf(repo stored.Repo, number int) stored.Task {
+	return repo.Task(stored.TaskPlan, strconv.Itoa(number))
 }
 
 func working(under lookup.Governing) bool { return under.Broken == "" && under.Enabled() }
@@ -73,10 +74,10 @@ func working(under lookup.Governing) bool { return under.Broken == "" && under.E
 // enabled reports whether a label raises plans.
 func enabled(under lookup.Governing) bool { return working(under) && under.Policy.Plans.Label != "" }
 
-// Handler runs state.TaskPlan. A task is named by an issue's number, or by the subject of a plan that names no issue.
+// Handler runs stored.TaskPlan. A task is named by an issue's number, or by the subject of a plan that names no issue.
 func Handler(s *service.Services) store.Handler {
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
-		repoID, name, err := state.ParseRepoTask(task.Key)
+		repoID, name, err := stored.ParseRepoTask(task.Key)
 		if err != nil {
 			return store.Again{}, err
 		}
@@ -99,7 +100,7 @@ func Handler(s *service.Services) store.Handler {
 	}
 }
 
-func announceAsked(ctx context.Context, s *service.Services, repo *state.Repo, subject string) error {
+func announceAsked(ctx context.Context, s *service.Services, repo *stored.Repo, subject string) error {
 	q := s.DB.Reader(ctx)
 	a, err := state.LatestApproval(q, subject)
 	if err != nil || a == nil {
@@ -113,7 +114,7 @@ func announceAsked(ctx context.Context, s *service.Services, repo *state.Repo, s
 }
 
 // announce fires the hooks of a plan that people decided. The plan may have been claimed since.
-func announce(tx *store.Tx, under lookup.Governing, a *state.Approval) error {
+func announce(tx *store.Tx, under lookup.Governing, a *stored.Approval) error {
 	switch {
 	case a.State == desk.Rejected:
 		return hooks.Fire(tx, under.Effective, hooks.About(policy.OnPlanRejected, a))

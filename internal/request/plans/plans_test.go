@@ -15,6 +15,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/plans"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
@@ -70,11 +71,11 @@ func (w *world) plan(author, body string) *fixtures.Issue {
 	return issue
 }
 
-func (w *world) record(number int) *state.Approval {
+func (w *world) record(number int) *stored.Approval {
 	w.Idle()
 	all, err := state.ApprovalsOf(w.Read(), w.shop.ID, number)
 	if w.Must(err); len(all) == 0 {
-		return new(state.Approval)
+		return new(stored.Approval)
 	}
 	return all[len(all)-1]
 }
@@ -200,7 +201,7 @@ func TestIssuesCostNothingWherePlansAreOff(t *testing.T) {
 		if err := plans.Record(tx, *repo, []byte(`{"action": "labeled", "issue": {"number": 1, "labels": [{"name": "plan"}]}}`)); err != nil {
 			return err
 		}
-		task, err := store.FindTask(tx, repo.Task(state.TaskPlan, "1").Key)
+		task, err := store.FindTask(tx, repo.Task(stored.TaskPlan, "1").Key)
 		if task != nil {
 			t.Error("a task was woken")
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -17,7 +18,7 @@ import (
 const maxPages = 10
 
 // Sweep makes up for missed webhooks. It costs one query for each 100 open plans, and wakes only those that differ.
-func Sweep(ctx context.Context, s *service.Services, repo state.Repo) error {
+func Sweep(ctx context.Context, s *service.Services, repo stored.Repo) error {
 	q := s.DB.Reader(ctx)
 	under, err := s.Policies.Stored(q, repo.Name, &repo)
 	if err != nil || !working(under) {
@@ -51,7 +52,7 @@ func Sweep(ctx context.Context, s *service.Services, repo state.Repo) error {
 	}
 	return s.DB.Write(ctx, func(tx *store.Tx) error {
 		for _, number := range stale {
-			task := taskOf(repo, number)
+			task := state.Task(taskOf(repo, number), store.Normal)
 			task.Priority = store.Low
 			if err := tx.Wake(task); err != nil {
 				return err
@@ -62,7 +63,7 @@ func Sweep(ctx context.Context, s *service.Services, repo state.Repo) error {
 }
 
 // listPlans lists the open issues that have the plan's label or a result's.
-func listPlans(ctx context.Context, s *service.Services, repo state.Repo, under lookup.Governing) (all []*issue, err error) {
+func listPlans(ctx context.Context, s *service.Services, repo stored.Repo, under lookup.Governing) (all []*issue, err error) {
 	const query = `query Plans($owner: String!, $name: String!, $labels: [String!], $after: String) { repository(owner: $owner, name: $name) { ` +
 		`issues(first: 100, after: $after, states: [OPEN], labels: $labels, orderBy: {field: UPDATED_AT, direction: DESC}) { ` +
 		`pageInfo { hasNextPage endCursor } nodes { ...Plan } } } }` + issueFields
@@ -92,7 +93,7 @@ func listPlans(ctx context.Context, s *service.Services, repo state.Repo, under 
 }
 
 // upToDate reports whether the last verdict was on the issue as it is now, and the issue shows the result.
-func upToDate(q store.Querier, repo state.Repo, under lookup.Governing, i *issue) (bool, error) {
+func upToDate(q store.Querier, repo stored.Repo, under lookup.Governing, i *issue) (bool, error) {
 	subject, p := taskOf(repo, i.Number).Key, under.Policy.Plans
 	if !i.submitted(under) {
 		return askedUpToDate(q, repo, under, i)
@@ -111,7 +112,7 @@ func upToDate(q store.Querier, repo state.Repo, under lookup.Governing, i *issue
 }
 
 // askedUpToDate is upToDate for an issue that has a result's label and not the plan's.
-func askedUpToDate(q store.Querier, repo state.Repo, under lookup.Governing, i *issue) (bool, error) {
+func askedUpToDate(q store.Querier, repo stored.Repo, under lookup.Governing, i *issue) (bool, error) {
 	plan, err := state.FindAskedPlan(q, repo.ID, i.Number)
 	if err != nil || plan == nil {
 		return !enabled(under), err

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -37,8 +38,8 @@ func (a alert) raise(tx *store.Tx, s *service.Services, under config.Effective) 
 	e.Involved = a.Involved
 	s.Log.Warn("the scan did not clear a request that was already approved",
 		"requester", a.Requester, "repo", e.Target.Repo, "subject", e.Subject, "reason", e.Reason)
-	entry := state.Entry{Action: policy.OnScanFinding, Actor: state.Self, Subject: e.Subject,
-		Detail: state.Detail{Reason: e.Reason, Text: e.Text, Target: e.Target, Digest: a.Digest}}
+	entry := stored.Entry{Action: policy.OnScanFinding, Actor: stored.Self, Subject: e.Subject,
+		Detail: stored.Detail{Reason: e.Reason, Text: e.Text, Target: e.Target, Digest: a.Digest}}
 	if err := state.Audit(tx, entry); err != nil {
 		return err
 	}

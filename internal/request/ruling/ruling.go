@@ -15,6 +15,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -22,13 +23,13 @@ import (
 type Case struct {
 	Under lookup.Governing
 	// Draft is the record that it gets if it needs a person. Decide sets its Verdict.
-	Draft state.Approval
+	Draft stored.Approval
 	// Scan is called only for a request that is not approved or denied without it.
 	Scan func() desk.Scan
 	// Repeatable requests are audited each time, since each permits another action.
 	Repeatable bool
 	// Spent reports that a record which has ended no longer answers for the request. It may be nil.
-	Spent func(*state.Approval) bool
+	Spent func(*stored.Approval) bool
 	// Admit may refuse to open a record. It may be nil.
 	Admit func(*store.Tx) error
 
@@ -68,7 +69,7 @@ func (c *Case) Lane() desk.Lane { return c.Draft.Verdict.Lane }
 func (c *Case) Stopped() bool { return c.Draft.Request.Paused || c.Draft.Request.Held }
 
 // Void supersedes a live record that no longer stands for the request as it was just decided.
-func (c *Case) Void(tx *store.Tx, a *state.Approval) error {
+func (c *Case) Void(tx *store.Tx, a *stored.Approval) error {
 	var why string
 	switch {
 	case !a.Live():
@@ -97,7 +98,7 @@ func sameLimits(a, b *desk.Agent) bool {
 }
 
 // Latest reads a subject's newest record, applying a deadline that has passed. It is nil when there is none.
-func Latest(tx *store.Tx, subject string) (*state.Approval, error) {
+func Latest(tx *store.Tx, subject string) (*stored.Approval, error) {
 	a, err := state.LatestApproval(tx, subject)
 	if err != nil || a == nil {
 		return nil, err
@@ -107,7 +108,7 @@ func Latest(tx *store.Tx, subject string) (*state.Approval, error) {
 
 // Record audits the verdict and returns the record that answers for the request, opening
 // one if a person must decide. Only a denial outranks that record. fresh says that the verdict was audited.
-func (c *Case) Record(tx *store.Tx) (a *state.Approval, fresh bool, err error) {
+func (c *Case) Record(tx *store.Tx) (a *stored.Approval, fresh bool, err error) {
 	if a, err = c.standing(tx); err != nil {
 		return nil, false, err
 	}
@@ -145,7 +146,7 @@ func (c *Case) Count(s *service.Services) {
 	}
 }
 
-func (c *Case) standing(tx *store.Tx) (*state.Approval, error) {
+func (c *Case) standing(tx *store.Tx) (*stored.Approval, error) {
 	a, err := Latest(tx, c.Draft.Subject)
 	if err != nil || a == nil {
 		return nil, err
@@ -159,7 +160,7 @@ func (c *Case) standing(tx *store.Tx) (*state.Approval, error) {
 	return a, nil
 }
 
-func (c *Case) repeats(last *state.Detail) bool {
+func (c *Case) repeats(last *stored.Detail) bool {
 	v := c.Draft.Verdict
 	return last != nil && last.Digest == c.Draft.Digest && last.Verdict.Revision == v.Revision && last.Verdict.Lane == v.Lane &&
 		last.Reason == v.Reason && slices.Equal(last.Request.Labels, c.Draft.Request.Labels)
@@ -167,7 +168,7 @@ func (c *Case) repeats(last *state.Detail) bool {
 
 func (c *Case) audit(tx *store.Tx) error {
 	d := &c.Draft
-	err := state.Audit(tx, state.Entry{Action: state.ActionVerdict, Actor: d.Requester, Subject: d.Subject, Detail: state.Detail{
+	err := state.Audit(tx, stored.Entry{Action: stored.ActionVerdict, Actor: d.Requester, Subject: d.Subject, Detail: stored.Detail{
 		Reason: d.Verdict.Reason, Text: d.Verdict.Rationale, Channel: d.Channel, Target: d.Target, Digest: d.Digest, Request: &d.Request, Verdict: &d.Verdict,
 	}})
 	if err != nil || d.Request.Scan == nil || len(d.Request.Scan.Findings) == 0 {
@@ -184,7 +185,7 @@ func (c *Case) Event(on string, code reason.Code, text string) hooks.Event {
 }
 
 // AnnouncePlan fires the hooks of a plan that the desk approved or denied by itself.
-func (c *Case) AnnouncePlan(tx *store.Tx, standing *state.Approval) error {
+func (c *Case) AnnouncePlan(tx *store.Tx, standing *stored.Approval) error {
 	v := c.Draft.Verdict
 	switch {
 	case v.Lane == desk.AutoApprove && standing == nil:

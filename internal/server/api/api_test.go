@@ -20,6 +20,7 @@ import (
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
@@ -57,14 +58,14 @@ func newBare(t *testing.T, token string) bare {
 // raise puts a record in the inbox. The rule "stale" marks a policy bug.
 func (b bare) raise(repo, kind, rule string, dependencies ...string) string {
 	b.Helper()
-	draft := state.Approval{
-		Key: approval.Key(append(dependencies, repo, kind, rule)...), Kind: kind, Target: state.Target{Repo: repo}, Bump: new(bump.Bump),
+	draft := stored.Approval{
+		Key: approval.Key(append(dependencies, repo, kind, rule)...), Kind: kind, Target: stored.Target{Repo: repo}, Bump: new(bump.Bump),
 		Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.RuleHolds, Rule: rule, PolicyBug: rule == "stale"},
 	}
 	for _, name := range dependencies {
 		draft.Bump.Dependencies = append(draft.Bump.Dependencies, bump.Dependency{Name: name, UpdateType: bump.Major})
 	}
-	var a *state.Approval
+	var a *stored.Approval
 	if err := b.services.DB.Write(b.Context(), func(tx *store.Tx) (err error) {
 		a, _, err = approval.Raise(tx, draft)
 		return err
@@ -220,9 +221,9 @@ func TestASecondDecisionGetsTheFirstOutcome(t *testing.T) {
 func TestSettlingEndsAnUncertainRecord(t *testing.T) {
 	b := newBare(t, ownerToken)
 	for done, want := range map[bool]desk.State{true: desk.Executed, false: desk.Failed} {
-		var a *state.Approval
+		var a *stored.Approval
 		if err := b.services.DB.Write(t.Context(), func(tx *store.Tx) (err error) {
-			a, err = approval.OpenUncertain(tx, state.Approval{Key: string(want), Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.Uncertain}}, "No answer came.")
+			a, err = approval.OpenUncertain(tx, stored.Approval{Key: string(want), Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.Uncertain}}, "No answer came.")
 			return err
 		}); err != nil {
 			t.Fatal(err)

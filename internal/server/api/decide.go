@@ -9,7 +9,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/httpjson"
 	"github.com/approvebot/approvebot/internal/server/view"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // Answer is the body of a call that changes one record. Decision is for resolve, and Done for settle.
@@ -44,7 +44,7 @@ type Results struct {
 	Results []Result `json:"results"`
 }
 
-func (a api) result(id string, record *state.Approval, err error) Result {
+func (a api) result(id string, record *stored.Approval, err error) Result {
 	result := Result{ID: id, OK: err == nil, Status: http.StatusOK, Approval: view.Of(record)}
 	if record != nil {
 		result.State = record.State
@@ -62,7 +62,7 @@ func cleanDecision(typed approval.Decision) approval.Decision {
 	return approval.Decision(cleanID(string(typed)))
 }
 
-func (a api) change(w http.ResponseWriter, r *http.Request, apply func(Answer) (*state.Approval, error)) error {
+func (a api) change(w http.ResponseWriter, r *http.Request, apply func(Answer) (*stored.Approval, error)) error {
 	var answer Answer
 	if err := httpjson.Read(w, r, maxBody, &answer); err != nil {
 		return err
@@ -77,25 +77,25 @@ func (a api) change(w http.ResponseWriter, r *http.Request, apply func(Answer) (
 }
 
 func (a api) resolve(w http.ResponseWriter, r *http.Request) error {
-	return a.change(w, r, func(answer Answer) (*state.Approval, error) {
+	return a.change(w, r, func(answer Answer) (*stored.Approval, error) {
 		return a.Inbox.Resolve(r.Context(), actor(r), approval.Answer{ID: answer.ID, Decision: cleanDecision(answer.Decision), Note: answer.Note})
 	})
 }
 
 func (a api) revoke(w http.ResponseWriter, r *http.Request) error {
-	return a.change(w, r, func(answer Answer) (*state.Approval, error) {
+	return a.change(w, r, func(answer Answer) (*stored.Approval, error) {
 		return a.Inbox.Revoke(r.Context(), actor(r), answer.ID, answer.Note)
 	})
 }
 
 func (a api) askAgain(w http.ResponseWriter, r *http.Request) error {
-	return a.change(w, r, func(answer Answer) (*state.Approval, error) {
+	return a.change(w, r, func(answer Answer) (*stored.Approval, error) {
 		return a.Inbox.AskAgain(r.Context(), actor(r), answer.ID)
 	})
 }
 
 func (a api) settle(w http.ResponseWriter, r *http.Request) error {
-	return a.change(w, r, func(answer Answer) (*state.Approval, error) {
+	return a.change(w, r, func(answer Answer) (*stored.Approval, error) {
 		if answer.Done == nil {
 			return nil, reason.InvalidRequest.Refuse(`Nothing was settled: the call does not say whether the action happened. Set "done" to true or false.`)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/approvebot/approvebot/internal/server/httpjson"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // Switch is the body of pause and of resume, which reads only Scope.
@@ -56,7 +57,7 @@ func (a api) pause(w http.ResponseWriter, r *http.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	scope := state.Pause{Scope: strings.TrimSpace(body.Scope)}
+	scope := stored.Pause{Scope: strings.TrimSpace(body.Scope)}
 	for _, repo := range repos {
 		if scope.Covers(repo.Target()) {
 			answer.Repositories++

@@ -17,6 +17,7 @@ import (
 	"github.com/approvebot/approvebot/internal/server/metrics"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
@@ -45,8 +46,8 @@ func TestThePageShowsCountsAndStateAndNoNames(t *testing.T) {
 		db, m, scrape := start(t, location)
 		defer db.Close()
 		if err := db.Write(t.Context(), func(tx *store.Tx) error {
-			return errors.Join(state.SaveInstallation(tx, state.Installation{ID: 7, Account: "acme"}),
-				state.SaveApproval(tx, &state.Approval{ID: "a", Seq: 1, State: desk.Pending}),
+			return errors.Join(state.SaveInstallation(tx, stored.Installation{ID: 7, Account: "acme"}),
+				state.SaveApproval(tx, &stored.Approval{ID: "a", Seq: 1, State: desk.Pending}),
 				tx.Wake(store.Task{Key: "pull:1:1", Due: time.Now().Add(-1000 * time.Second)}))
 		}); err != nil {
 			t.Fatal(err)

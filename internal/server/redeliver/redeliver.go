@@ -38,7 +38,7 @@ type redeliverer struct {
 	listAfter time.Time
 }
 
-// Handler runs state.TaskRedeliver, and always asks for another run.
+// Handler runs stored.TaskRedeliver, and always asks for another run.
 func Handler(s *service.Services) store.Handler { return (&redeliverer{Services: s}).run }
 
 func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error) {

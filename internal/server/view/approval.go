@@ -10,7 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // Approval is a record as the API and the command line show it.
@@ -55,9 +55,9 @@ type Approval struct {
 	Uses            int         `json:"uses"`
 	Used            int         `json:"used"`
 	// Outcome says who or what brought the record to its state.
-	Outcome     *state.Note `json:"outcome,omitempty"`
-	CarriedFrom string      `json:"carried_from,omitempty"`
-	Reopens     string      `json:"reopens,omitempty"`
+	Outcome     *stored.Note `json:"outcome,omitempty"`
+	CarriedFrom string       `json:"carried_from,omitempty"`
+	Reopens     string       `json:"reopens,omitempty"`
 
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
@@ -65,7 +65,7 @@ type Approval struct {
 }
 
 // Of shows a record. It returns nil for nil.
-func Of(a *state.Approval) *Approval {
+func Of(a *stored.Approval) *Approval {
 	if a == nil {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -19,9 +20,9 @@ type Detail struct {
 	Layers   []desk.Layer   `json:"layers"`
 	Findings []desk.Finding `json:"findings"`
 	// Waiting is nil once the record has ended.
-	Waiting *state.Status `json:"waiting,omitempty"`
-	Retry   *Retry        `json:"retry,omitempty"`
-	History []Event       `json:"history"`
+	Waiting *stored.Status `json:"waiting,omitempty"`
+	Retry   *Retry         `json:"retry,omitempty"`
+	History []Event        `json:"history"`
 }
 
 // Event is one row of the audit, for people.
@@ -44,7 +45,7 @@ type Retry struct {
 }
 
 // DetailOf adds to a record what the database knows about it.
-func DetailOf(q store.Querier, a *state.Approval) (d *Detail, err error) {
+func DetailOf(q store.Querier, a *stored.Approval) (d *Detail, err error) {
 	d = &Detail{Approval: *Of(a), Layers: append([]desk.Layer{}, a.Verdict.Layers...), Findings: findings(&a.Request)}
 	if d.History, err = History(q, a.ID); err != nil {
 		return nil, err
@@ -60,7 +61,7 @@ func DetailOf(q store.Querier, a *state.Approval) (d *Detail, err error) {
 func History(q store.Querier, id string) ([]Event, error) {
 	events := []Event{}
 	err := store.EachAudit(q, store.AuditFilter{Approval: id}, func(row store.AuditRow) error {
-		var d state.Detail
+		var d stored.Detail
 		err := json.Unmarshal(row.Data, &d)
 		events = append(events, Event{row.Seq, row.At, row.Action, row.Actor, d.Channel, d.Reason, d.Text})
 		return err
@@ -68,15 +69,15 @@ func History(q store.Querier, id string) ([]Event, error) {
 	return events, err
 }
 
-func waiting(q store.Querier, a *state.Approval) (*state.Status, error) {
+func waiting(q store.Querier, a *stored.Approval) (*stored.Status, error) {
 	switch a.State {
 	case desk.Pending:
 		missing := max(a.Terms.Count-len(a.Votes), 1)
-		return &state.Status{Reason: a.Verdict.Reason, Text: fmt.Sprintf("It has %d of %d approvals.", len(a.Votes), len(a.Votes)+missing)}, nil
+		return &stored.Status{Reason: a.Verdict.Reason, Text: fmt.Sprintf("It has %d of %d approvals.", len(a.Votes), len(a.Votes)+missing)}, nil
 	case desk.Uncertain:
-		return &state.Status{Reason: reason.Uncertain, Text: "It waits for a person to find out whether it was done, and settle it."}, nil
+		return &stored.Status{Reason: reason.Uncertain, Text: "It waits for a person to find out whether it was done, and settle it."}, nil
 	case desk.Executing:
-		return &state.Status{Reason: reason.Approved, Text: "It has begun, and waits for its outcome."}, nil
+		return &stored.Status{Reason: reason.Approved, Text: "It has begun, and waits for its outcome."}, nil
 	case desk.Approved:
 	default:
 		return nil, nil
@@ -89,14 +90,14 @@ func waiting(q store.Querier, a *state.Approval) (*state.Status, error) {
 	if pull != nil && pull.ApprovalID == a.ID && pull.Permitted {
 		return &pull.Status, err
 	}
-	return &state.Status{Reason: reason.Approved, Text: "It is approved, and waits to be carried out."}, err
+	return &stored.Status{Reason: reason.Approved, Text: "It is approved, and waits to be carried out."}, err
 }
 
-func pausedBy(pause *state.Pause) *state.Status {
+func pausedBy(pause *stored.Pause) *stored.Status {
 	if pause == nil {
 		return nil
 	}
-	return &state.Status{Reason: reason.Paused, Text: fmt.Sprintf("%s paused %s. Resume it with approvebot resume.", pause.By, approval.ScopeName(pause.Scope))}
+	return &stored.Status{Reason: reason.Paused, Text: fmt.Sprintf("%s paused %s. Resume it with approvebot resume.", pause.By, approval.ScopeName(pause.Scope))}
 }
 
 func retryOf(q store.Querier, key string) (*Retry, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -84,14 +85,14 @@ func Explain(ctx context.Context, s *service.Services, repo string, number int) 
 	if err != nil {
 		return nil, err
 	}
-	if e.Retry, err = retryOf(q, known.PullTask(number, store.Normal).Key); err != nil {
+	if e.Retry, err = retryOf(q, known.PullTask(number).Key); err != nil {
 		return nil, err
 	}
 	pauses, err := state.Pauses(q)
 	if err != nil {
 		return nil, err
 	}
-	var stop *state.Pause
+	var stop *stored.Pause
 	for _, pause := range pauses {
 		if pause.Covers(known.Target()) {
 			stop, e.Pauses = pause, append(e.Pauses, PauseOf(pause))
@@ -112,7 +113,7 @@ func Explain(ctx context.Context, s *service.Services, repo string, number int) 
 	return e, nil
 }
 
-func (e *Explanation) describe(pull *state.Pull, governing lookup.Governing) {
+func (e *Explanation) describe(pull *stored.Pull, governing lookup.Governing) {
 	e.Seen, e.Open, e.Merged, e.Managed = true, pull.Open, pull.Merged, pull.Managed
 	e.Title, e.URL, e.Author, e.Head, e.Base, e.CI = pull.Title, pull.URL, pull.Author, pull.Head, pull.Base, pull.CI
 	e.Request, e.Verdict = pull.Request, pull.Verdict
@@ -128,13 +129,13 @@ func (e *Explanation) describe(pull *state.Pull, governing lookup.Governing) {
 	}
 }
 
-func (e *Explanation) addRecords(q store.Querier, pull *state.Pull) error {
+func (e *Explanation) addRecords(q store.Querier, pull *stored.Pull) error {
 	records, err := state.ApprovalsOf(q, pull.RepoID, pull.Number)
 	for _, a := range records {
 		switch {
 		case a.Kind == approval.KindHook && a.State == desk.Pending:
 			e.Holds = append(e.Holds, Of(a))
-		case a.Subject == state.PullSubject(pull.RepoID, pull.Number):
+		case a.Subject == stored.PullSubject(pull.RepoID, pull.Number):
 			e.Approval = Of(a)
 		}
 	}
@@ -142,9 +143,9 @@ func (e *Explanation) addRecords(q store.Querier, pull *state.Pull) error {
 }
 
 // answer puts first what holds whatever the pull request's last reading said, since that reading may be old.
-func (e *Explanation) answer(reachable bool, pull *state.Pull, stop *state.Pause) state.Status {
-	status := func(code reason.Code, format string, args ...any) state.Status {
-		return state.Status{Reason: code, Text: fmt.Sprintf(format, args...)}
+func (e *Explanation) answer(reachable bool, pull *stored.Pull, stop *stored.Pause) stored.Status {
+	status := func(code reason.Code, format string, args ...any) stored.Status {
+		return stored.Status{Reason: code, Text: fmt.Sprintf(format, args...)}
 	}
 	read := pull != nil && pull.Status.Reason != ""
 	switch {

@@ -3,7 +3,7 @@ package view
 import (
 	"time"
 
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // Pause is the kill switch, thrown for "*", "owner" or "owner/name".
@@ -15,4 +15,4 @@ type Pause struct {
 }
 
 // PauseOf shows a pause.
-func PauseOf(p *state.Pause) Pause { return Pause{p.Scope, p.By, p.Why, p.At} }
+func PauseOf(p *stored.Pause) Pause { return Pause{p.Scope, p.By, p.Why, p.At} }

@@ -7,6 +7,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
 
@@ -36,14 +37,14 @@ func (a access) sees(repoID int64, kind string) bool {
 	return a.member(repoID)
 }
 
-func (a access) decides(record *state.Approval) bool {
+func (a access) decides(record *stored.Approval) bool {
 	return a.has(record.Target.RepoID, record.Terms.Role)
 }
 
 // whyNotApprove says why the viewer, who may decide a pending record, can only reject it.
-func (a access) whyNotApprove(record *state.Approval) string {
+func (a access) whyNotApprove(record *stored.Approval) string {
 	switch {
-	case slices.ContainsFunc(record.Votes, func(vote state.Vote) bool {
+	case slices.ContainsFunc(record.Votes, func(vote stored.Vote) bool {
 		return vote.Token == a.viewer.Token && names.Contains([]string{vote.By}, a.viewer.Login)
 	}):
 		return "You have approved this. It waits for others."
@@ -57,7 +58,7 @@ func (a access) whyNotApprove(record *state.Approval) string {
 	return ""
 }
 
-func (v *visit) findRepo(id int64) (*state.Repo, error) { return state.RepoByID(v.q, id) }
+func (v *visit) findRepo(id int64) (*stored.Repo, error) { return state.RepoByID(v.q, id) }
 
 // accessTo covers one repository.
 func (v *visit) accessTo(repoID int64) (access, error) {

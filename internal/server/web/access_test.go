@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -18,9 +19,9 @@ func TestNothingOfAnotherRepositoryShows(t *testing.T) {
 	shop, vault := s.repo("acme/shop", heldPolicy), s.repo("hush/vault", heldPolicy)
 	s.gh.Repo(vault.Name).SetRole("maintainer", "none")
 	ids := s.raise(s.bump(shop, "lodash", "4.0.0", "5.0.0"), s.bump(vault, "lodash", "4.0.0", "5.0.0"),
-		s.bump(vault, "sealed", "1.0.0", "2.0.0"), s.command(state.Repo{}, "rotate-keys"))
+		s.bump(vault, "sealed", "1.0.0", "2.0.0"), s.command(stored.Repo{}, "rotate-keys"))
 	s.write(func(tx *store.Tx) error {
-		return state.SaveMerge(tx, &state.Merge{RepoID: vault.ID, State: state.Landed, Lane: desk.AutoApprove, At: time.Now()})
+		return state.SaveMerge(tx, &stored.Merge{RepoID: vault.ID, State: stored.Landed, Lane: desk.AutoApprove, At: time.Now()})
 	})
 	owner := s.owner()
 	owner.post("/pause", url.Values{"scope": {"hush"}}).has("Paused: hush", "1 merge in 14 days")

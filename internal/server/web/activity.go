@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
 )
@@ -64,7 +65,7 @@ func (v *visit) showActivity() error {
 		ids = append(ids, repo.ID)
 	}
 	can := v.accessAmong(ids, lookupsPerView)
-	repos = slices.DeleteFunc(repos, func(repo *state.Repo) bool { return !can.member(repo.ID) })
+	repos = slices.DeleteFunc(repos, func(repo *stored.Repo) bool { return !can.member(repo.ID) })
 	if len(repos) == 0 && !v.viewer.Owner && !can.partial {
 		return reason.RoleTooLow.Refuse("The activity cannot be shown: it takes at least the triage role in a repository. Ask for that role.")
 	}
@@ -83,7 +84,7 @@ func (v *visit) showActivity() error {
 	return v.render(http.StatusOK, "activity", page)
 }
 
-func (p *activityPage) offerScopes(repos []*state.Repo, can access) {
+func (p *activityPage) offerScopes(repos []*stored.Repo, can access) {
 	p.CanRevoke = can.viewer.Owner
 	for _, repo := range repos {
 		if can.viewer.Owner {
@@ -98,13 +99,13 @@ func (p *activityPage) offerScopes(repos []*state.Repo, can access) {
 }
 
 // budgets lists those of the installations that hold the repositories.
-func (v *visit) budgets(repos []*state.Repo) (all []accountBudgets, err error) {
+func (v *visit) budgets(repos []*stored.Repo) (all []accountBudgets, err error) {
 	installations, err := state.Installations(v.q)
 	if err != nil {
 		return nil, err
 	}
 	for _, installation := range installations {
-		if !slices.ContainsFunc(repos, func(repo *state.Repo) bool { return repo.Installation == installation.ID }) {
+		if !slices.ContainsFunc(repos, func(repo *stored.Repo) bool { return repo.Installation == installation.ID }) {
 			continue
 		}
 		limits, err := v.Limiter.Budgets(v.r.Context(), installation.ID)

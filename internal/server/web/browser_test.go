@@ -16,7 +16,7 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/browser"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
 )
@@ -128,9 +128,9 @@ func TestACheckRunLinksToAPageThatExplainsAndDecides(t *testing.T) {
 
 func TestInTheBrowser(t *testing.T) {
 	b := newTab(t)
-	start := func(t *testing.T) (_ tab, s *stand, lodash func(string) state.Approval, ids []string) {
+	start := func(t *testing.T) (_ tab, s *stand, lodash func(string) stored.Approval, ids []string) {
 		s = newStand(t)
-		lodash = func(name string) state.Approval { return s.bump(s.repo(name, heldPolicy), "lodash", "4.0.0", "5.0.0") }
+		lodash = func(name string) stored.Approval { return s.bump(s.repo(name, heldPolicy), "lodash", "4.0.0", "5.0.0") }
 		shop := s.repo("acme/shop", heldPolicy)
 		ids = s.raise(lodash("acme/a"), lodash("acme/b"), s.bump(shop, "react", "18.0.0", "19.0.0"), s.command(shop, strings.Repeat("x", 200)))
 		b := tab{t, b.ctx}

@@ -9,6 +9,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -22,7 +23,7 @@ type resultsPage struct {
 type result struct {
 	ID, Heading string
 	// Record is nil when the viewer may not see it.
-	Record  *state.Approval
+	Record  *stored.Approval
 	Refusal *reason.Refusal
 }
 
@@ -110,7 +111,7 @@ func (v *visit) decideOne() error {
 	return v.recordPage(record, can, v.refusal(err))
 }
 
-func (v *visit) act(id, action, note string) (*state.Approval, error) {
+func (v *visit) act(id, action, note string) (*stored.Approval, error) {
 	ctx, actor := v.r.Context(), v.viewer.Actor
 	switch decision := approval.Decision(action); {
 	case slices.Contains([]approval.Decision{approval.Approve, approval.Reject}, decision):

@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -22,8 +23,8 @@ import (
 type detailPage struct {
 	frame
 	URL, State string
-	Target     state.Target
-	Record     *state.Approval
+	Target     stored.Target
+	Record     *stored.Approval
 	Request    *desk.Request
 	Verdict    *desk.Verdict
 	Today      *today
@@ -33,7 +34,7 @@ type detailPage struct {
 	Unmet      []desk.Unmet
 
 	// Status is what it waits for, or how it ended.
-	Status state.Status
+	Status stored.Status
 	Retry  *view.Retry
 	Notice string
 	// Newer is the id of the record that has taken this one's place.
@@ -61,7 +62,7 @@ type argument struct{ Name, Value string }
 // event is a row of the audit.
 type event struct {
 	store.AuditRow
-	Detail state.Detail
+	Detail stored.Detail
 }
 
 func eventOf(row store.AuditRow) (e event, err error) {
@@ -75,7 +76,7 @@ func eventOf(row store.AuditRow) (e event, err error) {
 	return e, nil
 }
 
-func (v *visit) visibleRecord() (*state.Approval, access, error) {
+func (v *visit) visibleRecord() (*stored.Approval, access, error) {
 	record, err := state.ApprovalByID(v.q, v.r.PathValue("id"))
 	if err != nil || record == nil {
 		return nil, access{}, cmp.Or[error](err, errNotVisible)
@@ -96,7 +97,7 @@ func (v *visit) showRecord() error {
 }
 
 // recordPage shows a record, with the refusal of what was just tried on it, if any.
-func (v *visit) recordPage(record *state.Approval, can access, refusal *reason.Refusal) error {
+func (v *visit) recordPage(record *stored.Approval, can access, refusal *reason.Refusal) error {
 	detail, err := view.DetailOf(v.q, record)
 	if err != nil {
 		return err
@@ -107,11 +108,11 @@ func (v *visit) recordPage(record *state.Approval, can access, refusal *reason.R
 	}
 	switch {
 	case record.State == desk.Pending:
-		page.Status = state.Status{Reason: record.Verdict.Reason, Text: record.Verdict.Rationale}
+		page.Status = stored.Status{Reason: record.Verdict.Reason, Text: record.Verdict.Rationale}
 	case detail.Waiting != nil:
 		page.Status = *detail.Waiting
 	case record.Note != nil:
-		page.Status = state.Status{Reason: record.Note.Reason, Text: record.Note.Text}
+		page.Status = stored.Status{Reason: record.Note.Reason, Text: record.Note.Text}
 	}
 	latest, err := state.LatestApproval(v.q, record.Subject)
 	if err != nil {
@@ -120,7 +121,7 @@ func (v *visit) recordPage(record *state.Approval, can access, refusal *reason.R
 	if latest != nil && latest.ID != record.ID {
 		page.Newer = latest.ID
 	}
-	if record.Subject == state.PullSubject(record.Target.RepoID, record.Target.Number) && page.Newer == "" {
+	if record.Subject == stored.PullSubject(record.Target.RepoID, record.Target.Number) && page.Newer == "" {
 		why, err := view.Explain(v.r.Context(), v.Services, record.Target.Repo, record.Target.Number)
 		if err != nil {
 			return err
@@ -151,14 +152,14 @@ func (v *visit) showPull() error {
 	}
 	page := detailPage{URL: why.URL, State: pullState(why), Target: repo.Target(), Request: why.Request, Verdict: why.Verdict}
 	page.Target.Number, page.Target.Head, page.Target.Base = why.Number, why.Head, why.Base
-	page.Title, page.Status = cmp.Or(why.Title, page.Target.String()), state.Status{Reason: why.Reason, Text: why.Text}
+	page.Title, page.Status = cmp.Or(why.Title, page.Target.String()), stored.Status{Reason: why.Reason, Text: why.Text}
 	page.explain(why)
 	if why.Approval != nil && why.Approval.Head == why.Head && why.Approval.State != desk.Superseded {
 		if page.Record, err = state.ApprovalByID(v.q, why.Approval.ID); err != nil {
 			return err
 		}
 	}
-	return v.finishDetail(page, can, store.AuditFilter{Subject: state.PullSubject(repo.ID, why.Number)})
+	return v.finishDetail(page, can, store.AuditFilter{Subject: stored.PullSubject(repo.ID, why.Number)})
 }
 
 func pullState(why *view.Explanation) string {
@@ -212,7 +213,7 @@ func (v *visit) finishDetail(page detailPage, can access, history store.AuditFil
 	return v.render(status, "detail", page)
 }
 
-func (a access) buttons(record *state.Approval, latest bool) buttons {
+func (a access) buttons(record *stored.Approval, latest bool) buttons {
 	b := buttons{
 		Reject: record.State == desk.Pending, Revoke: record.State == desk.Approved,
 		AskAgain: latest && approval.CanAskAgain(record), Settle: record.State == desk.Uncertain,

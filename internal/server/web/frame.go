@@ -8,6 +8,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // frame is what surrounds every page.
@@ -29,7 +30,7 @@ const (
 
 // pauseView is a pause as the viewer may know it.
 type pauseView struct {
-	*state.Pause
+	*stored.Pause
 	Name string
 	// Explained is set for those who may know who paused, and why.
 	Explained, CanResume bool
@@ -47,9 +48,9 @@ func (v *visit) frame(title, section string, can access) (frame, error) {
 	repos, err := state.Repos(v.q)
 	for _, pause := range pauses {
 		coversOneWith := func(role policy.Role) bool {
-			return slices.ContainsFunc(repos, func(repo *state.Repo) bool { return pause.Covers(repo.Target()) && can.has(repo.ID, role) })
+			return slices.ContainsFunc(repos, func(repo *stored.Repo) bool { return pause.Covers(repo.Target()) && can.has(repo.ID, role) })
 		}
-		everything, readable := pause.Scope == state.Everything, coversOneWith(policy.RoleRead)
+		everything, readable := pause.Scope == stored.Everything, coversOneWith(policy.RoleRead)
 		if v.viewer.Owner || everything || readable {
 			f.Pauses = append(f.Pauses, pauseView{
 				Pause: pause, Name: approval.ScopeName(pause.Scope), Idle: !everything && !readable,

@@ -12,7 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -51,13 +51,13 @@ func TestARowShowsTheRuleOfTodaysPolicy(t *testing.T) {
 
 func TestAGroupApprovesOnlyWhatItShowed(t *testing.T) {
 	s := newStand(t)
-	lodash := func(name string) state.Approval {
+	lodash := func(name string) stored.Approval {
 		return s.bump(s.repo(name, heldPolicy), "lodash", "4.17.20", "4.17.21")
 	}
 	shown := s.raise(lodash("acme/a"), lodash("acme/b"))
 	flagged := lodash("acme/c")
 	flagged.Request.Scan.Findings = []desk.Finding{{Code: reason.InstallScript, Message: "It adds an install script."}}
-	others := []state.Approval{flagged, s.bump(s.repo("acme/d", heldPolicy), "lodash", "4.17.20", "5.0.0")}
+	others := []stored.Approval{flagged, s.bump(s.repo("acme/d", heldPolicy), "lodash", "4.17.20", "5.0.0")}
 	for _, to := range []string{"2.0.0", "3.0.0"} {
 		pair := lodash("acme/e")
 		pair.Bump.Dependencies = append(pair.Bump.Dependencies, bump.Dependency{Name: "zod", From: "1.0.0", To: to})
@@ -94,7 +94,7 @@ func TestBulkGivesAResultForEachID(t *testing.T) {
 func TestPagesHoldEveryRecordOnce(t *testing.T) {
 	s := newStand(t)
 	shop := s.repo("acme/shop", heldPolicy)
-	var drafts []state.Approval
+	var drafts []stored.Approval
 	for i := range 230 {
 		drafts = append(drafts, s.bump(shop, "lodash", "4.0.0", "5.0.0"))
 		if i < 90 {
@@ -156,7 +156,7 @@ func TestUncertainRecordsAreSurfacedAndSettled(t *testing.T) {
 	s := newStand(t)
 	shop, p := s.repo("acme/shop", heldPolicy), s.as("maintainer")
 	for action, want := range map[string]desk.State{"done": desk.Executed, "not-done": desk.Failed} {
-		var a *state.Approval
+		var a *stored.Approval
 		s.write(func(tx *store.Tx) (err error) {
 			a, err = approval.OpenUncertain(tx, s.bump(shop, "lodash", "4.0.0", "5.0.0"), "GitHub did not answer.")
 			return err
@@ -174,7 +174,7 @@ func TestWhatPeopleTypeStaysText(t *testing.T) {
 	s := newStand(t)
 	shop := s.repo("acme/shop", heldPolicy)
 	const markup = `"><img src=x>` + "\u202e"
-	odd := func() state.Approval {
+	odd := func() stored.Approval {
 		a := s.bump(shop, "name"+markup, "1.0.0", "2.0.0")
 		a.Title, a.Target.Base, a.Request.Labels, a.URL = "title"+markup, "branch"+markup, []string{"label" + markup}, "javascript:void(0)"
 		return a
@@ -201,7 +201,7 @@ func BenchmarkInbox(b *testing.B) {
 	s := newStand(b)
 	for i := range 1000 {
 		repo := s.repo(fmt.Sprint("acme/service-", i), heldPolicy)
-		var drafts []state.Approval
+		var drafts []stored.Approval
 		for j := range 10 {
 			drafts = append(drafts, s.bump(repo, fmt.Sprint("library-", j), "1.0.0", "2.0.0"))
 		}

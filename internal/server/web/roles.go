@@ -13,7 +13,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
@@ -44,7 +44,7 @@ const (
 
 // roleCache remembers roles for viewing. Deciding never uses it.
 type roleCache struct {
-	ask                func(context.Context, state.Repo, string) (policy.Role, error)
+	ask                func(context.Context, stored.Repo, string) (policy.Role, error)
 	now                func() time.Time
 	members, strangers *rate.Limiter
 
@@ -76,12 +76,12 @@ type knownRole struct {
 }
 
 // repoFinder returns nil for a repository that the App does not know.
-type repoFinder func(id int64) (*state.Repo, error)
+type repoFinder func(id int64) (*stored.Repo, error)
 
 // hourly lets half of an hour's allowance be spent at once.
 func hourly(n int) *rate.Limiter { return rate.NewLimiter(rate.Every(time.Hour/time.Duration(n)), n/2) }
 
-func newRoleCache(ask func(context.Context, state.Repo, string) (policy.Role, error)) *roleCache {
+func newRoleCache(ask func(context.Context, stored.Repo, string) (policy.Role, error)) *roleCache {
 	return &roleCache{ask: ask, now: time.Now, members: hourly(memberListsPerHour), strangers: hourly(strangerListsPerHour), people: map[string]*person{}}
 }
 

@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/policy"
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
-func anyRepo(id int64) (*state.Repo, error) { return &state.Repo{ID: id, Active: true}, nil }
+func anyRepo(id int64) (*stored.Repo, error) { return &stored.Repo{ID: id, Active: true}, nil }
 
 func countingCache() (cache *roleCache, asked *atomic.Int64, now *time.Time) {
 	asked, now = new(atomic.Int64), new(time.Now())
-	cache = newRoleCache(func(context.Context, state.Repo, string) (policy.Role, error) {
+	cache = newRoleCache(func(context.Context, stored.Repo, string) (policy.Role, error) {
 		asked.Add(1)
 		return policy.RoleWrite, nil
 	})
@@ -72,7 +72,7 @@ func TestRolesAreRememberedBriefly(t *testing.T) {
 func TestStrangersCannotBlindMembers(t *testing.T) {
 	cache, _, _ := countingCache()
 	var forStrangers atomic.Int64
-	cache.ask = func(_ context.Context, _ state.Repo, login string) (policy.Role, error) {
+	cache.ask = func(_ context.Context, _ stored.Repo, login string) (policy.Role, error) {
 		if login == "operator" || login == "newcomer" {
 			return policy.RoleWrite, nil
 		}

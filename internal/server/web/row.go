@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -21,7 +22,7 @@ const rowsInParallel = 3
 
 // row is one record in a list.
 type row struct {
-	*state.Approval
+	*stored.Approval
 	Heading, Tag string
 	// Command is the start of what an agent wants to run.
 	Command string
@@ -204,7 +205,7 @@ func (v *visit) row(brief *state.Brief, can access) (*row, error) {
 	return r, err
 }
 
-func (v *visit) governing(target state.Target) (lookup.Governing, error) {
+func (v *visit) governing(target stored.Target) (lookup.Governing, error) {
 	repo, err := v.findRepo(target.RepoID)
 	if err != nil {
 		return lookup.Governing{}, err
@@ -212,7 +213,7 @@ func (v *visit) governing(target state.Target) (lookup.Governing, error) {
 	return v.Policies.Stored(v.q, target.Repo, repo)
 }
 
-func heading(record *state.Approval) string {
+func heading(record *stored.Approval) string {
 	return text.Clip(cmp.Or(record.Title, record.Target.String(), record.Kind), 300)
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/approvebot/approvebot/internal/server/web"
 	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
@@ -93,57 +94,57 @@ func (s *stand) write(change func(*store.Tx) error) {
 	must(s.TB, s.DB.Write(s.Context(), change))
 }
 
-func (s *stand) repo(name, policy string) state.Repo {
+func (s *stand) repo(name, policy string) stored.Repo {
 	simulated := s.gh.Repo(name)
-	repo := state.Repo{ID: simulated.ID, Installation: simulated.Installation().ID(), Name: name, Active: true,
-		Policy: &state.PolicyFile{Branch: "main", Path: fixtures.PolicyPath, Text: policy}}
+	repo := stored.Repo{ID: simulated.ID, Installation: simulated.Installation().ID(), Name: name, Active: true,
+		Policy: &stored.PolicyFile{Branch: "main", Path: fixtures.PolicyPath, Text: policy}}
 	s.write(func(tx *store.Tx) error {
-		return cmp.Or(state.SaveInstallation(tx, state.Installation{ID: repo.Installation, Account: repo.Owner()}),
+		return cmp.Or(state.SaveInstallation(tx, stored.Installation{ID: repo.Installation, Account: repo.Owner()}),
 			state.SaveRepo(tx, repo), state.SavePolicy(tx, repo.ID, *repo.Policy))
 	})
 	return repo
 }
 
 // draft is the record that the desk would raise for a request.
-func (s *stand) draft(repo state.Repo, title string, request desk.Request) state.Approval {
+func (s *stand) draft(repo stored.Repo, title string, request desk.Request) stored.Approval {
 	s.pulls++
 	request.Repo, request.Title = repo.Name, title
-	governing := s.Policies.Of(repo.Name, *cmp.Or(repo.Policy, &state.PolicyFile{}), state.PolicyFile{})
+	governing := s.Policies.Of(repo.Name, *cmp.Or(repo.Policy, &stored.PolicyFile{}), stored.PolicyFile{})
 	verdict := governing.Desk.Resolve(request)
 	verdict.Lane = desk.OperatorApprove
 	key := approval.Key(fmt.Sprint(s.pulls))
-	return state.Approval{
+	return stored.Approval{
 		Key: key, Digest: key, Kind: request.Kind, Requester: request.Requester, Title: title, Target: repo.Target(),
 		Request: request, Verdict: verdict, Terms: approval.TermsOf(governing.Approvals, request.Requester),
 	}
 }
 
-func (s *stand) bump(repo state.Repo, name, from, to string) state.Approval {
+func (s *stand) bump(repo stored.Repo, name, from, to string) stored.Approval {
 	a := s.draft(repo, fmt.Sprintf("Bump %s from %s to %s", name, from, to), desk.Request{
 		Kind: desk.KindSelfMerge, Requester: fixtures.Dependabot, UpdateType: "major", Dependencies: []string{name},
 		Files: []string{"package.json", "package-lock.json"}, ChecksGreen: true, Scan: &desk.Scan{},
 	})
 	a.Target.Number, a.Target.Base, a.Target.Head = s.pulls, "main", fmt.Sprintf("%.20x", sha256.Sum256([]byte(a.Key)))
-	a.Subject, a.URL = state.PullSubject(repo.ID, s.pulls), fmt.Sprintf("%s/%s/pull/%d", s.gh.URL, repo.Name, s.pulls)
+	a.Subject, a.URL = stored.PullSubject(repo.ID, s.pulls), fmt.Sprintf("%s/%s/pull/%d", s.gh.URL, repo.Name, s.pulls)
 	a.Bump = &bump.Bump{UpdateType: "major", Dependencies: []bump.Dependency{{Name: name, From: from, To: to, UpdateType: "major"}}}
 	return a
 }
 
-func (s *stand) command(repo state.Repo, command string) state.Approval {
+func (s *stand) command(repo stored.Repo, command string) stored.Approval {
 	a := s.draft(repo, "Run a shell command", desk.Request{Kind: desk.KindAgentTool, Requester: "release-agent", Tool: "Bash", Command: command})
 	a.Arguments = fmt.Appendf(nil, `{"command": %q, "timeout": 30}`, command)
 	return a
 }
 
 // raise puts records in the inbox, and returns their ids.
-func (s *stand) raise(drafts ...state.Approval) (ids []string) {
+func (s *stand) raise(drafts ...stored.Approval) (ids []string) {
 	s.Helper()
 	s.write(func(tx *store.Tx) error {
 		for _, draft := range drafts {
 			a, err := approval.Open(tx, draft)
 			if t := a.Target; err == nil && t.Number != 0 {
-				err = state.SavePull(tx, &state.Pull{
-					PullSummary: state.PullSummary{RepoID: t.RepoID, Number: t.Number, Open: true, Managed: true, Head: t.Head, Base: t.Base, CI: checks.Green},
+				err = state.SavePull(tx, &stored.Pull{
+					PullSummary: stored.PullSummary{RepoID: t.RepoID, Number: t.Number, Open: true, Managed: true, Head: t.Head, Base: t.Base, CI: checks.Green},
 					Title:       a.Title, Request: &a.Request, Verdict: &a.Verdict, ApprovalID: a.ID,
 				})
 			}

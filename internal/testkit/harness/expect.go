@@ -8,6 +8,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -53,7 +54,7 @@ func (w *World) Idle() {
 func (w *World) Sweep() {
 	w.T.Helper()
 	w.Must(w.Server.DB.Write(context.Background(), func(tx *store.Tx) error {
-		return tx.Wake(store.Task{Key: state.TaskInstallations, Payload: "start"})
+		return tx.Wake(store.Task{Key: stored.TaskInstallations, Payload: "start"})
 	}))
 	w.Idle()
 }
@@ -91,7 +92,7 @@ func (w *World) Waits(pr *fixtures.PR, checkState string, code reason.Code) fixt
 }
 
 // Asks waits until a pull request's check offers Approve, and returns its record.
-func (w *World) Asks(pr *fixtures.PR) *state.Approval {
+func (w *World) Asks(pr *fixtures.PR) *stored.Approval {
 	w.T.Helper()
 	w.Idle()
 	if !waitFor(func() bool { return pr.Merged() || pr.Check().Offers("Approve") }) || pr.Merged() {
@@ -102,9 +103,9 @@ func (w *World) Asks(pr *fixtures.PR) *state.Approval {
 }
 
 // Record returns a pull request's newest record for its merge, or nil.
-func (w *World) Record(pr *fixtures.PR) *state.Approval {
+func (w *World) Record(pr *fixtures.PR) *stored.Approval {
 	w.T.Helper()
-	record, err := state.LatestApproval(w.Read(), state.PullSubject(pr.Repo().ID, pr.Number))
+	record, err := state.LatestApproval(w.Read(), stored.PullSubject(pr.Repo().ID, pr.Number))
 	w.Must(err)
 	return record
 }
