@@ -28,21 +28,27 @@ const (
 // sizes are upper bounds on the lengths in a request.
 type sizes struct {
 	labels, files, dependencies uint64
+	// names covers the other lists: checks, reviewers, teams and effects.
+	names uint64
 	// text covers every string but the command, which can be far longer.
 	text, command uint64
 }
 
-var typicalSizes = sizes{labels: 20, files: 50, dependencies: 50, text: 100, command: 1000}
+var typicalSizes = sizes{labels: 20, files: 50, dependencies: 50, names: 50, text: 100, command: 1000}
 
 // sizesOf never goes below typicalSizes, so that most requests reuse the cost found at load.
 func sizesOf(r *Request) sizes {
 	s := typicalSizes
 	s.labels = max(s.labels, uint64(len(r.Labels)))
 	s.files = max(s.files, uint64(len(r.Files)))
-	s.dependencies = max(s.dependencies, uint64(len(r.Dependencies)))
+	s.dependencies = max(s.dependencies, uint64(len(r.Dependencies)), uint64(len(r.Updates)))
+	s.names = max(s.names, uint64(max(len(r.ChecksPassed), len(r.ReviewRequests), len(r.AuthorTeams), len(r.Effects))))
 	s.command = max(s.command, uint64(len(r.Command)))
-	others := []string{r.Kind, r.Tool, r.agentName(), r.Repo, r.Author, r.Title, r.Base, r.Ecosystem, r.UpdateType, r.Environment}
-	for _, list := range [][]string{r.Labels, r.Files, r.Dependencies, others} {
+	others := []string{r.Kind, r.Tool, r.agentName(), r.Repo, r.Author, r.Title, r.Base, r.Ecosystem, r.UpdateType, r.Environment, r.Model, r.Head}
+	for _, u := range r.Updates {
+		others = append(others, u.Ecosystem, u.Name, u.From, u.To, u.UpdateType)
+	}
+	for _, list := range [][]string{r.Labels, r.Files, r.Dependencies, r.ChecksPassed, r.ReviewRequests, r.AuthorTeams, r.Effects, others} {
 		for _, text := range list {
 			s.text = max(s.text, uint64(len(text)))
 		}
@@ -70,12 +76,12 @@ func (e estimator) EstimateSize(node checker.AstNode) *checker.SizeEstimate {
 		size = e.labels
 	case name == "files":
 		size = e.files
-	case name == "dependencies":
+	case name == "dependencies", name == "updates":
 		size = e.dependencies
 	case name == "command":
 		size = e.command
 	case node.Type().Kind() == types.ListKind, node.Type().Kind() == types.DynKind:
-		size = max(e.labels, e.files, e.dependencies)
+		size = max(e.labels, e.files, e.dependencies, e.names)
 	}
 	return &checker.SizeEstimate{Max: size}
 }

@@ -11,6 +11,8 @@ import (
 const (
 	requestVariable = "request"
 	requestTypeName = "approvebot.Request"
+	updateTypeName  = "approvebot.Update"
+	effectsField    = "effects"
 	filePathField   = "file_path"
 )
 
@@ -47,6 +49,29 @@ var fields = []field{
 	{"dependencies", stringList, false, func(r *Request) any { return r.Dependencies }},
 	{"update_type", types.StringType, false, func(r *Request) any { return r.UpdateType }},
 	{"environment", types.StringType, true, func(r *Request) any { return r.Environment }},
+	{"updates", types.NewListType(types.NewObjectType(updateTypeName)), false, func(r *Request) any { return updateValues(r.Updates) }},
+	{"security_fix", types.BoolType, false, func(r *Request) any { return r.SecurityFix }},
+	{"model", types.StringType, true, func(r *Request) any { return r.Model }},
+	{effectsField, stringList, false, func(r *Request) any { return r.Effects }},
+	{"head", types.StringType, false, func(r *Request) any { return r.Head }},
+	{"checks_passed", stringList, false, func(r *Request) any { return r.ChecksPassed }},
+	{"review_requests", stringList, true, func(r *Request) any { return r.ReviewRequests }},
+	{"author_teams", stringList, true, func(r *Request) any { return r.AuthorTeams }},
+}
+
+// updateFields are the members of an entry of request.updates.
+var updateFields = map[string]*types.Type{
+	"ecosystem": types.StringType, "name": types.StringType, "from": types.StringType, "to": types.StringType,
+	"update_type": types.StringType, "direct": types.BoolType, "development": types.BoolType,
+}
+
+func updateValues(updates []Update) []map[string]any {
+	values := make([]map[string]any, len(updates))
+	for i, u := range updates {
+		values[i] = map[string]any{"ecosystem": u.Ecosystem, "name": u.Name, "from": u.From, "to": u.To,
+			"update_type": u.UpdateType, "direct": u.Direct, "development": u.Development}
+	}
+	return values
 }
 
 var filePathIndex = fieldIndex(filePathField)
@@ -92,13 +117,17 @@ func (v *view) Parent() interpreter.Activation { return nil }
 type requestProvider struct{ types.Provider }
 
 func (p requestProvider) FindStructType(name string) (*types.Type, bool) {
-	if name != requestTypeName {
+	if name != requestTypeName && name != updateTypeName {
 		return p.Provider.FindStructType(name)
 	}
 	return types.NewTypeTypeWithParam(types.NewObjectType(name)), true
 }
 
 func (p requestProvider) FindStructFieldType(name, fieldName string) (*types.FieldType, bool) {
+	if name == updateTypeName {
+		// Without accessors, CEL reads the member from the map that holds the update.
+		return &types.FieldType{Type: updateFields[fieldName]}, updateFields[fieldName] != nil
+	}
 	i := fieldIndex(fieldName)
 	if name != requestTypeName || i < 0 {
 		return nil, false

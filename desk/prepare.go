@@ -44,6 +44,7 @@ func (c *compiler) prepare(e ast.Expr, loops scope) reads {
 		r.caseless = loops[e.AsIdent()]
 	case ast.SelectKind:
 		if name := requestField(e); fieldIndex(name) >= 0 {
+			c.fields[name] = true
 			r = reads{perFile: name == filePathField, caseless: fields[fieldIndex(name)].caseless}
 		} else {
 			r = c.prepare(e.AsSelect().Operand(), loops)

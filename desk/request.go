@@ -26,6 +26,14 @@ type Request struct {
 	Title       string   `json:"title,omitempty"`
 	ChecksGreen bool     `json:"checks_green,omitempty"`
 	Base        string   `json:"base,omitempty"`
+	// Head is the name of the pull request's branch.
+	Head string `json:"head,omitempty"`
+	// ChecksPassed, ReviewRequests and AuthorTeams need filling only if Desk.Reads says so.
+	ChecksPassed []string `json:"checks_passed,omitempty"`
+	// ReviewRequests holds logins, and teams as org/slug.
+	ReviewRequests []string `json:"review_requests,omitempty"`
+	// AuthorTeams holds teams as org/slug.
+	AuthorTeams []string `json:"author_teams,omitempty"`
 	// Files holds every path touched, with both names of a rename. Rules run once for each, as file_path.
 	Files        []string `json:"files,omitempty"`
 	Additions    int      `json:"additions,omitempty"`
@@ -33,11 +41,19 @@ type Request struct {
 	Ecosystem    string   `json:"ecosystem,omitempty"`
 	Dependencies []string `json:"dependencies,omitempty"`
 	UpdateType   string   `json:"update_type,omitempty"`
-	Environment  string   `json:"environment,omitempty"`
+	// Updates has one entry for each dependency that a bump moves.
+	Updates []Update `json:"updates,omitempty"`
+	// SecurityFix reports that the bump is the very fix that an advisory names.
+	SecurityFix bool   `json:"security_fix,omitempty"`
+	Environment string `json:"environment,omitempty"`
 
-	Tool     string `json:"tool,omitempty"`
-	Command  string `json:"command,omitempty"`
-	ReadOnly bool   `json:"read_only,omitempty"`
+	Tool    string `json:"tool,omitempty"`
+	Command string `json:"command,omitempty"`
+	// Model is the model that the agent says it runs on.
+	Model string `json:"model,omitempty"`
+	// Effects names what the call does outside the checkout that is hard to take back.
+	Effects  []string `json:"effects,omitempty"`
+	ReadOnly bool     `json:"read_only,omitempty"`
 	// IssuesOnly marks a call whose only side effect is on issues.
 	IssuesOnly       bool `json:"issues_only,omitempty"`
 	ReadsCredentials bool `json:"reads_credentials,omitempty"`
@@ -53,6 +69,18 @@ type Request struct {
 	Doubts []Finding `json:"doubts,omitempty"`
 	// Scan is nil until the scanner has run.
 	Scan *Scan `json:"scan,omitempty"`
+}
+
+// Update is one dependency that a bump moves.
+type Update struct {
+	Ecosystem  string `json:"ecosystem,omitempty"`
+	Name       string `json:"name"`
+	From       string `json:"from,omitempty"`
+	To         string `json:"to,omitempty"`
+	UpdateType string `json:"update_type,omitempty"`
+	// Direct marks a dependency that a manifest names, and Development one that only development needs.
+	Direct      bool `json:"direct,omitempty"`
+	Development bool `json:"development,omitempty"`
 }
 
 // Agent is an agent's name and the limits that the server sets for it.

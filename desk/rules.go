@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,6 +50,8 @@ type compiledRule struct {
 	// conditions are the operands of the top-level &&. Apart, those that do
 	// not read file_path run once, and Unmet can name the ones that failed.
 	conditions []*condition
+	// fields holds the names of the request's fields that the rule reads.
+	fields map[string]bool
 }
 
 type condition struct {
@@ -76,7 +79,7 @@ func Compile(rules []Rule) (*Rules, error) {
 			fault.Index, fault.Name = i, rule.Name
 			faults = append(faults, fault)
 		}
-		compiled.ranked = append(compiled.ranked, &compiledRule{rule, conditions})
+		compiled.ranked = append(compiled.ranked, &compiledRule{rule, conditions, c.fields})
 	}
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
@@ -92,6 +95,13 @@ func (r *Rules) list() []*compiledRule {
 	return r.ranked
 }
 
+// Reads reports whether a rule or a floor reads a field of the request, such as
+// "author_teams". A caller need not fetch what nothing reads.
+func (d Desk) Reads(field string) bool {
+	reads := func(rule *compiledRule) bool { return rule.fields[field] }
+	return slices.ContainsFunc(d.Rules.list(), reads) || slices.ContainsFunc(d.Floors.list(), reads)
+}
+
 type compiler struct {
 	env *cel.Env
 	// The totals cover all rules so far.
@@ -101,6 +111,7 @@ type compiler struct {
 	// The rest belongs to the rule in hand.
 	tree     *ast.AST
 	patterns map[int64]uint64
+	fields   map[string]bool
 	fault    *RuleError
 }
 
@@ -140,7 +151,7 @@ func (c *compiler) compile(rule Rule) ([]*condition, *RuleError) {
 	if !checked.OutputType().IsExactType(cel.BoolType) {
 		return nil, ruleFault("the expression gives a %s; it must be true or false, so compare it with something", checked.OutputType())
 	}
-	c.tree, c.patterns, c.fault = checked.NativeRep(), map[int64]uint64{}, nil
+	c.tree, c.patterns, c.fields, c.fault = checked.NativeRep(), map[int64]uint64{}, map[string]bool{}, nil
 	var conditions []*condition
 	for _, operand := range conjuncts(c.tree.Expr()) {
 		conditions = append(conditions, c.condition(operand))
@@ -203,6 +214,9 @@ var (
 // explain rewords the CEL errors that a slip of the hand causes.
 func explain(message string) string {
 	if m := undefinedField.FindStringSubmatch(message); m != nil {
+		if meant := names.Nearest(m[1], slices.Sorted(maps.Keys(updateFields))); meant != "" && names.Nearest(m[1], fieldNames()) == "" {
+			return fmt.Sprintf("there is no field %q here; each of request.updates has %q", m[1], meant)
+		}
 		return fmt.Sprintf("request has no field %q; %s", m[1], names.Hint(m[1], fieldNames()))
 	}
 	if m := undeclaredName.FindStringSubmatch(message); m != nil {

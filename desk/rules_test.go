@@ -137,7 +137,7 @@ func TestDocsListEveryField(t *testing.T) {
 	}
 	for _, f := range fields {
 		caseless := map[bool]string{true: "ignored |", false: "|"}[f.caseless]
-		if row := "| `request." + f.name + "` | " + f.typ.String() + " | " + caseless; !strings.Contains(string(page), row) {
+		if row := "| `request." + f.name + "` | " + strings.Replace(f.typ.String(), updateTypeName, "update", 1) + " | " + caseless; !strings.Contains(string(page), row) {
 			t.Errorf("docs/policy.md lacks the row %s", row)
 		}
 	}

@@ -68,21 +68,6 @@ func (seen uniqueNames) add(at strictyaml.Place, name string) {
 	seen[name] = at.Line()
 }
 
-// Check refuses a login that no bot can have, and labels that contradict each other.
-func (p *PullRequests) Check(at strictyaml.Place) {
-	for i, login := range p.Bots {
-		p.Bots[i] = strings.ToLower(strings.TrimSpace(login))
-		if !strings.HasSuffix(p.Bots[i], "[bot]") {
-			at.Key("bots").Index(i).Errorf("a bot's login ends in [bot]; did you mean %q?", strings.TrimPrefix(p.Bots[i], "app/")+"[bot]")
-		}
-	}
-	// GitHub trims a label's name, so one with spaces around it would never match.
-	p.QueueLabel, p.HoldLabel = strings.TrimSpace(p.QueueLabel), strings.TrimSpace(p.HoldLabel)
-	if p.HoldLabel != "" && strings.EqualFold(p.QueueLabel, p.HoldLabel) {
-		at.Errorf("queue_label and hold_label are both %q; use two labels", p.HoldLabel)
-	}
-}
-
 var teamSlug = regexp.MustCompile(`^([\w.-]+/)?[\w.-]+$`)
 
 // Check accepts a team as it is mentioned on GitHub, with an @ in front.
@@ -114,18 +99,24 @@ func (m *Merge) Check(at strictyaml.Place) {
 	}
 }
 
-// Check refuses a pattern that would protect nothing.
+// Check refuses a pattern that would match nothing.
 func (s *Scan) Check(at strictyaml.Place) {
-	for i, typed := range s.ProtectedPaths {
+	checkPathPatterns(at.Key("protected_paths"), s.ProtectedPaths)
+	checkPathPatterns(at.Key("bump_paths"), s.BumpPaths)
+}
+
+// checkPathPatterns rewrites each pattern in doublestar's form.
+func checkPathPatterns(at strictyaml.Place, patterns []string) {
+	for i, typed := range patterns {
 		// CODEOWNERS and .gitignore spell the root "/" and a folder "name/".
 		pattern := strings.TrimPrefix(strings.TrimPrefix(typed, "./"), "/")
 		if strings.HasSuffix(pattern, "/") {
 			pattern += "**"
 		}
 		if pattern == "" || strings.HasPrefix(pattern, "!") || strings.Contains(pattern, `\`) || !doublestar.ValidatePattern(pattern) {
-			at.Key("protected_paths").Index(i).Errorf("%q is not a pattern of paths; write one such as deploy/** or **/*.sql", typed)
+			at.Index(i).Errorf("%q is not a pattern of paths; write one such as deploy/** or **/*.sql", typed)
 		}
-		s.ProtectedPaths[i] = pattern
+		patterns[i] = pattern
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 	OnScanFinding     = "scan_finding"
 	OnPlanApproved    = "plan_approved"
 	OnPlanRejected    = "plan_rejected"
+	OnReleaseBlocked  = "release_blocked"
 )
 
 // The actions of a hook.
@@ -27,7 +28,7 @@ const (
 // Hook is an action to take on an event.
 type Hook struct {
 	Name   string `json:"name" jsonschema:"required" help:"A unique name."`
-	On     string `json:"on" jsonschema:"required,enum=approval_pending,enum=policy_bug,enum=review_rejected,enum=merged,enum=merge_failed,enum=scan_finding,enum=plan_approved,enum=plan_rejected" help:"The event."`
+	On     string `json:"on" jsonschema:"required,enum=approval_pending,enum=policy_bug,enum=review_rejected,enum=merged,enum=merge_failed,enum=scan_finding,enum=plan_approved,enum=plan_rejected,enum=release_blocked" help:"The event."`
 	Action string `json:"action" jsonschema:"required,enum=notify,enum=enqueue-approval" help:"Send a notification, or put an item in the inbox that holds the pull request."`
 	Params Params `json:"params" help:"The action's parameters."`
 }

@@ -32,7 +32,7 @@ type (
 	Errors = strictyaml.Errors
 )
 
-// Values of pull_requests.manage, merge.method and merge.update_branch.
+// Values of pull_requests.manage, merge.method, merge.update_branch and merge.review.
 const (
 	ManageRequested = "requested"
 	ManageAll       = "all"
@@ -43,6 +43,9 @@ const (
 
 	UpdateWhenRequired = "when-required"
 	UpdateNever        = "never"
+
+	ReviewWhenRequired = "when-required"
+	ReviewNever        = "never"
 )
 
 // Policy is a policy file with its defaults filled in. Treat it as read-only.
@@ -55,6 +58,7 @@ type Policy struct {
 	Approvals    Approvals    `json:"approvals" help:"Who may approve, and for how long an approval counts."`
 	Merge        Merge        `json:"merge" help:"When and how a permitted pull request is merged."`
 	Scan         Scan         `json:"scan" help:"Additions to the security scan."`
+	Releases     Releases     `json:"releases,omitzero" help:"What must be known about the releases that a bump brings in."`
 	Plans        Plans        `json:"plans" help:"Approval of plans written as issues."`
 	Hooks        []Hook       `json:"hooks,omitempty" jsonschema:"maxItems=50" help:"What to do when something happens."`
 	Tests        []Test       `json:"tests,omitempty" jsonschema:"maxItems=500" help:"Requests with the verdicts expected of this policy."`
@@ -79,14 +83,6 @@ type Rule struct {
 	MinLevel int       `json:"min_acmm_level" jsonschema:"minimum=0,maximum=6" help:"The rule is ignored below this level."`
 }
 
-// PullRequests selects the pull requests that are managed. Bots are in lower case; labels are as typed.
-type PullRequests struct {
-	Bots       []string `json:"bots,omitempty" help:"Logins of the bots whose pull requests are of kind self-merge."`
-	QueueLabel string   `json:"queue_label" help:"The label with which an approver asks for any other pull request to be merged."`
-	HoldLabel  string   `json:"hold_label" help:"The label that stops a pull request, whatever the rules say."`
-	Manage     string   `json:"manage" jsonschema:"enum=requested,enum=all" help:"Whether a person's pull request is managed only with the queue label, or always."`
-}
-
 // Approvals says who may approve. Teams are in lower case.
 type Approvals struct {
 	Role      Role     `json:"role" jsonschema:"enum=read,enum=triage,enum=write,enum=maintain,enum=admin" help:"The least role in the repository that an approver needs."`
@@ -109,6 +105,7 @@ type Merge struct {
 	Windows        Windows  `json:"windows,omitempty" jsonschema:"maxItems=200" help:"When merges may happen, and freezes during which they may not. With no opening hours, always."`
 	AllowNoChecks  bool     `json:"allow_no_checks" help:"Merge a head on which no CI ran."`
 	UpdateBranch   string   `json:"update_branch" jsonschema:"enum=when-required,enum=never" help:"Whether to update a branch that protection requires to be up to date."`
+	Review         string   `json:"review,omitempty" jsonschema:"enum=when-required,enum=never" help:"Whether the App gives the review that protection requires. With never, it must come from people."`
 	DeleteBranch   bool     `json:"delete_branch" help:"Delete the branch after the merge, unless another pull request targets it."`
 	HaltOnRed      bool     `json:"halt_on_red" help:"Stop automatic merges into a base that one of the App's merges turned red."`
 	MaxUnverified  int      `json:"max_unverified" jsonschema:"minimum=0" help:"How many merges may run ahead of the base's own CI. 0 is no limit."`
@@ -120,6 +117,8 @@ type Merge struct {
 type Scan struct {
 	Checks         []string `json:"checks,omitempty" help:"Check runs of external scanners that must succeed for a scan to be green."`
 	ProtectedPaths []string `json:"protected_paths,omitempty" help:"Glob patterns of paths whose change the scan sends to an operator, besides workflows, CODEOWNERS and OWNERS."`
+	VersionSwaps   bool     `json:"version_swaps,omitempty" help:"Let a bump also swap its version in pin files, configuration, Makefiles, Dockerfiles and docs."`
+	BumpPaths      []string `json:"bump_paths,omitempty" help:"Glob patterns of further files that a bump may change, such as vendor/**. They are still scanned for secrets, and never cover a protected path."`
 }
 
 // Plans names the labels of plan approval.
@@ -148,10 +147,10 @@ func Default() *Policy {
 // SetDefaults implements strictyaml.Defaulter.
 func (p *Policy) SetDefaults() {
 	*p = Policy{
-		PullRequests: PullRequests{Bots: []string{"dependabot[bot]", "renovate[bot]"}, QueueLabel: "automerge", HoldLabel: "hold", Manage: ManageRequested},
+		PullRequests: PullRequests{Bots: []string{"dependabot[bot]", "renovate[bot]"}, QueueLabels: Labels{"automerge"}, QueueLabel: "automerge", HoldLabel: "hold", Manage: ManageRequested},
 		Approvals:    Approvals{Role: RoleWrite, Count: 1, Expires: Duration(72 * time.Hour)},
 		Merge: Merge{Enabled: true, Method: MethodSquash, Settle: Duration(30 * time.Second), UpdateBranch: UpdateWhenRequired,
-			HaltOnRed: true, CommitTitle: "{{title}} (#{{number}})"},
+			Review: ReviewWhenRequired, HaltOnRed: true, CommitTitle: "{{title}} (#{{number}})"},
 		Plans: Plans{ApprovedLabel: "plan-approved", RejectedLabel: "plan-rejected"},
 	}
 }
@@ -161,6 +160,7 @@ func (p *Policy) Rules() *desk.Rules { return p.ToolApproval.compiled }
 
 // Digest identifies what the policy means. Comments, layout, the order of keys,
 // the letter case of labels and logins, and tests do not change it.
+// Stored approvals are bound to it, so a new key must be left out while it has its default.
 func (p *Policy) Digest() [sha256.Size]byte {
 	if p.digest != [sha256.Size]byte{} {
 		return p.digest
@@ -169,7 +169,15 @@ func (p *Policy) Digest() [sha256.Size]byte {
 	meaning.Tests = nil
 	meaning.PullRequests.Bots = slices.Sorted(slices.Values(p.PullRequests.Bots))
 	meaning.Approvals.Teams = slices.Sorted(slices.Values(p.Approvals.Teams))
-	for _, label := range []*string{&meaning.PullRequests.QueueLabel, &meaning.PullRequests.HoldLabel,
+	meaning.PullRequests.QueueLabels = nil
+	for _, label := range p.PullRequests.QueueLabels {
+		meaning.PullRequests.QueueLabels = append(meaning.PullRequests.QueueLabels, strings.ToLower(label))
+	}
+	slices.Sort(meaning.PullRequests.QueueLabels)
+	if meaning.Merge.Review == ReviewWhenRequired {
+		meaning.Merge.Review = ""
+	}
+	for _, label := range []*string{&meaning.PullRequests.HoldLabel,
 		&meaning.Plans.Label, &meaning.Plans.ApprovedLabel, &meaning.Plans.RejectedLabel} {
 		*label = strings.ToLower(*label)
 	}

@@ -29,27 +29,46 @@ type Test struct {
 
 // TestRequest has the fields that rules read.
 type TestRequest struct {
-	Kind          string   `json:"kind" jsonschema:"required" help:"What is asked for: self-merge, queued-merge, agent-tool, plan-approval, plan-from-label, deploy, or a kind of your own."`
-	Tool          string   `json:"tool" help:"The tool that an agent calls."`
-	Agent         string   `json:"agent" help:"The name of the agent that asks."`
-	Repo          string   `json:"repo" help:"The repository, as owner/name."`
-	Number        int      `json:"number" help:"The number of the pull request or issue."`
-	Labels        []string `json:"labels" help:"Its labels."`
-	Author        string   `json:"author" help:"Its author's login. A bot's ends in [bot]."`
-	Title         string   `json:"title" help:"Its title."`
-	ChecksGreen   bool     `json:"checks_green" help:"Whether CI is green or still running. A merge always waits for real green."`
-	ReadOnly      bool     `json:"read_only" help:"Whether it is a tool call without a side effect."`
-	SideEffectful *bool    `json:"side_effectful,omitempty" help:"The opposite of read_only."`
-	FilePath      string   `json:"file_path" help:"One path touched, besides those in files."`
-	Command       string   `json:"command" help:"The command line of a tool call."`
-	Base          string   `json:"base" help:"The base branch."`
-	Files         []string `json:"files" jsonschema:"maxItems=3000" help:"Every path touched, with both names of a rename."`
-	Additions     int      `json:"additions" help:"Lines added."`
-	Deletions     int      `json:"deletions" help:"Lines removed."`
-	Ecosystem     string   `json:"ecosystem" help:"The package ecosystem of a bump."`
-	Dependencies  []string `json:"dependencies" help:"The names of the packages bumped."`
-	UpdateType    string   `json:"update_type" jsonschema:"enum=patch,enum=minor,enum=major,enum=prerelease,enum=digest,enum=lockfile,enum=unknown" help:"The size of a bump: the most severe over all its dependencies."`
-	Environment   string   `json:"environment" help:"The environment of a deployment."`
+	Kind           string       `json:"kind" jsonschema:"required" help:"What is asked for: self-merge, queued-merge, agent-tool, plan-approval, plan-from-label, deploy, or a kind of your own."`
+	Tool           string       `json:"tool" help:"The tool that an agent calls."`
+	Agent          string       `json:"agent" help:"The name of the agent that asks."`
+	Repo           string       `json:"repo" help:"The repository, as owner/name."`
+	Number         int          `json:"number" help:"The number of the pull request or issue."`
+	Labels         []string     `json:"labels" help:"Its labels."`
+	Author         string       `json:"author" help:"Its author's login. A bot's ends in [bot]."`
+	Title          string       `json:"title" help:"Its title."`
+	ChecksGreen    bool         `json:"checks_green" help:"Whether CI is green or still running. A merge always waits for real green."`
+	ReadOnly       bool         `json:"read_only" help:"Whether it is a tool call without a side effect."`
+	SideEffectful  *bool        `json:"side_effectful,omitempty" help:"The opposite of read_only."`
+	FilePath       string       `json:"file_path" help:"One path touched, besides those in files."`
+	Command        string       `json:"command" help:"The command line of a tool call."`
+	Base           string       `json:"base" help:"The base branch."`
+	Files          []string     `json:"files" jsonschema:"maxItems=3000" help:"Every path touched, with both names of a rename."`
+	Additions      int          `json:"additions" help:"Lines added."`
+	Deletions      int          `json:"deletions" help:"Lines removed."`
+	Ecosystem      string       `json:"ecosystem" help:"The package ecosystem of a bump."`
+	Dependencies   []string     `json:"dependencies" help:"The names of the packages bumped."`
+	UpdateType     string       `json:"update_type" jsonschema:"enum=patch,enum=minor,enum=major,enum=prerelease,enum=digest,enum=lockfile,enum=unknown" help:"The size of a bump: the most severe over all its dependencies."`
+	Environment    string       `json:"environment" help:"The environment of a deployment."`
+	Updates        []TestUpdate `json:"updates" jsonschema:"maxItems=3000" help:"The dependencies that a bump moves."`
+	SecurityFix    bool         `json:"security_fix" help:"Whether the bump is the very fix that an advisory names."`
+	Model          string       `json:"model" help:"The model that the agent says it runs on."`
+	Effects        []string     `json:"effects" help:"What a tool call does outside the checkout that is hard to take back."`
+	Head           string       `json:"head" help:"The pull request's branch."`
+	ChecksPassed   []string     `json:"checks_passed" help:"The names of the checks that passed."`
+	ReviewRequests []string     `json:"review_requests" help:"The logins, and teams as org/slug, whose review is requested."`
+	AuthorTeams    []string     `json:"author_teams" help:"The author's teams, as org/slug."`
+}
+
+// TestUpdate is a desk.Update as a test spells it.
+type TestUpdate struct {
+	Ecosystem   string `json:"ecosystem" help:"Its ecosystem. Absent: the request's."`
+	Name        string `json:"name" jsonschema:"required" help:"The package."`
+	From        string `json:"from" help:"The old version."`
+	To          string `json:"to" help:"The new version."`
+	UpdateType  string `json:"update_type" jsonschema:"enum=patch,enum=minor,enum=major,enum=prerelease,enum=digest,enum=lockfile,enum=unknown" help:"The size of the step. Absent: the request's."`
+	Direct      bool   `json:"direct" help:"Whether a manifest names it."`
+	Development bool   `json:"development" help:"Whether only development needs it."`
 }
 
 // SetDefaults implements strictyaml.Defaulter.
@@ -131,7 +150,12 @@ func (r TestRequest) request() desk.Request {
 		Kind: r.Kind, Tool: r.Tool, Repo: r.Repo, Number: r.Number, Labels: r.Labels, Author: r.Author, Title: r.Title,
 		ChecksGreen: r.ChecksGreen, ReadOnly: r.ReadOnly, Command: r.Command, Base: r.Base, Files: r.Files,
 		Additions: r.Additions, Deletions: r.Deletions, Ecosystem: r.Ecosystem, Dependencies: r.Dependencies,
-		UpdateType: r.UpdateType, Environment: r.Environment,
+		UpdateType: r.UpdateType, Environment: r.Environment, SecurityFix: r.SecurityFix, Model: r.Model, Effects: r.Effects,
+		Head: r.Head, ChecksPassed: r.ChecksPassed, ReviewRequests: r.ReviewRequests, AuthorTeams: r.AuthorTeams,
+	}
+	for _, u := range r.Updates {
+		u.Ecosystem, u.UpdateType = cmp.Or(u.Ecosystem, r.Ecosystem), cmp.Or(u.UpdateType, r.UpdateType, "unknown")
+		request.Updates = append(request.Updates, desk.Update(u))
 	}
 	if r.Kind == desk.KindSelfMerge || r.Kind == desk.KindQueuedMerge {
 		request.UpdateType = cmp.Or(r.UpdateType, "unknown")

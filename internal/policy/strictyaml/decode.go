@@ -74,6 +74,9 @@ func (d *decoder) value(at Place, node *yaml.Node, into reflect.Value, l limits)
 		d.object(at, into)
 	case kind == reflect.Map:
 		d.dictionary(at, into, l)
+	case into.Type().Implements(reflect.TypeFor[OneOrMany]()) && node.Kind != yaml.SequenceNode:
+		into.Set(reflect.MakeSlice(into.Type(), 1, 1))
+		d.value(at, node, into.Index(0), l)
 	case kind == reflect.Slice:
 		d.list(at, into, l)
 	case node.Kind == yaml.SequenceNode:

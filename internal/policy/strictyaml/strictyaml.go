@@ -30,6 +30,9 @@ type Defaulter interface{ SetDefaults() }
 // Checker is a struct with rules of its own. Check runs once its keys have been read without a fault.
 type Checker interface{ Check(at Place) }
 
+// OneOrMany is a list type that a file may also give as a single value.
+type OneOrMany interface{ AcceptOne() }
+
 type decoder struct {
 	lines  []string
 	nodes  map[string]*yaml.Node
