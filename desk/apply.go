@@ -11,11 +11,10 @@ import (
 func (d Desk) inScope(rule *compiledRule) bool { return d.Level >= rule.MinLevel }
 
 // applyRules decides each file by its first matching rule, and takes the strictest.
-func (d Desk) applyRules(v *Verdict, e *evaluator, kind string, base outcome) {
+func (d Desk) applyRules(v *Verdict, e *evaluator, matches []match, kind string, base outcome) {
 	if len(d.Rules.list()) == 0 {
 		return
 	}
-	matches := e.firstMatches(d.Rules.list(), d.inScope)
 	laneOf := func(m match) Lane {
 		if m.rule == nil {
 			return base.lane
@@ -57,20 +56,26 @@ func (d Desk) applyRules(v *Verdict, e *evaluator, kind string, base outcome) {
 	v.set("rules", o)
 }
 
+// floors are rules that no priority outranks, with their layer's name and who set them.
+type floors struct {
+	*Rules
+	layer, setBy string
+}
+
 // applyFloors takes the strictest floor that matches any file.
-func (d Desk) applyFloors(v *Verdict, e *evaluator) {
-	if len(d.Floors.list()) == 0 {
+func applyFloors(v *Verdict, e *evaluator, f floors) {
+	if len(f.list()) == 0 {
 		return
 	}
 	// A policy must not be able to starve the floors by spending their budget.
 	e.budget = decisionBudget
-	const subject = "The server's rule"
+	subject := "The " + f.setBy + "'s rule"
 	found := outcome{lane: AutoApprove}
 	for _, lane := range []Lane{Deny, OperatorApprove, SecurityScan} {
 		if v.Lane.stricterThan(lane) || found.lane != AutoApprove {
 			break
 		}
-		matches := e.firstMatches(d.Floors.list(), func(rule *compiledRule) bool { return rule.Action == lane })
+		matches := e.firstMatches(f.list(), func(rule *compiledRule) bool { return rule.Action == lane })
 		if file := slices.IndexFunc(matches, func(m match) bool { return m.rule != nil }); file >= 0 {
 			found = ruleOutcome(matches[file].rule, subject, e.path(file))
 		} else if file := slices.IndexFunc(matches, func(m match) bool { return m.broken != nil }); file >= 0 && lane.stricterThan(v.Lane) {
@@ -79,14 +84,14 @@ func (d Desk) applyFloors(v *Verdict, e *evaluator) {
 	}
 	switch found.code {
 	case "":
-		v.note("floors", "No rule of the server makes this stricter.")
+		v.note(f.layer, "No rule of the "+f.setBy+" makes this stricter.")
 		return
 	case reason.RuleHolds:
 		found.code = reason.FloorHolds
 	case reason.RuleDenies:
 		found.code = reason.FloorDenies
 	}
-	v.set("floors", found)
+	v.set(f.layer, found)
 }
 
 func ruleOutcome(rule *compiledRule, subject, path string) outcome {

@@ -26,8 +26,10 @@ func stop(r *Request) (outcome, bool) {
 // guardrail applies the denials that no rule overrides.
 func (d Desk) guardrail(r *Request) (outcome, bool) {
 	const ask = "ask the server's owner"
+	mayRead := r.Agent != nil && (r.harmless() || r.RepoOnlyRead) && names.MatchAny(r.Agent.ReadRepos, r.Repo)
+	checkRepo := r.Repo != "" && !mayRead
 	switch {
-	case r.Repo != "" && len(d.AllowedRepos) > 0 && !names.MatchAny(d.AllowedRepos, r.Repo):
+	case checkRepo && len(d.AllowedRepos) > 0 && !names.MatchAny(d.AllowedRepos, r.Repo):
 		return denial(reason.RepoNotAllowed, "This server may not act on %q; %s to add it to guardrails.repositories.", r.Repo, ask), true
 	case r.ReadsCredentials:
 		return denial(reason.CredentialRead, "Reading credentials is denied at every level; ask a person to do the step that needs them."), true
@@ -38,8 +40,8 @@ func (d Desk) guardrail(r *Request) (outcome, bool) {
 	case r.Agent == nil:
 	case r.Tool != "" && names.MatchAny(r.Agent.DeniedTools, r.Tool):
 		return denial(reason.ToolDenied, "The tool %q is denied to agent %q; use another, or %s.", r.Tool, r.Agent.Name, ask), true
-	case r.Repo != "" && !names.MatchAny(r.Agent.Repos, r.Repo):
-		return denial(reason.RepoNotAllowed, "Agent %q may not act on %q; %s to add it to the agent's repositories.", r.Agent.Name, r.Repo, ask), true
+	case checkRepo && !names.MatchAny(r.Agent.Repos, r.Repo):
+		return denial(reason.RepoNotAllowed, "Agent %q may not act on %q; %s to add it to the agent's repositories, or to read_repositories if it only reads.", r.Agent.Name, r.Repo, ask), true
 	case !r.Agent.Mode.allows(r):
 		return denial(reason.AgentMode, "Agent %q is in mode %q, which does not allow this side effect; %s for a wider mode.", r.Agent.Name, r.Agent.Mode, ask), true
 	}

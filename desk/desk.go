@@ -26,6 +26,8 @@ type Desk struct {
 	// Rules are the policy's. Floors are the server's: each one that matches
 	// applies, at every level, and only ever makes a verdict stricter.
 	Rules, Floors *Rules
+	// Locked are the holding rules that the repository's owner has locked. They act as floors do.
+	Locked *Rules
 	// AllowedRepos and DeniedTools are glob patterns, and no AllowedRepos allows all.
 	// RelaxableKinds are the further kinds, such as deploy, that a rule may permit.
 	AllowedRepos, DeniedTools, RelaxableKinds []string
@@ -64,7 +66,7 @@ func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
 // and call again with Request.Scan set.
 func (d Desk) Resolve(r Request) Verdict {
 	d.Level = max(d.Level, 0)
-	v := Verdict{Level: d.Level, Revision: d.Revision, Requester: r.Requester}
+	v := Verdict{Level: d.Level, Revision: d.Revision, Requester: r.Requester, Model: r.Model}
 	if o, stopped := stop(&r); stopped {
 		v.set("stop", o)
 		return v
@@ -76,13 +78,19 @@ func (d Desk) Resolve(r Request) Verdict {
 	base := d.base(&r)
 	v.set("base", base)
 	e := newEvaluator(&r)
-	d.applyRules(&v, e, r.Kind, base)
-	d.applyFloors(&v, e)
+	matches := e.firstMatches(d.Rules.list(), d.inScope)
+	d.applyRules(&v, e, matches, r.Kind, base)
+	withheld := d.allowEffects(&v, &r, matches)
+	v.TermsOf = d.termsOf(e, matches)
+	applyFloors(&v, e, floors{d.Locked, "locks", "owner"})
+	applyFloors(&v, e, floors{d.Floors, "floors", "server"})
 	applyDoubts(&v, r.Doubts)
 	if !r.harmless() {
 		applyCeiling(&v)
 	}
-	applyScan(&v, r.Scan)
+	if r.Scan != nil {
+		applyScan(&v, remaining(r.Scan.Findings, v.AllowedEffects, withheld))
+	}
 	return v
 }
 
@@ -125,14 +133,17 @@ func applyCeiling(v *Verdict) {
 	}
 }
 
-func applyScan(v *Verdict, scan *Scan) {
-	if scan == nil || v.Lane == AutoApprove || v.Lane == Deny {
+func applyScan(v *Verdict, findings []Finding) {
+	if v.Lane == AutoApprove || v.Lane == Deny {
 		return
 	}
-	const green = "The scan found nothing."
+	green := "The scan found nothing."
+	if len(v.AllowedEffects) > 0 {
+		green = "The scan found nothing that the rule does not allow."
+	}
 	switch {
-	case len(scan.Findings) > 0:
-		if o := gravest(scan.Findings); o.lane.stricterThan(v.Lane) {
+	case len(findings) > 0:
+		if o := gravest(findings); o.lane.stricterThan(v.Lane) {
 			v.set("scan", o)
 		} else {
 			v.note("scan", o.why)

@@ -54,6 +54,8 @@ type Request struct {
 	// Effects names what the call does outside the checkout that is hard to take back.
 	Effects  []string `json:"effects,omitempty"`
 	ReadOnly bool     `json:"read_only,omitempty"`
+	// RepoOnlyRead marks a call that has side effects, but only reads Repo, as a clone does.
+	RepoOnlyRead bool `json:"repo_only_read,omitempty"`
 	// IssuesOnly marks a call whose only side effect is on issues.
 	IssuesOnly       bool `json:"issues_only,omitempty"`
 	ReadsCredentials bool `json:"reads_credentials,omitempty"`
@@ -90,6 +92,8 @@ type Agent struct {
 	// Repos and DeniedTools are glob patterns. An agent with no Repos may name no repository.
 	Repos       []string `json:"repos,omitempty"`
 	DeniedTools []string `json:"denied_tools,omitempty"`
+	// ReadRepos are glob patterns of further repositories, which it may read and not change.
+	ReadRepos []string `json:"read_repos,omitempty"`
 }
 
 // Mode is the widest side effect that an agent may ask for.
@@ -115,4 +119,6 @@ type Finding struct {
 	Deny bool   `json:"deny,omitempty"`
 	Path string `json:"path,omitempty"`
 	Line int    `json:"line,omitempty"`
+	// Effect is set when the finding is about one of Request.Effects.
+	Effect string `json:"effect,omitempty"`
 }

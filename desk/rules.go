@@ -26,6 +26,10 @@ type Rule struct {
 	// The highest Priority wins, and the earlier rule among equals.
 	// A rule is ignored below its MinLevel.
 	Priority, MinLevel int
+	// HasTerms lists the rule in Verdict.TermsOf when it decides.
+	HasTerms bool
+	// Allows is nil unless the rule allows effects.
+	Allows *Allowance
 }
 
 // Rules is a compiled list of rules, safe for concurrent use. A nil *Rules is an empty list.
@@ -88,6 +92,11 @@ func Compile(rules []Rule) (*Rules, error) {
 	return compiled, nil
 }
 
+// Only returns the rules that keep accepts.
+func (r *Rules) Only(keep func(Rule) bool) *Rules {
+	return &Rules{slices.DeleteFunc(slices.Clone(r.list()), func(rule *compiledRule) bool { return !keep(rule.Rule) })}
+}
+
 func (r *Rules) list() []*compiledRule {
 	if r == nil {
 		return nil
@@ -99,7 +108,7 @@ func (r *Rules) list() []*compiledRule {
 // "author_teams". A caller need not fetch what nothing reads.
 func (d Desk) Reads(field string) bool {
 	reads := func(rule *compiledRule) bool { return rule.fields[field] }
-	return slices.ContainsFunc(d.Rules.list(), reads) || slices.ContainsFunc(d.Floors.list(), reads)
+	return slices.ContainsFunc(slices.Concat(d.Rules.list(), d.Locked.list(), d.Floors.list()), reads)
 }
 
 type compiler struct {

@@ -30,11 +30,16 @@ type Verdict struct {
 	PolicyBug bool   `json:"policy_bug,omitempty"`
 	Revision  string `json:"policy_revision"`
 	Requester string `json:"requester,omitempty"`
+	Model     string `json:"model,omitempty"`
+	// TermsOf names the rules whose own terms bind the request, the one that ranks highest first.
+	TermsOf []string `json:"terms_of,omitempty"`
+	// AllowedEffects are the request's effects that the deciding rules and the server allow.
+	AllowedEffects []string `json:"allowed_effects,omitempty"`
 	// Layers tells what each step of the decision made of the request, in order.
 	Layers []Layer `json:"layers,omitempty"`
 }
 
-// Layer is the outcome of one step: stop, base, rules, floors, doubts, ceiling or scan.
+// Layer is the outcome of one step: stop, base, rules, locks, floors, doubts, ceiling or scan.
 type Layer struct {
 	Name string `json:"name"`
 	Lane Lane   `json:"lane"`

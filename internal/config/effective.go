@@ -20,6 +20,8 @@ type Effective struct {
 	Desk   desk.Desk
 	// Approvals has the floors applied. Use it, and not Policy.Approvals.
 	Approvals policy.Approvals
+
+	floors Floors
 }
 
 // Effective applies the server's level, guardrails and floors to a repository's policy.
@@ -48,7 +50,16 @@ func (s Settings) Effective(repo string, p *policy.Policy) Effective {
 	digest := p.Digest()
 	sum := sha256.Sum256(append(append(digest[:], byte(d.Level)), server.Floors.encode()...))
 	d.Revision = hex.EncodeToString(sum[:revisionBytes])
-	return Effective{Policy: p, Desk: d, Approvals: server.Floors.raise(p.Approvals)}
+	return Effective{Policy: p, Desk: d, Approvals: server.Floors.raise(p.Approvals), floors: server.Floors}
+}
+
+// For returns e as it binds one request: tightened by the terms of the rules that decided it.
+func (e Effective) For(v desk.Verdict) Effective {
+	if len(v.TermsOf) > 0 {
+		e.Policy = e.Policy.For(v)
+		e.Approvals = e.floors.raise(e.Policy.Approvals)
+	}
+	return e
 }
 
 func (s *Server) levelOf(repo string) int {
@@ -67,10 +78,7 @@ func (s *Server) levelOf(repo string) int {
 }
 
 func (f *Floors) raise(a policy.Approvals) policy.Approvals {
-	if f.Role != "" && !a.Role.AtLeast(f.Role) {
-		a.Role = f.Role
-	}
-	a.Count = max(a.Count, f.Count)
+	a = a.Tightened(policy.Terms{Role: f.Role, Count: f.Count})
 	a.AllowSelf = a.AllowSelf && (f.AllowSelf == nil || *f.AllowSelf)
 	return a
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy/strictyaml"
+	"github.com/approvebot/approvebot/internal/request/effect"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
 
@@ -41,7 +42,10 @@ func CompileRules(at strictyaml.Place, rules []Rule) *desk.Rules {
 		seen.add(at.Index(i).Key("name"), rule.Name)
 		// A block scalar ends in a newline, which should not change the digest.
 		rules[i].Expr = strings.TrimSpace(rule.Expr)
-		list[i] = desk.Rule(rule)
+		list[i] = desk.Rule{Name: rule.Name, Expr: rule.Expr, Action: rule.Action, Priority: rule.Priority, MinLevel: rule.MinLevel, HasTerms: rule.With != nil}
+		if len(rule.AllowEffects) > 0 {
+			list[i].Allows = &desk.Allowance{Effects: rule.AllowEffects}
+		}
 	}
 	compiled, err := desk.Compile(list)
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
@@ -54,6 +58,21 @@ func CompileRules(at strictyaml.Place, rules []Rule) *desk.Rules {
 		at.Errorf("%v", err)
 	}
 	return compiled
+}
+
+// Check refuses terms and effects that the rule's action leaves no use for.
+func (r *Rule) Check(at strictyaml.Place) {
+	if r.With != nil && r.Action == desk.Deny {
+		at.Key("with").Errorf("what a rule denies is never approved or merged; remove the terms")
+	}
+	if len(r.AllowEffects) > 0 && (r.Action == desk.Deny || r.Action == desk.OperatorApprove) {
+		at.Key("allow_effects").Errorf("only auto-approve and security-scan can allow an effect; remove the key")
+	}
+	for i, name := range r.AllowEffects {
+		if !slices.Contains(effect.Names(), name) {
+			at.Key("allow_effects").Index(i).Errorf("unknown effect %q; %s", name, names.Hint(name, effect.Names()))
+		}
+	}
 }
 
 // uniqueNames maps each name to its line.
@@ -70,14 +89,19 @@ func (seen uniqueNames) add(at strictyaml.Place, name string) {
 
 var teamSlug = regexp.MustCompile(`^([\w.-]+/)?[\w.-]+$`)
 
-// Check accepts a team as it is mentioned on GitHub, with an @ in front.
-func (a *Approvals) Check(at strictyaml.Place) {
-	for i, team := range a.Teams {
-		a.Teams[i] = strings.ToLower(strings.TrimPrefix(strings.TrimSpace(team), "@"))
-		if !teamSlug.MatchString(a.Teams[i]) {
-			at.Key("teams").Index(i).Errorf("%q is not a team's slug; write it as in the team's address, such as platform-team or acme/platform-team", team)
+// checkTeams accepts a team as it is mentioned on GitHub, with an @ in front.
+func checkTeams(at strictyaml.Place, teams []string) {
+	for i, team := range teams {
+		teams[i] = strings.ToLower(strings.TrimPrefix(strings.TrimSpace(team), "@"))
+		if !teamSlug.MatchString(teams[i]) {
+			at.Index(i).Errorf("%q is not a team's slug; write it as in the team's address, such as platform-team or acme/platform-team", team)
 		}
 	}
+}
+
+// Check refuses an approval that could never be used.
+func (a *Approvals) Check(at strictyaml.Place) {
+	checkTeams(at.Key("teams"), a.Teams)
 	if a.Expires == 0 {
 		at.Key("expires").Errorf("an approval would expire at once; give a time such as 72h")
 	}

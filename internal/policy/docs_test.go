@@ -92,6 +92,9 @@ func keyRows(out *strings.Builder, prefix string, schema *jsonschema.Schema) {
 		if key.Properties == nil || prefix != "" {
 			fmt.Fprintf(out, "| `%s%s` | %s | %s |\n", prefix, name, value, meaning)
 		}
+		if name == "windows" && prefix != "merge." {
+			continue
+		}
 		if key.Properties != nil && name != "request" {
 			keyRows(out, prefix+name+".", key)
 		} else if key.Items != nil && key.Items.Properties != nil {

@@ -48,6 +48,8 @@ func IsTargetName(name string) bool { return targetName.MatchString(name) }
 func (h *Hook) Check(at strictyaml.Place) {
 	target := at.Key("params").Key("target")
 	switch {
+	case h.On == OnReleaseBlocked && h.Action != ActionNotify:
+		at.Key("action").Errorf("release_blocked names other repositories, so it can only notify")
 	case h.Action != ActionNotify && h.Params.Target != "":
 		target.Errorf("only notify takes a target; remove it")
 	case h.Action == ActionNotify && !IsTargetName(h.Params.Target):

@@ -76,11 +76,13 @@ type ToolApproval struct {
 
 // Rule is a desk.Rule as the file spells it.
 type Rule struct {
-	Name     string    `json:"name" jsonschema:"required" help:"A unique name, shown with each verdict that the rule decides."`
-	Expr     string    `json:"expr" jsonschema:"required" help:"A CEL condition on the request."`
-	Action   desk.Lane `json:"action" jsonschema:"required,enum=auto-approve,enum=security-scan,enum=operator-approve,enum=deny" help:"The lane of a request that matches."`
-	Priority int       `json:"priority" help:"The highest priority wins, and the earlier rule among equals."`
-	MinLevel int       `json:"min_acmm_level" jsonschema:"minimum=0,maximum=6" help:"The rule is ignored below this level."`
+	Name         string    `json:"name" jsonschema:"required" help:"A unique name, shown with each verdict that the rule decides."`
+	Expr         string    `json:"expr" jsonschema:"required" help:"A CEL condition on the request."`
+	Action       desk.Lane `json:"action" jsonschema:"required,enum=auto-approve,enum=security-scan,enum=operator-approve,enum=deny" help:"The lane of a request that matches."`
+	Priority     int       `json:"priority" help:"The highest priority wins, and the earlier rule among equals."`
+	MinLevel     int       `json:"min_acmm_level" jsonschema:"minimum=0,maximum=6" help:"The rule is ignored below this level."`
+	With         *Terms    `json:"with,omitempty" help:"The rule's own terms. They only tighten the policy's."`
+	AllowEffects []string  `json:"allow_effects,omitempty" help:"For a permitting rule, the effects of a tool call that need no person, such as publish."`
 }
 
 // Approvals says who may approve. Teams are in lower case.
@@ -92,6 +94,9 @@ type Approvals struct {
 	AllowSelf bool     `json:"allow_self" help:"Let the author, an agent's person and committers approve their own pull request."`
 	PinBase   bool     `json:"pin_base" help:"Void an approval when the base branch moves."`
 	CarryOver bool     `json:"carry_over" help:"Keep an approval across a rebase or update that changes the same lines, or bumps the same versions."`
+
+	// AlsoTeams comes from rules' terms. An approver must be in one team of each list, and in one of Teams.
+	AlsoTeams [][]string `json:"-"`
 }
 
 // Merge says when and how to merge.

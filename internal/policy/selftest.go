@@ -135,6 +135,10 @@ func (p *Policy) failure(d desk.Desk, test Test) string {
 	request.Held = names.Contains(request.Labels, p.PullRequests.HoldLabel)
 	if test.Expect != desk.SecurityScan {
 		request.Scan = &desk.Scan{}
+		for _, name := range request.Effects {
+			request.Scan.Findings = append(request.Scan.Findings, desk.Finding{Code: reason.ScanRequired, Effect: name,
+				Message: fmt.Sprintf("It has the effect %q, which no rule allows.", name)})
+		}
 	}
 	switch v := d.Resolve(request); {
 	case v.Lane != test.Expect:

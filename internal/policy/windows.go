@@ -16,6 +16,9 @@ type Window struct {
 	Hours    *Hours  `json:"hours,omitempty" help:"Opening hours, such as 09:00-17:00. 22:00-06:00 runs into the next day. Absent: all day."`
 	Timezone *Zone   `json:"timezone,omitempty" help:"The IANA time zone of this entry, such as Europe/Berlin. Absent: UTC."`
 	Freeze   *Freeze `json:"freeze,omitempty" help:"A period without merges, in place of days and hours. It overrides all opening hours."`
+
+	// set tells apart the lists that were joined by and. Each set must have an open window.
+	set int
 }
 
 // Freeze is a period without merges.
@@ -48,7 +51,9 @@ func (w Window) location() *time.Location {
 func (ws Windows) Next(now time.Time) (opens time.Time, ok bool) {
 	// Each round that does not return leaves one freeze behind for good.
 	for opens = now; ; {
-		opens = ws.earliestOpening(opens)
+		if opens, ok = ws.commonOpening(opens); !ok {
+			return time.Time{}, false
+		}
 		i := slices.IndexFunc(ws, func(w Window) bool { return w.frozen(opens) })
 		if i < 0 {
 			return opens.In(now.Location()), true
@@ -65,10 +70,42 @@ func (w Window) frozen(t time.Time) bool {
 	return f != nil && !t.Before(f.From.start(w.location())) && (f.To == nil || t.Before(f.To.end(w.location())))
 }
 
-func (ws Windows) earliestOpening(from time.Time) time.Time {
+// and returns the windows that are open when both ws and other are.
+func (ws Windows) and(other Windows) Windows {
+	joined, set := slices.Clone(ws), ws.sets()
+	for _, w := range other {
+		w.set = set
+		joined = append(joined, w)
+	}
+	return joined
+}
+
+func (ws Windows) sets() int {
+	if len(ws) == 0 {
+		return 0
+	}
+	return ws[len(ws)-1].set + 1
+}
+
+// commonOpening is the first instant from t on at which every set is open.
+// Opening hours repeat weekly, so it looks no further than daylight saving can make them meet.
+func (ws Windows) commonOpening(t time.Time) (time.Time, bool) {
+	for limit := t.AddDate(1, 0, 7); t.Before(limit); {
+		from := t
+		for set := range ws.sets() {
+			t = ws.earliestOpening(set, t)
+		}
+		if t.Equal(from) {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
+
+func (ws Windows) earliestOpening(set int, from time.Time) time.Time {
 	earliest, found := from, false
 	for _, w := range ws {
-		if w.Freeze != nil {
+		if w.Freeze != nil || w.set != set {
 			continue
 		}
 		if t := w.opening(from); !found || t.Before(earliest) {

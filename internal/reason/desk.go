@@ -20,8 +20,8 @@ var (
 	RuleHolds   = define("rule_holds", "A rule of the policy asks for an operator.")
 	RuleDenies  = define("rule_denies", "A rule of the policy denies the request.")
 	RuleError   = define("rule_error", "A rule that might have stopped the request could not be evaluated, so an operator decides.")
-	FloorHolds  = define("floor_holds", "A mandatory rule of the server asks for an operator.")
-	FloorDenies = define("floor_denies", "A mandatory rule of the server denies the request.")
+	FloorHolds  = define("floor_holds", "A mandatory rule of the server, or one that the owner locked, asks for an operator.")
+	FloorDenies = define("floor_denies", "A mandatory rule of the server, or one that the owner locked, denies the request.")
 
 	LevelCeiling = define("level_ceiling", "The request would be permitted, but at levels 0 to 2 an operator decides.")
 	ScanRequired = define("scan_required", "The request is permitted once its security scan is green.")

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
@@ -32,6 +33,8 @@ type Event struct {
 	Reason   reason.Code   `json:"reason"`
 	Text     string        `json:"text"`
 	Approval string        `json:"approval,omitempty"`
+	// Landed lists the pull requests that merged a blocked release, as owner/name#12.
+	Landed []string `json:"landed,omitempty"`
 
 	// Involved may not approve an item that the event raises, and Task is woken when someone does.
 	Involved []string    `json:"-"`
@@ -88,7 +91,12 @@ func Fire(tx *store.Tx, under config.Effective, e Event) error {
 }
 
 func notify(tx *store.Tx, _ config.Effective, hook policy.Hook, e Event) error {
-	id := approval.Key(hook.Name, e.On, e.Subject, e.Occasion)[:32]
+	sender := hook.Name
+	if e.On == policy.OnReleaseBlocked {
+		// Every repository that has the release fires this, and a target needs to hear it once.
+		sender = strings.ToLower(hook.Params.Target)
+	}
+	id := approval.Key(sender, e.On, e.Subject, e.Occasion)[:32]
 	if fresh, err := state.RecordHookEvent(tx, id, e.Subject); err != nil || !fresh {
 		return err
 	}

@@ -36,6 +36,7 @@ type payload struct {
 	Text       string      `json:"text"`
 	Approval   string      `json:"approval,omitempty"`
 	DetailsURL string      `json:"details_url,omitempty"`
+	Landed     []string    `json:"landed,omitempty"`
 }
 
 func payloadOf(note hooks.Notification, detailsURL string) payload {
@@ -43,7 +44,7 @@ func payloadOf(note hooks.Notification, detailsURL string) payload {
 	return payload{
 		ID: note.ID, Event: e.On, Hook: note.Hook, At: note.At, Message: note.Message,
 		Target: t.String(), Repo: t.Repo, Number: t.Number, Head: t.Head, Base: t.Base,
-		Title: e.Title, URL: e.URL, Reason: e.Reason, Text: e.Text, Approval: e.Approval, DetailsURL: detailsURL,
+		Title: e.Title, URL: e.URL, Reason: e.Reason, Text: e.Text, Approval: e.Approval, DetailsURL: detailsURL, Landed: e.Landed,
 	}
 }
 
