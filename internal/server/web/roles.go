@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
@@ -47,26 +47,22 @@ type roleCache struct {
 	ask                func(context.Context, stored.Repo, string) (policy.Role, error)
 	now                func() time.Time
 	members, strangers *rate.Limiter
-
-	mu     sync.Mutex
-	people map[string]*person
+	// people keeps those who come back, however many others come once.
+	people *lru.TwoQueueCache[string, *person]
 }
 
 type person struct {
 	lists, trials, pages, refusals *rate.Limiter
-	// memberUntil is in Unix seconds, and is read without mu.
-	memberUntil atomic.Int64
 	// mu is held while asking, so that two tabs do not ask the same thing.
-	mu    sync.Mutex
-	roles map[int64]knownRole
+	mu          sync.Mutex
+	roles       map[int64]knownRole
+	memberUntil time.Time
 }
-
-func (p *person) member(now time.Time) bool { return now.Unix() < p.memberUntil.Load() }
 
 // learn takes only triage and above for membership, since on a public repository everybody has read.
 func (p *person) learn(id int64, known knownRole) {
 	if p.roles[id] = known; known.role.AtLeast(policy.RoleTriage) {
-		p.memberUntil.Store(known.at.Add(memberFor).Unix())
+		p.memberUntil = known.at.Add(memberFor)
 	}
 }
 
@@ -82,39 +78,23 @@ type repoFinder func(id int64) (*stored.Repo, error)
 func hourly(n int) *rate.Limiter { return rate.NewLimiter(rate.Every(time.Hour/time.Duration(n)), n/2) }
 
 func newRoleCache(ask func(context.Context, stored.Repo, string) (policy.Role, error)) *roleCache {
-	return &roleCache{ask: ask, now: time.Now, members: hourly(memberListsPerHour), strangers: hourly(strangerListsPerHour), people: map[string]*person{}}
+	people, _ := lru.New2Q[string, *person](maxPeople) // the size is valid
+	return &roleCache{ask: ask, now: time.Now, members: hourly(memberListsPerHour), strangers: hourly(strangerListsPerHour), people: people}
 }
 
 // lock returns a person whose mu the caller must unlock.
 func (c *roleCache) lock(login string) *person {
 	login = strings.ToLower(login)
-	c.mu.Lock()
-	p := c.people[login]
-	if p == nil {
-		c.makeRoom()
+	p, known := c.people.Get(login)
+	if !known {
 		p = &person{
 			lists: hourly(personListsPerHour), trials: hourly(trialsPerHour), pages: hourly(personPagesPerHour), refusals: hourly(refusalsPerHour),
 			roles: map[int64]knownRole{},
 		}
-		c.people[login] = p
+		c.people.Add(login, p)
 	}
-	c.mu.Unlock()
 	p.mu.Lock()
 	return p
-}
-
-// makeRoom forgets one person if there are too many, and a member only if all are.
-func (c *roleCache) makeRoom() {
-	if len(c.people) < maxPeople {
-		return
-	}
-	var victim string
-	for victim = range c.people {
-		if !c.people[victim].member(c.now()) {
-			break
-		}
-	}
-	delete(c.people, victim)
 }
 
 // spend takes one lookup for a list, and charges the person only if it is granted.
@@ -123,7 +103,7 @@ func (c *roleCache) spend(p *person, now time.Time) bool {
 		return false
 	}
 	shared := c.strangers
-	if p.member(now) {
+	if now.Before(p.memberUntil) {
 		shared = c.members
 	}
 	return (shared.AllowN(now, 1) || p.trials.AllowN(now, 1)) && p.lists.AllowN(now, 1)

@@ -89,8 +89,10 @@ func TestStrangersCannotBlindMembers(t *testing.T) {
 		}
 		return complete
 	}
-	if _, err := cache.one(t.Context(), "operator", 1, anyRepo); err != nil {
-		t.Fatal(err)
+	for range 2 {
+		if _, err := cache.one(t.Context(), "operator", 1, anyRepo); err != nil {
+			t.Fatal(err)
+		}
 	}
 	const strangers = 10
 	for i := range strangers {
@@ -102,8 +104,8 @@ func TestStrangersCannotBlindMembers(t *testing.T) {
 	for i := range 10 * maxPeople {
 		cache.forget(fmt.Sprint("crowd-", i))
 	}
-	if cache.people["operator"] == nil || len(cache.people) != maxPeople {
-		t.Errorf("%d people are remembered, and the operator is %v", len(cache.people), cache.people["operator"])
+	if !cache.people.Contains("operator") || cache.people.Len() != maxPeople {
+		t.Errorf("%d people are remembered; the operator among them: %t", cache.people.Len(), cache.people.Contains("operator"))
 	}
 	for _, login := range []string{"operator", "newcomer"} {
 		if !seesAll(login) {
