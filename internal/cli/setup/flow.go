@@ -1,25 +1,19 @@
 package setup
 
 import (
-	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	_ "embed" // for the pages
 	"encoding/json"
 	"html/template"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/google/go-github/v62/github"
-
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 )
-
-const exchangeTimeout = 30 * time.Second
 
 //go:embed pages.html
 var pagesText string
@@ -135,13 +129,13 @@ func (f *flow) callback(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if f.registered == nil {
-		app, err := exchange(r.Context(), p, code)
+		app, err := github.FinishRegistration(r.Context(), p.restURL, code)
 		if err != nil {
 			refuse(w, http.StatusBadGateway, reason.SetupFailed.Line("GitHub did not give the App's credentials: "+err.Error()+
 				". Reload to try again; if that fails, delete the App in GitHub's settings and start again."))
 			return
 		}
-		f.registered = &registration{state: state, env: envText(p, app, f.getenv), installURL: app.GetHTMLURL() + "/installations/new", note: strings.TrimSpace(note(p, app) + overridden(p))}
+		f.registered = &registration{state: state, env: envText(p, app, f.getenv), installURL: app.HTMLURL + "/installations/new", note: strings.TrimSpace(note(p, app) + overridden(p))}
 	}
 	app := f.registered
 	if err := f.file.add(app.env); err != nil {
@@ -153,22 +147,10 @@ func (f *flow) callback(w http.ResponseWriter, r *http.Request) {
 	close(f.done)
 }
 
-// exchange spends the code. It outlasts the browser's request, since the answer comes only once.
-func exchange(ctx context.Context, p *plan, code string) (_ *github.AppConfig, err error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), exchangeTimeout)
-	defer cancel()
-	client := github.NewClient(nil)
-	if client.BaseURL, err = url.Parse(p.restURL); err != nil {
-		return nil, err
-	}
-	app, _, err := client.Apps.CompleteAppManifest(ctx, url.PathEscape(code))
-	return app, err
-}
-
 // note is what is left to do on the App's settings page.
-func note(p *plan, app *github.AppConfig) string {
+func note(p *plan, app github.Credentials) string {
 	switch {
-	case app.GetWebhookSecret() == "":
+	case app.WebhookSecret == "":
 		return "GitHub made no webhook secret. Enter the saved " + varWebhookSecret + " on the App's settings page."
 	case p.PublicURL == "":
 		return "Webhooks are off, so buttons and reviews on GitHub will not count; the inbox works. To turn them on, see docs/setup.md."

@@ -3,7 +3,7 @@ package setup
 import (
 	"regexp"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/approvebot/approvebot"
 )
@@ -16,8 +16,8 @@ type Manifest struct {
 	Name        string            `json:"name"`
 	Description string            `json:"description"`
 	Public      bool              `json:"public"`
-	Permissions map[string]string `json:"default_permissions"`
-	Events      []string          `json:"default_events"`
+	Permissions map[string]string `json:"default_permissions" yaml:"default_permissions"`
+	Events      []string          `json:"default_events" yaml:"default_events"`
 
 	URL       string   `json:"url"`
 	Hook      hook     `json:"hook_attributes"`
@@ -32,7 +32,7 @@ type hook struct {
 
 // ReadManifest parses app.yml.
 func ReadManifest() (m Manifest, err error) {
-	err = yaml.UnmarshalWithOptions([]byte(approvebot.Manifest), &m, yaml.Strict())
+	err = yaml.Load([]byte(approvebot.Manifest), &m, yaml.WithKnownFields())
 	return m, err
 }
 

@@ -12,9 +12,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/google/go-github/v62/github"
-
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 )
 
@@ -114,7 +113,7 @@ var (
 )
 
 // envText is the App's credentials and the starter configuration. A level or token that is already set stays.
-func envText(p *plan, app *github.AppConfig, getenv func(string) string) string {
+func envText(p *plan, app github.Credentials, getenv func(string) string) string {
 	var text strings.Builder
 	set := func(name, value string) {
 		if strings.ContainsAny(value, special) {
@@ -125,14 +124,14 @@ func envText(p *plan, app *github.AppConfig, getenv func(string) string) string 
 	text.WriteString("# The GitHub App's credentials. Keep this file private, and out of version control.\n")
 	set(varGitHubURL, p.GitHubURL)
 	set(varPublicURL, p.PublicURL)
-	set(varAppID, strconv.FormatInt(app.GetID(), 10))
-	set(varPrivateKey, app.GetPEM())
-	if app.GetWebhookSecret() == "" {
+	set(varAppID, strconv.FormatInt(app.ID, 10))
+	set(varPrivateKey, app.PEM)
+	if app.WebhookSecret == "" {
 		text.WriteString("# GitHub made no webhook secret. Enter this one on the App's settings page.\n")
 	}
-	set(varWebhookSecret, cmp.Or(app.GetWebhookSecret(), rand.Text()))
-	set(varClientID, app.GetClientID())
-	set(varClientSecret, app.GetClientSecret())
+	set(varWebhookSecret, cmp.Or(app.WebhookSecret, rand.Text()))
+	set(varClientID, app.ClientID)
+	set(varClientSecret, app.ClientSecret)
 	if !isSet(getenv, varLevel) {
 		text.WriteString("\n# 0-2: a person decides everything. 3-5: a rule may approve, through a green scan. 6: no scan first.\n")
 		set(varLevel, "3")

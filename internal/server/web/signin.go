@@ -1,28 +1,25 @@
 package web
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/rand"
-	"errors"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
 	"time"
 
-	"github.com/google/go-github/v62/github"
 	"golang.org/x/oauth2"
 
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/reason"
 )
 
 const (
-	flowCookie    = "approvebot_signin"
-	flowLife      = 10 * time.Minute
-	githubTimeout = 15 * time.Second
+	flowCookie = "approvebot_signin"
+	flowLife   = 10 * time.Minute
 )
 
 // ownPage matches this site's pages and nothing that a browser could read as another host.
@@ -100,29 +97,11 @@ func (v *visit) returnFromGitHub() error {
 	if v.r.FormValue("code") == "" {
 		return refuse("it was cancelled or refused at GitHub. Start again here.")
 	}
-	login, err := v.identify(v.r.Context(), v.r.FormValue("code"), flow.Get("verifier"))
+	login, err := github.Identify(v.r.Context(), v.Settings.RESTURL, v.oauth(), v.r.FormValue("code"), flow.Get("verifier"))
 	if err != nil {
 		v.Log.Warn("sign-in with GitHub failed", "error", err)
 		return refuse("GitHub did not confirm who you are. Try again; if it goes on, have an owner check APPROVEBOT_CLIENT_SECRET.")
 	}
 	v.roles.forget(login)
 	return v.startSession(approval.Actor{Login: login}, flow.Get("next"))
-}
-
-// identify trades a code for the person's token, asks who they are, and drops the token.
-func (s *site) identify(ctx context.Context, code, verifier string) (string, error) {
-	client := &http.Client{Timeout: githubTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	token, err := s.oauth().Exchange(context.WithValue(ctx, oauth2.HTTPClient, client), code, oauth2.VerifierOption(verifier))
-	if err != nil {
-		return "", err
-	}
-	api := github.NewClient(client).WithAuthToken(token.AccessToken)
-	if api.BaseURL, err = url.Parse(s.Settings.RESTURL); err != nil {
-		return "", err
-	}
-	user, _, err := api.Users.Get(ctx, "")
-	if err == nil && user.GetLogin() == "" {
-		err = errors.New("the answer names no user")
-	}
-	return user.GetLogin(), err
 }
