@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -16,9 +17,12 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/browser"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
+	"github.com/approvebot/approvebot/store"
 )
 
 type tab struct {
@@ -146,10 +150,12 @@ func TestInTheBrowser(t *testing.T) {
 		b.press("checked")
 		late := s.raise(lodash("acme/late"))
 		s.owner().post("/approvals/"+ids[3], url.Values{"action": {"reject"}})
-		// The group's button is pressed just as the group grows.
-		b.eval(`refresh().then(() => document.querySelector("[name=group]").click())`)
+		b.eval(`refresh()`)
+		b.shows("#changed b", "Left out: 1 changed or decided, 1 new.")
+		b.shows("#selected", "3 selected")
+		b.eval(`refresh(true)`)
 		b.shows(".group .title", "lodash 4.0.0 to 5.0.0, 3 repositories")
-		b.shows(".new .title", "Bump lodash from 4.0.0 to 5.0.0")
+		b.shows("#row-"+late[0]+" .new", "new")
 		b.shows("#selected", "3 selected")
 		b.press(" twice" + kb.Enter)
 		if got := b.eval(`document.querySelector("#note").value`); got != "checked twice" {
@@ -159,6 +165,35 @@ func TestInTheBrowser(t *testing.T) {
 		b.shows("h1", "Approved 3")
 		s.wantState(desk.Approved, ids[:3]...)
 		s.wantState(desk.Pending, late...)
+	})
+
+	t.Run("a group's button leaves out a commit that came after the page was opened", func(t *testing.T) {
+		b, s, lodash, ids := start(t)
+		s.write(func(tx *store.Tx) error {
+			old, err := approval.Current(tx, ids[1])
+			return cmp.Or(err, approval.Move(tx, old, desk.Superseded, reason.Superseded, "It was rebased."))
+		})
+		rebased := s.raise(lodash("acme/b"), lodash("acme/late"))
+		b.eval(`refresh()`)
+		b.shows(".group .left-out", "Left out: 1 changed or decided, 2 new.")
+		b.follow("[name=group]")
+		b.shows("h1", "Approved 1")
+		s.wantState(desk.Pending, rebased...)
+	})
+
+	t.Run("one Approve is on screen for a selection", func(t *testing.T) {
+		b, s, _, ids := start(t)
+		const shown = `[...document.querySelectorAll("#approve, [name=group]")].filter(b => b.checkVisibility({visibilityProperty: true})).map(b => b.name)`
+		before := b.eval(shown)
+		b.click("[data-group]")
+		b.click(".group summary")
+		b.click("#tick-" + ids[1])
+		if after := b.eval(shown); before != "group" || after != "decision" {
+			t.Errorf("the buttons were %q, and are %q", before, after)
+		}
+		b.follow("#approve")
+		s.wantState(desk.Approved, ids[0])
+		s.wantState(desk.Pending, ids[1])
 	})
 
 	t.Run("the list refreshes by itself", func(t *testing.T) {

@@ -32,7 +32,7 @@ func (v *visit) decideMany() error {
 	form := v.r.PostForm
 	ids, decision := form["id"], approval.Decision(form.Get("decision"))
 	if form.Has("group") {
-		ids, decision = strings.Fields(form.Get("group")), approval.Approve
+		ids, decision = chosenOf(strings.Fields(form.Get("group")), ids), approval.Approve
 	}
 	if len(ids) == 0 {
 		return reason.InvalidRequest.Refuse("Nothing was decided: nothing is selected. Go back and tick at least one row.")
@@ -64,6 +64,14 @@ func (v *visit) decideMany() error {
 	}
 	page.Refresh = 0
 	return v.render(http.StatusOK, "results", page)
+}
+
+// chosenOf is the whole group, unless some of it is ticked.
+func chosenOf(group, ticked []string) []string {
+	if ticked = slices.DeleteFunc(ticked, func(id string) bool { return !slices.Contains(group, id) }); len(ticked) > 0 {
+		return ticked
+	}
+	return group
 }
 
 // results says nothing about a record that the viewer may neither decide nor see.

@@ -75,6 +75,15 @@ func TestAGroupApprovesOnlyWhatItShowed(t *testing.T) {
 	s.wantState(desk.Pending, left...)
 }
 
+func TestAGroupsButtonLeavesAnUntickedMemberAlone(t *testing.T) {
+	s := newStand(t)
+	shop := s.repo("acme/shop", heldPolicy)
+	ids := s.raise(s.bump(shop, "lodash", "4.0.0", "5.0.0"), s.bump(shop, "lodash", "4.0.0", "5.0.0"), s.bump(shop, "lodash", "4.0.0", "5.0.0"))
+	p := s.owner()
+	p.post("/decide", url.Values{"group": p.get("/").all(groupIDs), "id": ids[:2]}).has("Approved 2<")
+	s.wantState(desk.Pending, ids[2])
+}
+
 func TestBulkGivesAResultForEachID(t *testing.T) {
 	s := newStand(t)
 	shop := s.repo("acme/shop", heldPolicy)

@@ -3,23 +3,19 @@
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const ticks = (within) => all("input[name=id]", within);
+const ticks = (within) => all("input[name=id]:enabled", within);
 const selection = () => ticks().filter((tick) => tick.checked).map((tick) => tick.value);
 const coveredBy = (box) => ticks(box.closest(".group") ?? document);
 
 // Only a record's own box is ever sent. The boxes of groups and of the page merely mirror those.
 function showSelection() {
-  if (!one("#actions")) return;
   for (const box of all("#all, [data-group]")) {
     const covered = coveredBy(box);
-    box.checked = covered.every((tick) => tick.checked);
-    box.indeterminate = !box.checked && covered.some((tick) => tick.checked);
+    const some = covered.some((tick) => tick.checked);
+    box.checked = some && covered.every((tick) => tick.checked);
+    box.indeterminate = some && !box.checked;
   }
-  const count = selection().length;
-  one("#selected").textContent = count ? `${count} selected` : "Nothing selected";
-  one("#approve").disabled = one("#reject").disabled = !count;
-  one("#actions").classList.toggle("idle", !count);
-  one("#actions").hidden = !ticks().length;
+  one("#selected")?.replaceChildren(`${selection().length || "Nothing"} selected`);
 }
 
 document.addEventListener("change", ({ target }) => {
@@ -60,46 +56,75 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// What the server last sent for each region, since the page's own copy changes as it is used.
-const sent = new Map(all("[data-live]").map((region) => [region.id, region.innerHTML]));
-
-// offered names all that a button on the page could decide, in order.
-const offered = () => [...ticks().map((tick) => tick.value), ...all("form.decide").map((form) => form.getAttribute("action"))].join();
-
-// For a moment after the offer has changed, a click is more likely meant for what was there before.
-const STEADY_AFTER = 1000;
-let changedAt = -STEADY_AFTER;
-document.addEventListener("submit", (event) => {
-  if (event.submitter?.matches("[name=group], [name=action]") && performance.now() - changedAt < STEADY_AFTER) event.preventDefault();
-});
-
-function adopt(page) {
-  const chosen = new Set(selection());
-  const known = new Set(ticks().map((tick) => tick.value));
-  const unfolded = all("details[open]").map((details) => details.id);
-  const before = { offer: offered(), focus: document.activeElement.id, note: one("#note")?.value };
-  for (const region of all("[data-live]")) {
-    const next = page.getElementById(region.id);
-    if (next && next.innerHTML !== sent.get(region.id)) {
-      sent.set(region.id, next.innerHTML);
-      region.replaceChildren(...next.childNodes);
+// morph changes a node in place to match another, so that focus, folds, ticks and typed text stay.
+// An element marked data-own belongs to this script.
+function morph(shown, next) {
+  if (shown.nodeValue !== next.nodeValue) shown.nodeValue = next.nodeValue;
+  if (!next.attributes || next.hasAttribute("data-own")) return;
+  for (const name of shown.getAttributeNames()) if (name !== "open" && !next.hasAttribute(name)) shown.removeAttribute(name);
+  for (const { name, value } of next.attributes) if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+  const key = (node) => node.getAttribute?.("id") ?? node.nodeName;
+  const rest = [...shown.childNodes];
+  for (const child of [...next.childNodes]) {
+    const at = rest.findIndex((node) => key(node) === key(child));
+    if (at < 0 || (at > 0 && key(child) === child.nodeName)) {
+      shown.insertBefore(child, rest[0] ?? null);
+    } else {
+      rest.splice(0, at).forEach((node) => node.remove());
+      morph(rest.shift(), child);
     }
   }
-  for (const details of all("details")) details.open = unfolded.includes(details.id);
-  for (const tick of ticks()) {
-    tick.checked = chosen.has(tick.value);
-    if (known.has(tick.value)) continue;
-    tick.closest(".row").classList.add("new");
-    tick.closest("details")?.setAttribute("open", "");
-  }
-  if (one("#note")) one("#note").value = before.note ?? "";
-  const changed = offered() !== before.offer;
-  if (changed) changedAt = performance.now();
-  const focused = document.getElementById(before.focus);
-  if (!(changed && focused?.matches("button"))) focused?.focus({ preventScroll: true });
+  rest.forEach((node) => node.remove());
+}
+
+// An offer is something that a button on the page can decide.
+const offers = (within) => new Map(all("[data-offer]", within).map((element) => [element.dataset.offer, element]));
+const without = (these, those) => [...these].filter(([key]) => !those.has(key)).map(([, element]) => element);
+
+function leftOut(gone, come) {
+  const parts = [gone.length && `${gone.length} changed or decided`, come.length && `${come.length} new`].filter(Boolean);
+  return parts.length ? `Left out: ${parts.join(", ")}.` : "";
+}
+
+// update never adds to what the buttons decide, and moves no row, until the person takes the changes in.
+function update(page, takeIn) {
+  const shown = offers(document);
+  const next = offers(page);
+  const gone = without(shown, next);
+  const come = without(next, shown);
+  const hold = !takeIn && shown.size > 0 && (come.length > 0 || gone.some((offer) => offer.matches(".row")));
   document.title = page.title;
-  document.body.dataset.refresh = page.body.dataset.refresh;
+  for (const group of all(".group")) {
+    const inGroup = (row) => row.closest(".group")?.dataset.bump === group.dataset.bump;
+    one(".left-out", group).textContent = hold ? leftOut(gone.filter(inGroup), come.filter(inGroup)) : "";
+  }
+  if (hold) {
+    for (const part of all("#nav, #pauses")) morph(part, page.getElementById(part.id));
+    for (const [key, offer] of shown) if (next.has(key) && offer.matches(".row")) morph(offer, next.get(key));
+    gone.forEach(withdraw);
+    one("#changed .left-out")?.replaceChildren(leftOut(gone, come));
+  } else {
+    const chosen = selection();
+    morph(document.body, page.body);
+    ticks().forEach((tick) => (tick.checked = chosen.includes(tick.value)));
+    if (takeIn) without(offers(document), shown).forEach(markNew);
+  }
+  one("#changed")?.toggleAttribute("hidden", !hold);
   showSelection();
+}
+
+function withdraw(offer) {
+  offer.classList.add("gone");
+  for (const control of all("[type=checkbox], button", offer)) Object.assign(control, { checked: false, disabled: true });
+  const button = offer.closest(".group")?.querySelector("[name=group]");
+  if (!button) return;
+  const ids = button.value.split(" ").filter((id) => id !== one("[name=id]", offer).value);
+  Object.assign(button, { value: ids.join(" "), textContent: `Approve ${ids.length}`, disabled: !ids.length });
+}
+
+function markNew(offer) {
+  one(".new", offer)?.removeAttribute("hidden");
+  offer.closest("details")?.setAttribute("open", "");
 }
 
 let timer;
@@ -109,24 +134,21 @@ function schedule() {
   if (seconds) timer = setTimeout(refresh, seconds * 1000);
 }
 
-async function refresh() {
-  // A link or a fold that has the keyboard's focus, and no id to find it by, would lose it.
-  const busy = document.activeElement.matches("[data-live] :focus-visible:not([id])");
-  if (Number(document.body.dataset.refresh) && !document.hidden && !busy) {
-    try {
-      const address = new URL(location.href);
-      if (selection().length) address.searchParams.set("keep", selection().join(" "));
-      const response = await fetch(address);
-      if (response.ok) adopt(new DOMParser().parseFromString(await response.text(), "text/html"));
-      one("#stale").hidden = response.ok;
-    } catch {
-      one("#stale").hidden = false;
-    }
+async function refresh(takeIn) {
+  if (Number(document.body.dataset.refresh) && !document.hidden) {
+    // Rows that newer ones have pushed to the next page still count as shown.
+    const keep = takeIn ? selection() : all("input[name=id]").map((tick) => tick.value);
+    const address = new URL(location.href);
+    if (keep.length) address.searchParams.set("keep", keep.join(" "));
+    const html = await fetch(address, { signal: AbortSignal.timeout(30000) }).then((answer) => answer.ok && answer.text()).catch(() => false);
+    if (html) update(new DOMParser().parseFromString(html, "text/html"), takeIn);
+    one("#stale").hidden = Boolean(html);
   }
   schedule();
 }
 
-document.addEventListener("visibilitychange", refresh);
+document.addEventListener("click", ({ target }) => target.matches("#take-in") && refresh(true));
+document.addEventListener("visibilitychange", () => refresh());
 addEventListener("pageshow", showSelection);
 document.documentElement.classList.add("scripted");
 showSelection();
