@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/diff"
+	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/github"
-	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -21,11 +23,18 @@ import (
 
 // Config sets up the work.
 type Config struct {
-	*service.Services
-	// OnMerge counts for the metrics.
-	OnMerge func(desk.Lane)
+	Settings config.Settings
+	DB       *store.DB
+	Limiter  *ratelimit.Limiter
+	GitHub   *github.Client
+	Inbox    *approval.Inbox
+	Policies *lookup.Finder
+	Log      *slog.Logger
+	// OnVerdict and OnMerge count for the metrics.
+	OnVerdict func(desk.Lane)
+	OnMerge   func(desk.Lane)
 	// SweepPlans looks for missed plans in a repository whose policy has them.
-	SweepPlans func(context.Context, *service.Services, stored.Repo) error
+	SweepPlans func(context.Context, stored.Repo) error
 }
 
 type engine struct {
@@ -34,8 +43,8 @@ type engine struct {
 }
 
 // Handlers returns the handler of each kind of task that this package runs.
-func Handlers(config Config) map[string]store.Handler {
-	e := &engine{Config: config}
+func Handlers(c Config) map[string]store.Handler {
+	e := &engine{Config: c}
 	return map[string]store.Handler{
 		stored.TaskPull:          e.runPull,
 		stored.TaskCheck:         e.runCheck,

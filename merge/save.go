@@ -65,9 +65,9 @@ func (p *pass) detailsURL() string {
 		record = p.hold
 	}
 	if record != nil {
-		return p.DetailsURL("/approvals/" + record.ID)
+		return p.Settings.Link("/approvals/" + record.ID)
 	}
-	return p.DetailsURL(pullPath(p.repo.Name, p.pull.Number))
+	return p.Settings.Link(pullPath(p.repo.Name, p.pull.Number))
 }
 
 func (p *pass) summarize(s step) {

@@ -69,7 +69,7 @@ func (s *survey) run(ctx context.Context, repos []*stored.Repo) error {
 func (s *survey) sweepPlans(ctx context.Context) error {
 	for _, repo := range s.withPlans {
 		s.cost++
-		err := s.SweepPlans(ctx, s.Services, repo)
+		err := s.SweepPlans(ctx, repo)
 		if _, limited := github.WaitUntil(err); limited || ctx.Err() != nil {
 			return err
 		}

@@ -298,3 +298,11 @@ func (r *reader) server() *Server {
 	}
 	return server
 }
+
+// Link is the address of a page of the web inbox. It is empty without a public address.
+func (s Settings) Link(path string) string {
+	if s.PublicURL == "" {
+		return ""
+	}
+	return s.PublicURL + path
+}

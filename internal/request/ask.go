@@ -69,12 +69,12 @@ func (a *api) record(ctx context.Context, in *asked, c *ruling.Case) (protocol.A
 	if err != nil {
 		return protocol.Answer{}, err
 	}
-	c.Count(a.Services)
+	c.Count(a.Config)
 	switch {
 	case record != nil && c.Lane() != desk.Deny:
 		return describe(record), nil
 	case c.Unscanned():
-		a.later(func() { c.ScanAfterwards(context.WithoutCancel(ctx), a.Services) })
+		a.later(func() { c.ScanAfterwards(context.WithoutCancel(ctx), a.Config) })
 	}
 	return verdictAlone(c.Draft.Verdict), nil
 }

@@ -13,16 +13,18 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/cli/client"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/protocol"
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/request/toolcall"
 	"github.com/approvebot/approvebot/internal/server/route"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
@@ -35,8 +37,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// alone makes services with a real database, one repository and no GitHub.
-func alone(t testing.TB, level int) *service.Services {
+// alone has a real database, one repository and no GitHub.
+func alone(t testing.TB, level int) *ruling.Config {
 	db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "approvebot.db")))
 	t.Cleanup(func() { db.Close() })
 	server := must(config.ParseServer(fmt.Appendf(nil,
@@ -50,7 +52,8 @@ func alone(t testing.TB, level int) *service.Services {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	return service.New(config.Settings{Level: level, Server: server}, db, slog.New(slog.DiscardHandler))
+	settings := config.Settings{Level: level, Server: server}
+	return &ruling.Config{Settings: settings, DB: db, Policies: lookup.NewFinder(settings), Log: slog.New(slog.DiscardHandler), OnVerdict: func(desk.Lane) {}}
 }
 
 func runner(t testing.TB, routes []route.Route) func(command string) protocol.Answer {
@@ -67,7 +70,7 @@ func runner(t testing.TB, routes []route.Route) func(command string) protocol.An
 	}
 }
 
-func auditOf(t testing.TB, s *service.Services, action string) (rows []string) {
+func auditOf(t testing.TB, s *ruling.Config, action string) (rows []string) {
 	if err := store.EachAudit(s.DB.Reader(t.Context()), store.AuditFilter{Action: action}, func(row store.AuditRow) error {
 		rows = append(rows, string(row.Data))
 		return nil
@@ -111,7 +114,7 @@ func TestLevelSixApprovesWithoutTheScannerAndScansAfterwards(t *testing.T) {
 	}
 }
 
-func owedScans(t *testing.T, s *service.Services) (tasks []store.Task) {
+func owedScans(t *testing.T, s *ruling.Config) (tasks []store.Task) {
 	if err := s.DB.Reader(t.Context()).Each(`SELECT key, payload FROM tasks WHERE key LIKE $1`, func(rows *sql.Rows) error {
 		var task store.Task
 		err := rows.Scan(&task.Key, &task.Payload)
@@ -148,7 +151,7 @@ func TestAScanThatNeverRanRaisesOneAlert(t *testing.T) {
 }
 
 func TestABrokenScannerNeverApproves(t *testing.T) {
-	a := &api{Services: alone(t, 3), scan: func(toolcall.Call, json.RawMessage, []string) desk.Scan { panic("broken") }}
+	a := &api{Config: alone(t, 3), scan: func(toolcall.Call, json.RawMessage, []string) desk.Scan { panic("broken") }}
 	if answer := runner(t, a.routes())("make"); answer.Next != protocol.Wait || answer.Reason != reason.ScannerFailed {
 		t.Errorf("got %+v", answer)
 	}
@@ -156,7 +159,7 @@ func TestABrokenScannerNeverApproves(t *testing.T) {
 
 // BenchmarkAutoApproval includes loopback HTTP, the audit's commit, and the scans that run behind it.
 func BenchmarkAutoApproval(b *testing.B) {
-	ask := runner(b, Routes(alone(b, 6)))
+	ask := runner(b, Routes(alone(b, 6), new(errgroup.Group)))
 	var took []time.Duration
 	for b.Loop() {
 		start := time.Now()

@@ -91,7 +91,7 @@ func (a *api) claim(ctx context.Context, who caller, claim protocol.Claim) (prot
 
 // spend begins one use of the caller's record, if the request would be put to a person on the same terms today.
 func (a *api) spend(ctx context.Context, who caller, in *asked, subject string, within time.Duration) (protocol.Answer, error) {
-	passed, err := ruling.CheckApprovers(ratelimit.WithPriority(ctx, ratelimit.Click), a.Services, subject)
+	passed, err := ruling.CheckApprovers(ratelimit.WithPriority(ctx, ratelimit.Click), a.Config, subject)
 	if err != nil {
 		return protocol.Answer{}, err
 	}

@@ -8,15 +8,17 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/protocol"
+	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/request/toolcall"
 	"github.com/approvebot/approvebot/internal/server/httpjson"
 	"github.com/approvebot/approvebot/internal/server/route"
-	"github.com/approvebot/approvebot/internal/service"
 )
 
 const (
@@ -26,18 +28,19 @@ const (
 )
 
 type api struct {
-	*service.Services
+	*ruling.Config
 	scan func(toolcall.Call, json.RawMessage, []string) desk.Scan
 	// later runs work off the path. It is no task, since what it scans may hold a secret and so cannot be stored.
 	later func(work func())
 }
 
 // Routes returns the agents' routes. Each takes an agent's token or the owner token.
-func Routes(s *service.Services) []route.Route {
+// afterwards runs the scans that outlast their request.
+func Routes(s *ruling.Config, afterwards *errgroup.Group) []route.Route {
 	running := make(chan struct{}, maxLateScans)
 	later := func(work func()) {
 		running <- struct{}{}
-		s.Afterwards.Go(func() error {
+		afterwards.Go(func() error {
 			defer func() { <-running }()
 			work()
 			return nil

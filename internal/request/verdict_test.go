@@ -126,7 +126,7 @@ func TestSecretsAreNeverKeptOrShown(t *testing.T) {
 func TestAnAgentSeesOnlyItsOwnAndNeverDecides(t *testing.T) {
 	w := start(t, 0)
 	id := w.pending(bash("make"))
-	for _, r := range request.Routes(w.Server.Services) {
+	for _, r := range request.Routes(w.Server.Requests, nil) {
 		for _, token := range []string{"", "stranger", config.HashToken("builder")} {
 			w.refuses(w.call(token, r.Method, r.Path, id, bash("make")), http.StatusUnauthorized, reason.Unauthorized)
 		}
@@ -151,7 +151,7 @@ func TestTheDescriptionHasEveryRouteAndField(t *testing.T) {
 		t.Fatal(err)
 	}
 	var served, described []string
-	for _, r := range request.Routes(nil) {
+	for _, r := range request.Routes(nil, nil) {
 		served = append(served, r.Method+" "+r.Path)
 	}
 	for path, item := range spec.Paths.Map() {

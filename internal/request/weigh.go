@@ -112,7 +112,7 @@ func (a *api) decideIn(ctx context.Context, name string, draft stored.Approval, 
 		return nil, err
 	}
 	if in.Number != 0 {
-		return c, plans.Bind(ratelimit.WithPriority(ctx, ratelimit.Click), a.Services, c, in.Number)
+		return c, plans.Bind(ratelimit.WithPriority(ctx, ratelimit.Click), a.Config, c, in.Number)
 	}
 	c.Decide()
 	return c, nil

@@ -59,3 +59,10 @@ func (s *Server) saveBudgets(ctx context.Context) {
 		s.Log.Warn("cannot save the rate-limit budgets", "error", err)
 	}
 }
+
+// ledger keeps the rate limiter's state in the database, where replicas share it.
+type ledger struct{ db *store.DB }
+
+func (l ledger) Update(ctx context.Context, installation int64, change func([]byte) ([]byte, error)) error {
+	return l.db.UpdateBudget(ctx, installation, change)
+}

@@ -31,7 +31,11 @@ func (s *Server) Routes() []route.Route {
 		{Method: http.MethodGet, Path: "/healthz", Public: "It says only that the process runs.", Handler: http.HandlerFunc(healthy)},
 		{Method: http.MethodGet, Path: "/readyz", Public: "It says only whether the database can be written.", Handler: http.HandlerFunc(s.ready)},
 		{Method: http.MethodGet, Path: "/metrics", Public: "It holds counts, and no names.", Handler: s.metrics.Handler()},
-	}, api.Routes(s.Services), request.Routes(s.Services), web.Routes(s.Services))
+	},
+		api.Routes(&api.Config{Settings: s.Settings, DB: s.DB, Inbox: s.Inbox, Policies: s.Policies, Log: s.Log}),
+		request.Routes(s.Requests, &s.afterwards),
+		web.Routes(&web.Config{Settings: s.Settings, DB: s.DB, GitHub: s.GitHub, Limiter: s.Limiter, Inbox: s.Inbox, Policies: s.Policies, Log: s.Log}),
+	)
 }
 
 func healthy(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }

@@ -13,9 +13,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
+	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/server/metrics"
-	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -23,7 +27,17 @@ const drainTimeout = 10 * time.Second
 
 // Server is approvebot with its database open.
 type Server struct {
-	*service.Services
+	Settings config.Settings
+	DB       *store.DB
+	Limiter  *ratelimit.Limiter
+	GitHub   *github.Client
+	Inbox    *approval.Inbox
+	Policies *lookup.Finder
+	Requests *ruling.Config
+	Log      *slog.Logger
+
+	// afterwards runs work that outlasts its request. A stopping server waits for it.
+	afterwards   errgroup.Group
 	metrics      *metrics.Metrics
 	stopping     atomic.Bool
 	savedBudgets string
@@ -35,9 +49,14 @@ func Open(ctx context.Context, settings config.Settings, log *slog.Logger) (*Ser
 	if err != nil {
 		return nil, fmt.Errorf("APPROVEBOT_DATABASE: %w", err)
 	}
-	services := service.New(settings, db, log)
-	s := &Server{Services: services, metrics: metrics.New(services)}
-	services.OnVerdict = s.metrics.Verdict
+	limits := ratelimit.Config{WritesPerMinute: settings.WritesPerMinute, ContentPerHour: settings.ContentPerHour}
+	if db.Shared() {
+		limits.Ledger = ledger{db}
+	}
+	s := &Server{Settings: settings, DB: db, Limiter: ratelimit.New(limits), Policies: lookup.NewFinder(settings), Log: log}
+	s.GitHub, s.metrics = github.New(settings, s.Limiter), metrics.New(db, s.Limiter)
+	s.Inbox = &approval.Inbox{DB: db, Directory: s.GitHub, Server: settings.Server}
+	s.Requests = &ruling.Config{Settings: settings, DB: db, GitHub: s.GitHub, Inbox: s.Inbox, Policies: s.Policies, Log: log, OnVerdict: s.metrics.Verdict}
 	if err := errors.Join(s.restoreBudgets(ctx), db.Write(ctx, wakeAtStart)); err != nil {
 		return nil, errors.Join(fmt.Errorf("APPROVEBOT_DATABASE: %w", err), db.Close())
 	}
@@ -73,7 +92,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	})
 	group.Go(func() error { return s.DB.Work(ctx, s.Log, s.handler()) })
 	group.Go(func() error { s.keepBudgets(ctx); return nil })
-	err := errors.Join(group.Wait(), s.Afterwards.Wait())
+	err := errors.Join(group.Wait(), s.afterwards.Wait())
 	s.saveBudgets(context.WithoutCancel(ctx))
 	return errors.Join(err, s.DB.Close())
 }

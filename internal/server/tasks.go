@@ -30,14 +30,18 @@ func wakeAtStart(tx *store.Tx) error {
 
 // handler picks the handler for a task's kind. A rate limit is a wait, not a failure.
 func (s *Server) handler() store.Handler {
-	handlers := merge.Handlers(merge.Config{Services: s.Services, OnMerge: s.metrics.Merge, SweepPlans: plans.Sweep})
+	handlers := merge.Handlers(merge.Config{
+		Settings: s.Settings, DB: s.DB, Limiter: s.Limiter, GitHub: s.GitHub, Inbox: s.Inbox, Policies: s.Policies, Log: s.Log,
+		OnVerdict: s.metrics.Verdict, OnMerge: s.metrics.Merge,
+		SweepPlans: func(ctx context.Context, repo stored.Repo) error { return plans.Sweep(ctx, s.Requests, repo) },
+	})
 	handlers[stored.TaskExpire] = s.Inbox.Expire
 	handlers[stored.TaskPrune] = s.prune
-	handlers[stored.TaskNotify] = notify.Handler(s.Services)
-	handlers[stored.TaskRedeliver] = redeliver.Handler(s.Services)
-	handlers[stored.TaskPlan] = plans.Handler(s.Services)
-	handlers[stored.TaskDeploy] = deploys.Handler(s.Services)
-	handlers[state.TaskLostScan] = ruling.LostScanHandler(s.Services)
+	handlers[stored.TaskNotify] = notify.Handler(notify.Config{Settings: s.Settings, DB: s.DB, Log: s.Log})
+	handlers[stored.TaskRedeliver] = redeliver.Handler(&redeliver.Config{DB: s.DB, GitHub: s.GitHub, Log: s.Log, Interval: s.Settings.SweepInterval})
+	handlers[stored.TaskPlan] = plans.Handler(s.Requests)
+	handlers[stored.TaskDeploy] = deploys.Handler(s.Requests)
+	handlers[state.TaskLostScan] = ruling.LostScanHandler(s.Requests)
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
 		kind := stored.TaskKind(task.Key)
 		handle := handlers[kind]

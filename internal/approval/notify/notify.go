@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"strconv"
@@ -19,7 +20,6 @@ import (
 	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
@@ -34,14 +34,21 @@ const (
 	drainLimit = 4 << 10
 )
 
+// Config is what sending needs.
+type Config struct {
+	Settings config.Settings
+	DB       *store.DB
+	Log      *slog.Logger
+}
+
 type notifier struct {
-	*service.Services
+	Config
 	http *http.Client
 }
 
 // Handler runs stored.TaskNotify. Delivery is at least once.
-func Handler(s *service.Services) store.Handler {
-	return notifier{s, &http.Client{
+func Handler(c Config) store.Handler {
+	return notifier{c, &http.Client{
 		Timeout: attemptTimeout,
 		// Only the configured address may get the message.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -124,7 +131,7 @@ func (n notifier) detailsURL(note hooks.Notification) string {
 	if note.Event.Approval == "" {
 		return ""
 	}
-	return n.DetailsURL("/approvals/" + note.Event.Approval)
+	return n.Settings.Link("/approvals/" + note.Event.Approval)
 }
 
 func describe(err error) string {

@@ -17,7 +17,6 @@ import (
 
 	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/config"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
@@ -28,7 +27,7 @@ const secretPath = "/services/the-secret-part"
 // rig is a handler with one target, "team", in front of a receiver.
 type rig struct {
 	*testing.T
-	services *service.Services
+	config   Config
 	receiver *httptest.Server
 	log      bytes.Buffer
 }
@@ -41,7 +40,7 @@ func newRig(t *testing.T, kind string, receive http.HandlerFunc) *rig {
 	r := &rig{T: t, receiver: httptest.NewServer(receive)}
 	t.Cleanup(func() { r.receiver.Close(); db.Close() })
 	server := &config.Server{Targets: []config.Target{{Name: "team", Type: kind, URL: r.receiver.URL + secretPath, Secret: "shared"}}}
-	r.services = &service.Services{Settings: config.Settings{Server: server}, DB: db, Log: slog.New(slog.NewTextHandler(&r.log, nil))}
+	r.config = Config{Settings: config.Settings{Server: server}, DB: db, Log: slog.New(slog.NewTextHandler(&r.log, nil))}
 	return r
 }
 
@@ -49,7 +48,7 @@ func newRig(t *testing.T, kind string, receive http.HandlerFunc) *rig {
 func (r *rig) attempt(note hooks.Notification) (wait time.Duration, actions []string) {
 	r.Helper()
 	encoded, _ := json.Marshal(note)
-	again, err := Handler(r.services)(r.Context(), store.Task{Payload: string(encoded)})
+	again, err := Handler(r.config)(r.Context(), store.Task{Payload: string(encoded)})
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -57,7 +56,7 @@ func (r *rig) attempt(note hooks.Notification) (wait time.Duration, actions []st
 		wait = time.Until(again.At)
 	}
 	written := again.Why + r.log.String()
-	if err := store.EachAudit(r.services.DB.Reader(r.Context()), store.AuditFilter{}, func(row store.AuditRow) error {
+	if err := store.EachAudit(r.config.DB.Reader(r.Context()), store.AuditFilter{}, func(row store.AuditRow) error {
 		actions, written = append(actions, row.Action), written+string(row.Data)
 		return nil
 	}); err != nil {

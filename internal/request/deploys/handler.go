@@ -11,7 +11,6 @@ import (
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/ruling"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
@@ -27,13 +26,13 @@ const (
 
 // job is one run of a deployment's task.
 type job struct {
-	*service.Services
+	*ruling.Config
 	repo stored.Repo
 	d    *state.Deployment
 }
 
 // Handler runs stored.TaskDeploy.
-func Handler(s *service.Services) store.Handler {
+func Handler(s *ruling.Config) store.Handler {
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
 		repoID, _, err := stored.ParseRepoTask(task.Key)
 		if err != nil {
@@ -72,7 +71,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 	}
 	passed := ""
 	if !c.Stopped() {
-		if passed, err = ruling.CheckApprovers(ctx, j.Services, j.d.Subject); err != nil {
+		if passed, err = ruling.CheckApprovers(ctx, j.Config, j.d.Subject); err != nil {
 			return store.Again{}, err
 		}
 	}
@@ -83,7 +82,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 	}); err != nil {
 		return store.Again{}, err
 	}
-	c.Count(j.Services)
+	c.Count(j.Config)
 	switch {
 	case c.Stopped():
 		return approval.AfterPause(), nil
@@ -180,7 +179,7 @@ func (j *job) intend(tx *store.Tx, c *ruling.Case, latest *stored.Approval, pass
 	}
 	if audited && c.Unscanned() {
 		// The event was scanned at intake, so its alert need not wait, and no crash can lose it.
-		if err := c.Object(tx, j.Services, j.d.Findings); err != nil {
+		if err := c.Object(tx, j.Config, j.d.Findings); err != nil {
 			return nil, err
 		}
 	}

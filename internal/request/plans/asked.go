@@ -11,7 +11,6 @@ import (
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/ruling"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
@@ -31,7 +30,7 @@ func (i *issue) boundBy(digest string) bool {
 }
 
 // Bind ties a plan-approval to an issue as it reads on GitHub now, and decides it.
-func Bind(ctx context.Context, s *service.Services, c *ruling.Case, number int) error {
+func Bind(ctx context.Context, s *ruling.Config, c *ruling.Case, number int) error {
 	d := &c.Draft
 	// A caller that may not act here learns nothing of the issue, and cannot have it labelled.
 	unpaused := d.Request
@@ -129,7 +128,7 @@ func (j *job) showAsked(ctx context.Context, i *issue, plan *state.AskedPlan) (s
 		// A finished plan keeps its label.
 		return store.Again{}, j.noteBare(ctx, plan, i.shows(j.under.Policy.Plans, ""))
 	}
-	passed, err := ruling.CheckApprovers(ctx, j.Services, plan.Subject)
+	passed, err := ruling.CheckApprovers(ctx, j.Config, plan.Subject)
 	if err != nil {
 		return store.Again{}, err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
-	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
@@ -44,7 +44,7 @@ func variablesOf(repo stored.Repo) variables {
 }
 
 // readIssue returns nil for an issue that was deleted or moved.
-func readIssue(ctx context.Context, s *service.Services, repo stored.Repo, number int) (*issue, error) {
+func readIssue(ctx context.Context, s *ruling.Config, repo stored.Repo, number int) (*issue, error) {
 	const query = `query Plan($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) { issue(number: $number) { ...Plan } } }` + issueFields
 	v := variablesOf(repo)
 	v.Number = number

@@ -15,7 +15,6 @@ import (
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/ruling"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
@@ -24,7 +23,7 @@ import (
 
 // job is one run of an issue's task.
 type job struct {
-	*service.Services
+	*ruling.Config
 	repo   stored.Repo
 	under  lookup.Governing
 	number int
@@ -43,7 +42,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 			return store.Again{}, err
 		}
 	}
-	i, err := readIssue(ctx, j.Services, j.repo, j.number)
+	i, err := readIssue(ctx, j.Config, j.repo, j.number)
 	if err == nil && asked != nil {
 		err = j.settleAsked(ctx, i)
 	}
@@ -156,7 +155,7 @@ func (j *job) draft(i *issue) stored.Approval {
 
 // record stores the verdict, fires the hooks, and returns the label that the plan has earned.
 func (j *job) record(ctx context.Context, c *ruling.Case) (result string, err error) {
-	passed, err := ruling.CheckApprovers(ctx, j.Services, j.subject())
+	passed, err := ruling.CheckApprovers(ctx, j.Config, j.subject())
 	if err != nil {
 		return "", err
 	}
@@ -185,8 +184,8 @@ func (j *job) record(ctx context.Context, c *ruling.Case) (result string, err er
 	if err != nil {
 		return "", err
 	}
-	c.Count(j.Services)
-	c.ScanAfterwards(context.WithoutCancel(ctx), j.Services)
+	c.Count(j.Config)
+	c.ScanAfterwards(context.WithoutCancel(ctx), j.Config)
 	return result, nil
 }
 

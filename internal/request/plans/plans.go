@@ -15,7 +15,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
@@ -75,7 +75,7 @@ func working(under lookup.Governing) bool { return under.Broken == "" && under.E
 func enabled(under lookup.Governing) bool { return working(under) && under.Policy.Plans.Label != "" }
 
 // Handler runs stored.TaskPlan. A task is named by an issue's number, or by the subject of a plan that names no issue.
-func Handler(s *service.Services) store.Handler {
+func Handler(s *ruling.Config) store.Handler {
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
 		repoID, name, err := stored.ParseRepoTask(task.Key)
 		if err != nil {
@@ -100,7 +100,7 @@ func Handler(s *service.Services) store.Handler {
 	}
 }
 
-func announceAsked(ctx context.Context, s *service.Services, repo *stored.Repo, subject string) error {
+func announceAsked(ctx context.Context, s *ruling.Config, repo *stored.Repo, subject string) error {
 	q := s.DB.Reader(ctx)
 	a, err := state.LatestApproval(q, subject)
 	if err != nil || a == nil {

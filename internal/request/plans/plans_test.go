@@ -186,7 +186,7 @@ func TestTheSweepMakesUpForMissedWebhooks(t *testing.T) {
 	repo, err := state.RepoByID(w.Read(), w.shop.ID)
 	w.Must(err)
 	w.GitHub.ResetRequests()
-	w.Must(plans.Sweep(t.Context(), w.Server.Services, *repo))
+	w.Must(plans.Sweep(t.Context(), w.Server.Requests, *repo))
 	if w.Idle(); len(w.GitHub.Requests()) != 1 {
 		t.Errorf("a quiet sweep made these calls: %v", w.GitHub.Requests())
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
-	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
@@ -18,7 +18,7 @@ import (
 const maxPages = 10
 
 // Sweep makes up for missed webhooks. It costs one query for each 100 open plans, and wakes only those that differ.
-func Sweep(ctx context.Context, s *service.Services, repo stored.Repo) error {
+func Sweep(ctx context.Context, s *ruling.Config, repo stored.Repo) error {
 	q := s.DB.Reader(ctx)
 	under, err := s.Policies.Stored(q, repo.Name, &repo)
 	if err != nil || !working(under) {
@@ -63,7 +63,7 @@ func Sweep(ctx context.Context, s *service.Services, repo stored.Repo) error {
 }
 
 // listPlans lists the open issues that have the plan's label or a result's.
-func listPlans(ctx context.Context, s *service.Services, repo stored.Repo, under lookup.Governing) (all []*issue, err error) {
+func listPlans(ctx context.Context, s *ruling.Config, repo stored.Repo, under lookup.Governing) (all []*issue, err error) {
 	const query = `query Plans($owner: String!, $name: String!, $labels: [String!], $after: String) { repository(owner: $owner, name: $name) { ` +
 		`issues(first: 100, after: $after, states: [OPEN], labels: $labels, orderBy: {field: UPDATED_AT, direction: DESC}) { ` +
 		`pageInfo { hasNextPage endCursor } nodes { ...Plan } } } }` + issueFields

@@ -11,7 +11,6 @@ import (
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
@@ -33,7 +32,7 @@ func (c *Case) alert(code reason.Code, text string) alert {
 	return alert{e, e.Involved, c.Draft.Requester, c.Draft.Digest}
 }
 
-func (a alert) raise(tx *store.Tx, s *service.Services, under config.Effective) error {
+func (a alert) raise(tx *store.Tx, s *Config, under config.Effective) error {
 	e := a.Event
 	e.Involved = a.Involved
 	s.Log.Warn("the scan did not clear a request that was already approved",
@@ -67,7 +66,7 @@ func (c *Case) OweScan(tx *store.Tx) error {
 }
 
 // ScanAfterwards does the scan that is owed, if one is, and raises an alert on a finding.
-func (c *Case) ScanAfterwards(ctx context.Context, s *service.Services) {
+func (c *Case) ScanAfterwards(ctx context.Context, s *Config) {
 	if c.owed == "" {
 		return
 	}
@@ -84,7 +83,7 @@ func (c *Case) ScanAfterwards(ctx context.Context, s *service.Services) {
 }
 
 // Object raises an alert if the scan of an approved request has findings.
-func (c *Case) Object(tx *store.Tx, s *service.Services, findings []desk.Finding) error {
+func (c *Case) Object(tx *store.Tx, s *Config, findings []desk.Finding) error {
 	if len(findings) == 0 {
 		return nil
 	}
@@ -92,7 +91,7 @@ func (c *Case) Object(tx *store.Tx, s *service.Services, findings []desk.Finding
 }
 
 // LostScanHandler runs state.TaskLostScan.
-func LostScanHandler(s *service.Services) store.Handler {
+func LostScanHandler(s *Config) store.Handler {
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
 		var lost alert
 		if err := json.Unmarshal([]byte(task.Payload), &lost); err != nil {

@@ -5,19 +5,33 @@ package ruling
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/approval/hooks"
+	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
+
+// Config is what the requests of every kind need.
+type Config struct {
+	Settings config.Settings
+	DB       *store.DB
+	GitHub   *github.Client
+	Inbox    *approval.Inbox
+	Policies *lookup.Finder
+	Log      *slog.Logger
+	// OnVerdict counts a verdict for the metrics.
+	OnVerdict func(desk.Lane)
+}
 
 // Case is a request on its way through the desk.
 type Case struct {
@@ -140,7 +154,7 @@ func (c *Case) Record(tx *store.Tx) (a *stored.Approval, fresh bool, err error) 
 }
 
 // Count adds the verdict to the metrics if Record audited it. Call it once that is committed.
-func (c *Case) Count(s *service.Services) {
+func (c *Case) Count(s *Config) {
 	if c.audited {
 		s.OnVerdict(c.Lane())
 	}
@@ -198,7 +212,7 @@ func (c *Case) AnnouncePlan(tx *store.Tx, standing *stored.Approval) error {
 
 // CheckApprovers asks GitHub about the approvers of a subject's approved record, and revokes it if
 // one has lost the role. It returns the id of a record that passed, which alone may be acted on.
-func CheckApprovers(ctx context.Context, s *service.Services, subject string) (passed string, err error) {
+func CheckApprovers(ctx context.Context, s *Config, subject string) (passed string, err error) {
 	a, err := state.LatestApproval(s.DB.Reader(ctx), subject)
 	if err != nil || a == nil || a.State != desk.Approved {
 		return "", err

@@ -5,6 +5,7 @@ package api
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,18 +15,29 @@ import (
 
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/cli/client"
+	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/httpjson"
 	"github.com/approvebot/approvebot/internal/server/route"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/store"
 )
 
 // maxBody leaves room for the largest policy after JSON has escaped it.
 const maxBody = 2 << 20
 
+// Config is what the API needs.
+type Config struct {
+	Settings config.Settings
+	DB       *store.DB
+	Inbox    *approval.Inbox
+	Policies *lookup.Finder
+	Log      *slog.Logger
+}
+
 type api struct {
-	*service.Services
+	*Config
 	// guesses keeps wrong tokens from flooding the log.
 	guesses *rate.Sometimes
 }
@@ -34,7 +46,7 @@ type api struct {
 type handler func(http.ResponseWriter, *http.Request) error
 
 // Routes lists the operator's routes. docs/openapi.yaml describes them.
-func Routes(s *service.Services) []route.Route {
+func Routes(s *Config) []route.Route {
 	a := api{s, &rate.Sometimes{Interval: time.Minute}}
 	get := func(path string, h handler) route.Route {
 		return route.Route{Method: http.MethodGet, Path: path, Handler: a.forOwner(h)}

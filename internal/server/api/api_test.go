@@ -18,7 +18,6 @@ import (
 	"github.com/approvebot/approvebot/internal/server/api"
 	"github.com/approvebot/approvebot/internal/server/httpjson"
 	"github.com/approvebot/approvebot/internal/server/view"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
@@ -33,7 +32,7 @@ const (
 // bare is the routes over a database alone, for what needs no GitHub.
 type bare struct {
 	caller
-	services *service.Services
+	config *api.Config
 }
 
 func newBare(t *testing.T, token string) bare {
@@ -42,7 +41,7 @@ func newBare(t *testing.T, token string) bare {
 		t.Fatal(err)
 	}
 	server := &config.Server{Agents: []config.Agent{{Name: "coder", TokenHash: config.HashToken(agentToken)}}}
-	s := &service.Services{
+	s := &api.Config{
 		Settings: config.Settings{OwnerToken: token, Server: server},
 		DB:       db, Inbox: &approval.Inbox{DB: db, Server: server}, Log: slog.New(slog.DiscardHandler),
 	}
@@ -66,7 +65,7 @@ func (b bare) raise(repo, kind, rule string, dependencies ...string) string {
 		draft.Bump.Dependencies = append(draft.Bump.Dependencies, bump.Dependency{Name: name, UpdateType: bump.Major})
 	}
 	var a *stored.Approval
-	if err := b.services.DB.Write(b.Context(), func(tx *store.Tx) (err error) {
+	if err := b.config.DB.Write(b.Context(), func(tx *store.Tx) (err error) {
 		a, _, err = approval.Raise(tx, draft)
 		return err
 	}); err != nil {
@@ -87,7 +86,7 @@ func TestOnlyTheOwnerTokenGetsIn(t *testing.T) {
 		b := newBare(t, configured)
 		id := b.raise("acme/shop", "deploy", "")
 		fill := strings.NewReplacer("{id}", id, "{owner}", "acme", "{repo}", "shop", "{number}", "1")
-		for _, route := range api.Routes(b.services) {
+		for _, route := range api.Routes(b.config) {
 			for _, b.token = range strangers {
 				body := map[string]any{"id": id, "ids": []string{id}, "decision": "approve", "scope": "*"}
 				if status, _ := b.send(route.Method, fill.Replace(route.Path), body); status != http.StatusUnauthorized {
@@ -95,7 +94,7 @@ func TestOnlyTheOwnerTokenGetsIn(t *testing.T) {
 				}
 			}
 		}
-		if a, err := state.ApprovalByID(b.services.DB.Reader(t.Context()), id); err != nil || a.State != desk.Pending {
+		if a, err := state.ApprovalByID(b.config.DB.Reader(t.Context()), id); err != nil || a.State != desk.Pending {
 			t.Errorf("the record is %+v, %v", a, err)
 		}
 	}
@@ -104,7 +103,7 @@ func TestOnlyTheOwnerTokenGetsIn(t *testing.T) {
 func TestWrongTokensAreLoggedOnceAndLockNobodyOut(t *testing.T) {
 	b := newBare(t, ownerToken)
 	var log strings.Builder
-	b.services.Log = slog.New(slog.NewTextHandler(&log, nil))
+	b.config.Log = slog.New(slog.NewTextHandler(&log, nil))
 	b.token = "a-guess"
 	for range 50 {
 		b.send(http.MethodGet, "/api/pauses", nil)
@@ -222,7 +221,7 @@ func TestSettlingEndsAnUncertainRecord(t *testing.T) {
 	b := newBare(t, ownerToken)
 	for done, want := range map[bool]desk.State{true: desk.Executed, false: desk.Failed} {
 		var a *stored.Approval
-		if err := b.services.DB.Write(t.Context(), func(tx *store.Tx) (err error) {
+		if err := b.config.DB.Write(t.Context(), func(tx *store.Tx) (err error) {
 			a, err = approval.OpenUncertain(tx, stored.Approval{Key: string(want), Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.Uncertain}}, "No answer came.")
 			return err
 		}); err != nil {
@@ -257,7 +256,7 @@ func TestAnExportCanBeVerifiedAsTheManualSays(t *testing.T) {
 
 func TestAStoreThatFailsIsNotAnEmptyInbox(t *testing.T) {
 	b := newBare(t, ownerToken)
-	if err := b.services.DB.Write(t.Context(), func(tx *store.Tx) error { return tx.Exec(`DROP TABLE approvals`) }); err != nil {
+	if err := b.config.DB.Write(t.Context(), func(tx *store.Tx) error { return tx.Exec(`DROP TABLE approvals`) }); err != nil {
 		t.Fatal(err)
 	}
 	if status, answer := b.send(http.MethodGet, "/api/approvals", nil); status != http.StatusServiceUnavailable || strings.Contains(string(answer), "no such table") {

@@ -19,7 +19,6 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 
 	"github.com/approvebot/approvebot/internal/server/api"
-	"github.com/approvebot/approvebot/internal/service"
 )
 
 const jsonLines = "application/x-ndjson"
@@ -177,7 +176,7 @@ func TestTheDescriptionAndTheManualListEveryRoute(t *testing.T) {
 			described = append(described, method+" "+path)
 		}
 	}
-	for _, route := range api.Routes(new(service.Services)) {
+	for _, route := range api.Routes(new(api.Config)) {
 		name := route.Method + " " + route.Path
 		if served = append(served, name); !bytes.Contains(manual, []byte("`"+name+"`")) {
 			t.Errorf("docs/api.md lacks %s", name)

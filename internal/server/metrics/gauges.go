@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -34,7 +34,8 @@ var (
 
 // gauges reads the shared state at a scrape, so every replica shows the same values.
 type gauges struct {
-	services *service.Services
+	db      *store.DB
+	limiter *ratelimit.Limiter
 
 	mu      sync.Mutex
 	reading []prometheus.Metric
@@ -66,7 +67,7 @@ func (g *gauges) Collect(out chan<- prometheus.Metric) {
 func (g *gauges) read() ([]prometheus.Metric, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	q := g.services.DB.Reader(ctx)
+	q := g.db.Reader(ctx)
 	backlog, err := store.ReadBacklog(q)
 	if err != nil {
 		return nil, err
@@ -84,7 +85,7 @@ func (g *gauges) read() ([]prometheus.Metric, error) {
 		return nil, err
 	}
 	for _, installation := range installations {
-		budgets, err := g.services.Limiter.Budgets(ctx, installation.ID)
+		budgets, err := g.limiter.Budgets(ctx, installation.ID)
 		if err != nil {
 			return nil, err
 		}

@@ -13,7 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/ratelimit"
+	"github.com/approvebot/approvebot/store"
 )
 
 const concurrentScrapes = 8
@@ -32,9 +33,9 @@ type Metrics struct {
 }
 
 // New makes the metrics of a server, in a registry of their own.
-func New(s *service.Services) *Metrics {
+func New(db *store.DB, limiter *ratelimit.Limiter) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(&gauges{services: s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(&gauges{db: db, limiter: limiter}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)

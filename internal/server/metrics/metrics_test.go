@@ -3,7 +3,6 @@ package metrics_test
 import (
 	"errors"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,12 +12,11 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/server/metrics"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
+	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -27,7 +25,7 @@ func start(t *testing.T, location string) (*store.DB, *metrics.Metrics, func() s
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := metrics.New(service.New(config.Settings{WritesPerMinute: 60}, db, slog.New(slog.DiscardHandler)))
+	m := metrics.New(db, ratelimit.New(ratelimit.Config{WritesPerMinute: 60}))
 	site := httptest.NewServer(m.Handler())
 	t.Cleanup(site.Close)
 	return db, m, func() string {

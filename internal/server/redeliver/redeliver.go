@@ -6,13 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
 	gogithub "github.com/google/go-github/v62/github"
 
 	"github.com/approvebot/approvebot/internal/github"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -29,8 +29,17 @@ const (
 	withoutLog = time.Hour
 )
 
+// Config is what redelivery needs.
+type Config struct {
+	DB     *store.DB
+	GitHub *github.Client
+	Log    *slog.Logger
+	// Interval is the time between two looks at GitHub's log.
+	Interval time.Duration
+}
+
 type redeliverer struct {
-	*service.Services
+	*Config
 	mentionNoLog sync.Once
 
 	mu sync.Mutex
@@ -39,7 +48,7 @@ type redeliverer struct {
 }
 
 // Handler runs stored.TaskRedeliver, and always asks for another run.
-func Handler(s *service.Services) store.Handler { return (&redeliverer{Services: s}).run }
+func Handler(c *Config) store.Handler { return (&redeliverer{Config: c}).run }
 
 func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error) {
 	r.mu.Lock()
@@ -52,13 +61,13 @@ func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error
 		switch complete, err := r.list(ratelimit.WithPriority(ctx, ratelimit.Sweep), client); {
 		case errors.Is(err, errNoLog):
 			r.mentionNoLog.Do(func() { r.Log.Info("failed webhooks cannot be asked for again", "why", err) })
-			return after(max(withoutLog, r.Settings.SweepInterval), err.Error()), nil
+			return after(max(withoutLog, r.Interval), err.Error()), nil
 		case err != nil:
 			return store.Again{}, fmt.Errorf("listing webhook deliveries: %w", err)
 		case !complete:
 			return after(batchPause, "more deliveries to list"), nil
 		}
-		r.listAfter = time.Now().Add(r.Settings.SweepInterval)
+		r.listAfter = time.Now().Add(r.Interval)
 	}
 	due, err := state.MissedDue(r.DB.Reader(ctx), time.Now(), batchSize)
 	if err != nil {
@@ -73,7 +82,7 @@ func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error
 		return after(batchPause, "more deliveries to ask for"), nil
 	}
 	r.listAfter = time.Time{}
-	return after(r.Settings.SweepInterval, ""), nil
+	return after(r.Interval, ""), nil
 }
 
 func after(wait time.Duration, why string) store.Again {
@@ -105,7 +114,7 @@ func (r *redeliverer) ask(ctx context.Context, client *gogithub.Client, missed s
 		}
 		// A request that fails counts too, so that one delivery cannot hold up the rest.
 		missed.Asked++
-		missed.Next = nextAttempt(missed, r.Settings.SweepInterval)
+		missed.Next = nextAttempt(missed, r.Interval)
 	}
 	return errors.Join(err, r.DB.Write(ctx, func(tx *store.Tx) error { return state.SaveMissed(tx, missed) }))
 }

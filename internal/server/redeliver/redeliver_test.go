@@ -18,9 +18,9 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/github"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
+	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -32,10 +32,10 @@ var (
 // rig is the handler with a receiver that records nothing in the database, as for an ignored event.
 type rig struct {
 	*testing.T
-	gh       *fixtures.GitHub
-	services *service.Services
-	handle   store.Handler
-	log      bytes.Buffer
+	gh     *fixtures.GitHub
+	config *Config
+	handle store.Handler
+	log    bytes.Buffer
 
 	mu sync.Mutex
 	// answer is the receiver's status. Zero cuts the connection.
@@ -64,11 +64,10 @@ func newRig(t *testing.T, location string, writesPerMinute int) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	r.services = service.New(config.Settings{
-		RESTURL: r.gh.URL + "/api/v3/", AppID: r.gh.App().ID, PrivateKey: []byte(r.gh.App().PrivateKey), WritesPerMinute: writesPerMinute,
-		// With no interval, every run lists, and asks for all that is owed.
-	}, db, slog.New(slog.NewTextHandler(&r.log, nil)))
-	r.handle = Handler(r.services)
+	settings := config.Settings{RESTURL: r.gh.URL + "/api/v3/", AppID: r.gh.App().ID, PrivateKey: []byte(r.gh.App().PrivateKey)}
+	// With no interval, every run lists, and asks for all that is owed.
+	r.config = &Config{DB: db, GitHub: github.New(settings, ratelimit.New(ratelimit.Config{WritesPerMinute: writesPerMinute})), Log: slog.New(slog.NewTextHandler(&r.log, nil))}
+	r.handle = Handler(r.config)
 	return r
 }
 
@@ -119,12 +118,12 @@ func TestWhatIsMissingIsAskedForOnceAndReviewsFirst(t *testing.T) {
 		r.send(401, "pull_request_review", "review")
 		r.send(200, "push", slices.Repeat([]string{"a page and more"}, pageSize+10)...)
 		r.gh.Redeliver(repeated)
-		if err := r.services.DB.Write(t.Context(), func(tx *store.Tx) error { _, err := state.RecordDelivery(tx, recorded.GUID); return err }); err != nil {
+		if err := r.config.DB.Write(t.Context(), func(tx *store.Tx) error { _, err := state.RecordDelivery(tx, recorded.GUID); return err }); err != nil {
 			t.Fatal(err)
 		}
 		r.answers(200)
 		r.run()
-		r.handle = Handler(r.services)
+		r.handle = Handler(r.config)
 		r.run()
 		r.expect("review", "oldest", "no answer")
 	})
@@ -148,7 +147,7 @@ func TestAskingIsBounded(t *testing.T) {
 func TestAskingStopsAtTheWriteBudgetWithoutListingAgain(t *testing.T) {
 	const budget = 5
 	r := newRig(t, dbtest.Location(t), budget)
-	r.services.Settings.SweepInterval = time.Minute
+	r.config.Interval = time.Minute
 	r.send(500, "push", slices.Repeat([]string{"hint"}, 4*budget)...)
 	for range 3 {
 		_, err := r.handle(t.Context(), store.Task{})
@@ -163,7 +162,7 @@ func TestAskingStopsAtTheWriteBudgetWithoutListingAgain(t *testing.T) {
 
 func TestOneBadDeliveryDoesNotHoldUpTheRest(t *testing.T) {
 	r := newRig(t, dbtest.Location(t), 0)
-	r.services.Settings.SweepInterval = time.Minute
+	r.config.Interval = time.Minute
 	for _, status := range []int{422, 500} {
 		bad := r.send(500, "push", "bad")
 		r.gh.Fail(fixtures.Fault{Match: fixtures.Match{Path: fmt.Sprint(bad.ID)}, Status: status})
@@ -184,7 +183,7 @@ func TestALongLogIsReadInStepsThatSurviveARestart(t *testing.T) {
 	r.answers(200)
 	r.run()
 	r.expect()
-	r.handle = Handler(r.services)
+	r.handle = Handler(r.config)
 	r.run()
 	r.expect("oldest")
 	if listed := r.gh.Count(listing); listed != pagesPerRun+1 {

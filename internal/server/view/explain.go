@@ -1,7 +1,6 @@
 package view
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/approvebot/approvebot/checks"
@@ -9,7 +8,6 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
@@ -62,8 +60,7 @@ type Policy struct {
 
 // Explain answers from the database alone, so it costs no call to GitHub.
 // An unknown repository or pull request is an answer too, and not an error.
-func Explain(ctx context.Context, s *service.Services, repo string, number int) (*Explanation, error) {
-	q := s.DB.Reader(ctx)
+func Explain(q store.Querier, policies *lookup.Finder, repo string, number int) (*Explanation, error) {
 	e := &Explanation{Repo: repo, Number: number}
 	known, err := state.RepoByName(q, repo)
 	if err != nil {
@@ -73,7 +70,7 @@ func Explain(ctx context.Context, s *service.Services, repo string, number int) 
 		e.Reason, e.Text = reason.UnknownRepo, "approvebot does not know this repository. Check the name, and that the App is installed on it."
 		return e, nil
 	}
-	governing, err := s.Policies.Stored(q, known.Name, known)
+	governing, err := policies.Stored(q, known.Name, known)
 	if err != nil {
 		return nil, err
 	}

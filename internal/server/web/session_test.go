@@ -19,7 +19,7 @@ func TestEveryPrivateRouteRefusesAStranger(t *testing.T) {
 	s := newStand(t)
 	id := s.raise(s.bump(s.repo("acme/shop", heldPolicy), "lodash", "4.0.0", "5.0.0"))[0]
 	fill := strings.NewReplacer("{$}", "", "{id}", id, "{owner}/{name}/{number}", "acme/shop/1")
-	for _, route := range web.Routes(s.Services) {
+	for _, route := range web.Routes(s.Config) {
 		if route.Public == "" {
 			s.stranger().send(route.Method, fill.Replace(route.Path), "action=approve&decision=approve&id="+id).
 				is(http.StatusUnauthorized).has("Sign in with GitHub").lacks("lodash")
@@ -56,7 +56,7 @@ func TestSignInReturnsToThePageAskedFor(t *testing.T) {
 func TestWrongTokensAreLoggedOnceAndLockNobodyOut(t *testing.T) {
 	s := newStand(t)
 	var log strings.Builder
-	s.Services.Log = slog.New(slog.NewTextHandler(&log, nil))
+	s.Config.Log = slog.New(slog.NewTextHandler(&log, nil))
 	for range 50 {
 		s.stranger().post("/login", url.Values{"token": {"a-guess"}}).is(http.StatusUnauthorized)
 	}

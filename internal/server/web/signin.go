@@ -46,7 +46,7 @@ func (v *visit) signInPage(status int, next string, refusal *reason.Refusal) err
 	page := signInPage{frame: frame{Title: "Sign in", Refusal: refusal}, Next: localPath(next), Token: v.Settings.OwnerToken != ""}
 	if v.hasOAuth() {
 		// The flow's cookie must be set at the address that GitHub comes back to.
-		page.GitHub = v.DetailsURL("/login/github?next=" + url.QueryEscape(page.Next))
+		page.GitHub = v.Settings.Link("/login/github?next=" + url.QueryEscape(page.Next))
 	}
 	return v.render(status, "signin", page)
 }
@@ -64,7 +64,7 @@ func (v *visit) signInWithToken() error {
 
 func (s *site) oauth() *oauth2.Config {
 	return &oauth2.Config{
-		ClientID: s.Settings.ClientID, ClientSecret: s.Settings.ClientSecret, RedirectURL: s.DetailsURL("/login/callback"),
+		ClientID: s.Settings.ClientID, ClientSecret: s.Settings.ClientSecret, RedirectURL: s.Settings.Link("/login/callback"),
 		Endpoint: oauth2.Endpoint{
 			AuthURL:   s.Settings.GitHubURL + "/login/oauth/authorize",
 			TokenURL:  s.Settings.GitHubURL + "/login/oauth/access_token",

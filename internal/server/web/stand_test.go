@@ -22,11 +22,13 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/server/web"
-	"github.com/approvebot/approvebot/internal/service"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
+	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -43,7 +45,7 @@ const heldPolicy = `tool_approval:
 // stand is the pages on a real database and the simulator. No worker runs, so records stay as a test puts them.
 type stand struct {
 	testing.TB
-	*service.Services
+	*web.Config
 	URL   string
 	gh    *fixtures.GitHub
 	pulls int
@@ -75,8 +77,14 @@ func serve(t testing.TB, gh *fixtures.GitHub, db *store.DB, changed map[string]s
 	maps.Copy(env, changed)
 	settings, err := config.Load(func(name string) string { return env[name] })
 	must(t, err)
-	s := &stand{TB: t, Services: service.New(settings, db, slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))), URL: server.URL, gh: gh}
-	for _, route := range web.Routes(s.Services) {
+	limiter := ratelimit.New(ratelimit.Config{})
+	client := github.New(settings, limiter)
+	s := &stand{TB: t, Config: &web.Config{
+		Settings: settings, DB: db, GitHub: client, Limiter: limiter, Policies: lookup.NewFinder(settings),
+		Inbox: &approval.Inbox{DB: db, Directory: client, Server: settings.Server},
+		Log:   slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}, URL: server.URL, gh: gh}
+	for _, route := range web.Routes(s.Config) {
 		mux.Handle(route.Method+" "+route.Path, route.Handler)
 	}
 	return s

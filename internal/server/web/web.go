@@ -5,6 +5,7 @@ package web
 import (
 	"crypto/hmac"
 	"errors"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"time"
@@ -12,9 +13,12 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/route"
-	"github.com/approvebot/approvebot/internal/service"
+	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -24,8 +28,19 @@ const maxForm = 1 << 20
 const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 
+// Config is what the pages need.
+type Config struct {
+	Settings config.Settings
+	DB       *store.DB
+	GitHub   *github.Client
+	Limiter  *ratelimit.Limiter
+	Inbox    *approval.Inbox
+	Policies *lookup.Finder
+	Log      *slog.Logger
+}
+
 type site struct {
-	*service.Services
+	*Config
 	// root is the path of the public address, which a proxy in front removes.
 	root      string
 	origins   *http.CrossOriginProtection
@@ -46,9 +61,9 @@ type visit struct {
 }
 
 // Routes returns the pages of the web inbox.
-func Routes(services *service.Services) []route.Route {
-	s := &site{Services: services, origins: http.NewCrossOriginProtection(), roles: newRoleCache(services.GitHub.Role)}
-	if public, err := url.Parse(services.Settings.PublicURL); err == nil && public.Host != "" {
+func Routes(c *Config) []route.Route {
+	s := &site{Config: c, origins: http.NewCrossOriginProtection(), roles: newRoleCache(c.GitHub.Role)}
+	if public, err := url.Parse(c.Settings.PublicURL); err == nil && public.Host != "" {
 		s.root = public.Path
 		// A proxy may rewrite Host. The address was checked when the settings were loaded.
 		_ = s.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host)
