@@ -1,6 +1,9 @@
 package ratelimit
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // resetMargin allows for a reset given in whole seconds, by another clock.
 const resetMargin = time.Second
@@ -29,14 +32,10 @@ type bucket struct {
 }
 
 func (b *bucket) size() int                   { return b.Limit }
-func (b *bucket) period() time.Duration       { return b.Period }
+func (b *bucket) reserve() int                { return min(b.Limit/30, 50) }
 func (b *bucket) left(instant) (int, instant) { return b.Remaining, b.Reset }
 
-func (b *bucket) interval() time.Duration {
-	return time.Duration(float64(b.Period) * max(b.MeanCost, 1) / float64(b.Limit))
-}
-
-func (b *bucket) usable() float64 { return float64(max(b.Remaining-reserve(b.Limit), 0)) }
+func (b *bucket) usable() float64 { return float64(max(b.Remaining-b.reserve(), 0)) }
 
 // burst is half of what remains, but lets the last few tokens go together.
 func (b *bucket) burst() float64 { return max(b.usable()/2, min(b.usable(), 8)) }
@@ -58,24 +57,28 @@ func (b *bucket) advance(now instant) {
 	}
 }
 
-func (b *bucket) ready(now instant, need, keep, held int, click bool) instant {
-	want := need + keep + held
-	if !click {
+func (b *bucket) ready(now instant, need, keep, held int, urgent bool) instant {
+	want := need + held
+	if !urgent {
+		keep = int(math.Round(float64(keep) * max(b.MeanCost, 1)))
 		want += need * b.Surcharge
 	}
+	want += keep
+	// Those who come first may fill whole windows after this one.
+	next := b.Reset + resetMargin + time.Duration(max(keep-b.Remaining, 0)/b.Limit)*b.Period
 	// Just after the reset nothing is kept back: what was left is safe in either
 	// window, and the response to it tells which one has begun.
-	if click || now >= b.Reset {
+	if urgent || now >= b.Reset {
 		if want <= b.Remaining {
 			return now
 		}
-		return b.Reset + resetMargin
+		return next
 	}
 	if float64(want) > b.usable() {
 		if want <= b.Remaining {
 			return b.Reset
 		}
-		return b.Reset + resetMargin
+		return next
 	}
 	// One token admits a need of any size; the debt delays whoever comes next.
 	short := float64(1+keep+held) - b.Tokens

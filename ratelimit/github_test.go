@@ -36,21 +36,68 @@ type github struct {
 	primary           map[string]*hourly
 	written, created  []time.Time
 	requests, refused int
+	// A request takes queryTime or restTime, on a clock that testing/synctest runs. Without them it moves clock by 20 ms.
+	queryTime, restTime time.Duration
+	mu                  sync.Mutex
+	lastMinute          []served
+}
+
+type served struct {
+	at      time.Time
+	graphql bool
+	points  int
+	cpu     time.Duration
+}
+
+// withinTheMinute applies github.com's limits on points and CPU time.
+func (g *github) withinTheMinute(request served) bool {
+	for len(g.lastMinute) > 0 && request.at.Sub(g.lastMinute[0].at) > time.Minute {
+		g.lastMinute = g.lastMinute[1:]
+	}
+	g.lastMinute = append(g.lastMinute, request)
+	var points int
+	var cpu, queries time.Duration
+	for _, s := range g.lastMinute {
+		if cpu += s.cpu; s.graphql {
+			queries += s.cpu
+		}
+		if s.graphql == request.graphql {
+			points += s.points
+		}
+	}
+	return cpu <= 90*time.Second && queries <= time.Minute && (points <= 900 || request.graphql && points <= 2000)
 }
 
 func (g *github) RoundTrip(r *http.Request) (*http.Response, error) {
+	if g.queryTime > 0 {
+		return g.slowly(r), nil
+	}
 	g.requests++
 	// The network's delay varies, on the way in as on the way out.
 	delay := time.Duration(g.requests*7%20) * time.Millisecond
 	g.clock.add(delay)
 	w := httptest.NewRecorder()
-	g.serve(w, r)
+	g.serve(w, r, g.clock.Now(), 20*time.Millisecond)
 	g.clock.add(20*time.Millisecond - delay)
 	return w.Result(), nil
 }
 
-func (g *github) serve(w http.ResponseWriter, r *http.Request) {
-	now := g.clock.Now()
+// slowly takes from half to one and a half times the usual time.
+func (g *github) slowly(r *http.Request) *http.Response {
+	took, w := g.restTime, httptest.NewRecorder()
+	if r.URL.Path == "/graphql" {
+		took = g.queryTime
+	}
+	g.mu.Lock()
+	g.requests++
+	took = took * time.Duration(50+g.requests*37%101) / 100
+	g.serve(w, r, time.Now(), took)
+	g.mu.Unlock()
+	time.Sleep(took)
+	return w.Result()
+}
+
+func (g *github) serve(w http.ResponseWriter, r *http.Request, now time.Time, took time.Duration) {
 	resource, limit, cost := "core", g.rest, 1
 	if r.URL.Path == "/graphql" {
 		resource, limit, cost = "graphql", g.graphql, max(g.queryCost, 1)
@@ -72,13 +119,15 @@ func (g *github) serve(w http.ResponseWriter, r *http.Request) {
 		*log = append(*log, now)
 		return limit == 0 || len(*log) <= limit || now.Sub((*log)[len(*log)-1-limit]) > length
 	}
+	request := served{now, resource == "graphql", 1, took}
 	if resource == "core" && r.Method != http.MethodGet {
+		request.points = 5
 		allowed = fits(&g.written, g.writes, time.Minute) && allowed
 	}
 	if strings.HasSuffix(r.URL.Path, "/merge") {
 		allowed = fits(&g.created, g.content, time.Hour) && allowed
 	}
-	if !allowed {
+	if !allowed || g.writes > 0 && !g.withinTheMinute(request) {
 		g.refused++
 		w.WriteHeader(http.StatusTooManyRequests)
 	}

@@ -78,7 +78,7 @@ func (l *Limiter) decode(stored []byte) (*state, error) {
 		return nil, errNewerState
 	case err != nil || s.Version != stateVersion:
 		// An error would last for ever. Sitting out the minute's window heals.
-		s = &state{Version: stateVersion, Pause: pause{Until: instantOf(l.config.now()) + time.Minute, Budget: secondaryName}}
+		s = &state{Version: stateVersion, Pause: pause{Closed: []closure{{Until: instantOf(l.config.now()) + time.Minute, Budget: secondaryName}}}}
 	}
 	return s, nil
 }

@@ -1,10 +1,11 @@
 // Package ratelimit keeps the App inside GitHub's limits, as HTTP transport
 // middleware. Each installation has four budgets: GitHub's own for REST and
 // for GraphQL, learnt from its responses, and the configured ones for writes
-// and for content, which GitHub enforces and does not report.
+// and for content, which GitHub enforces and does not report. Points a minute,
+// CPU time and requests in flight are kept inside github.com's limits too.
 //
-// Nothing here sleeps for long. Work that must wait gets a [WaitError], which
-// says when to come back.
+// Nothing here sleeps for long. Work that must wait gets a place in line, by
+// its [Priority], and a [WaitError], which says when to come back.
 package ratelimit
 
 import (
@@ -18,6 +19,7 @@ import (
 // Config sets up a Limiter.
 type Config struct {
 	// WritesPerMinute and ContentPerHour hold over any window of that length. Zero is no limit.
+	// Points and CPU time are paced while WritesPerMinute is from 1 to 180, the most that github.com's points allow.
 	WritesPerMinute, ContentPerHour int
 	// Ledger shares the budgets between replicas. Nil keeps them in memory.
 	Ledger Ledger
@@ -44,45 +46,32 @@ func New(config Config) *Limiter {
 	return &Limiter{config: config, states: map[int64]*state{}, turns: map[int64]chan struct{}{}}
 }
 
-// Priority orders work when a budget is short.
-type Priority int
-
-// The priorities, most urgent first. A waiting priority holds back those after
-// it, which still get about a tenth of the budget so that none starves.
-const (
-	Click Priority = iota
-	Merge
-	Status
-	Sweep
-
-	priorities = iota
-)
-
-type priorityKey struct{}
-
-// WithPriority sets the priority of requests and admissions made with the context. The default is Merge.
-func WithPriority(ctx context.Context, p Priority) context.Context {
-	return context.WithValue(ctx, priorityKey{}, min(max(p, Click), Sweep))
-}
-
-func priorityOf(ctx context.Context) Priority {
-	if p, ok := ctx.Value(priorityKey{}).(Priority); ok {
-		return p
-	}
-	return Merge
-}
-
 // WaitError says that GitHub did not act, and when to try again.
 type WaitError struct {
-	// Until is this caller's slot. Each refusal hands out another, so asking
-	// again early lengthens the queue.
+	// Until is when to ask again. A caller that is half a minute late loses its
+	// place in line. Without a [Waiter], asking early lengthens the line.
 	Until time.Time
-	// Budget is rest, graphql, writes, content, concurrency or secondary.
+	// Budget is rest, graphql, writes, content, points, cpu, concurrency or secondary.
 	Budget string
+	// Estimate is when the caller will be served if all who are ahead of it
+	// take their turns and nothing more urgent comes. It is not before Until.
+	Estimate time.Time
 }
 
 func (e *WaitError) Error() string {
-	return fmt.Sprintf("waiting for GitHub's %s rate limit until %s", e.Budget, e.Until.UTC().Format(time.RFC3339))
+	until := e.Until
+	if e.Estimate.After(until) {
+		until = e.Estimate
+	}
+	return fmt.Sprintf("waiting for GitHub's %s rate limit until about %s", e.Budget, until.UTC().Format(time.RFC3339))
+}
+
+// Expected says what a waiter is in line for, with a fresh Estimate, or returns nil if it has no place.
+func (l *Limiter) Expected(ctx context.Context, installation int64, w Waiter) (wait *WaitError, err error) {
+	if err := l.update(ctx, installation, func(s *state) { wait = s.expected(w) }); err != nil {
+		return nil, err
+	}
+	return wait, nil
 }
 
 // Need is what a job may spend. A merge is one each of REST, Writes and Content.
@@ -98,20 +87,25 @@ type admissionKey struct {
 // find no write left. Requests made with the returned context draw on that
 // first, and release gives back the rest, as does a minute without a request.
 //
-// A need larger than a whole budget is cut to fit. A click is admitted while
+// A need larger than a whole budget is cut to fit. A lone click is admitted while
 // one token is left in each budget that it needs, so that it can at least be
 // answered. After an error the context is ctx and release does nothing.
 func (l *Limiter) Admit(ctx context.Context, installation int64, need Need) (_ context.Context, release func(), err error) {
-	id, err := l.acquire(ctx, installation, claim{
-		tokens: tokens{max(need.REST, 0), max(need.GraphQL, 0), max(need.Writes, 0), max(need.Content, 0)},
-	})
-	if err != nil {
+	c := l.claim(ctx, installation, tokens{max(need.REST, 0), max(need.GraphQL, 0), max(need.Writes, 0), max(need.Content, 0)})
+	if err := l.acquire(ctx, installation, c); err != nil {
 		return ctx, func() {}, err
 	}
 	release = sync.OnceFunc(func() {
-		l.settle(ctx, installation, func(s *state) { s.drop(id) })
+		l.record(ctx, installation, func(s *state) { s.drop(c.id) })
 	})
-	return context.WithValue(ctx, admissionKey{l, installation}, id), release, nil
+	return context.WithValue(ctx, admissionKey{l, installation}, c.id), release, nil
+}
+
+func (l *Limiter) claim(ctx context.Context, installation int64, need tokens) claim {
+	c := claim{id: rand.Uint64(), priority: priorityOf(ctx), tokens: need}
+	c.waiter, _ = ctx.Value(waiterKey{}).(Waiter)
+	c.admission, _ = ctx.Value(admissionKey{l, installation}).(uint64)
+	return c
 }
 
 // Tokens that are only held, and places in flight, come back within moments,
@@ -121,42 +115,39 @@ const (
 	busySleep = 10 * time.Millisecond
 )
 
-// acquire takes a lease for the claim and returns its id.
-func (l *Limiter) acquire(ctx context.Context, installation int64, c claim) (uint64, error) {
-	c.id = rand.Uint64()
-	c.priority = priorityOf(ctx)
-	c.admission, _ = ctx.Value(admissionKey{l, installation}).(uint64)
+// acquire takes a lease for the claim.
+func (l *Limiter) acquire(ctx context.Context, installation int64, c claim) error {
 	for try := 0; ; try++ {
 		if err := ctx.Err(); err != nil {
-			return 0, err
+			return err
 		}
 		var wait *WaitError
 		var again bool
 		err := l.update(ctx, installation, func(s *state) {
 			wait, again = nil, false
-			switch block, blocked := s.take(c); {
-			case !blocked:
-			case block.line == busyLine && try < busyTries:
+			switch turn, block, granted := s.take(c); {
+			case granted:
+			case block.busy && try < busyTries:
 				again = true
 			default:
-				wait = s.enqueue(c.priority, block)
+				wait = s.enqueue(turn)
 			}
 		})
 		switch {
 		case err != nil:
-			return 0, err
+			return err
 		case wait != nil:
-			return 0, wait
+			return wait
 		case !again:
-			return c.id, nil
+			return nil
 		}
 		time.Sleep(busySleep)
 	}
 }
 
-// settle records what has already happened, even if ctx has ended. A failure
+// record notes what has already happened, even if ctx has ended. A failure
 // is not the caller's: the lease runs out and the next response corrects the rest.
-func (l *Limiter) settle(ctx context.Context, installation int64, change func(*state)) {
+func (l *Limiter) record(ctx context.Context, installation int64, change func(*state)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	_ = l.update(ctx, installation, change)
@@ -180,7 +171,7 @@ func (l *Limiter) Budgets(ctx context.Context, installation int64) ([]Budget, er
 		budgets = nil
 		held := s.holdings()
 		for b := range budgetCount {
-			if m := s.meter(b); m.size() > 0 {
+			if m := s.counted(b); m.size() > 0 {
 				left, reset := m.left(s.now)
 				budgets = append(budgets, Budget{budgetNames[b], m.size(), max(left-held.flying[b]-held.aside[b], 0), timeOf(reset)})
 			}

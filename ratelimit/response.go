@@ -16,6 +16,7 @@ import (
 // response has the zero outcome.
 type outcome struct {
 	sent      instant
+	took      time.Duration
 	succeeded bool
 	quota     quota
 	// otherQuota marks headers that describe a budget not kept here, such as search.
@@ -40,7 +41,7 @@ var limitMessage = regexp.MustCompile(`(?i)secondary rate limit|rate limit (alre
 // inspect reads a response and leaves its body as it was. On an error the body is closed.
 func inspect(resp *http.Response, cost tokens, sent, now instant) (outcome, error) {
 	ahead := clockAhead(resp.Header, sent, now)
-	o := outcome{succeeded: resp.StatusCode < http.StatusBadRequest, retryAfter: retryAfter(resp.Header, now-ahead)}
+	o := outcome{took: now - sent, succeeded: resp.StatusCode < http.StatusBadRequest, retryAfter: retryAfter(resp.Header, now-ahead)}
 	switch resp.Header.Get("X-RateLimit-Resource") {
 	case "", "core", "graphql":
 		o.quota = readQuota(resp.Header, ahead)

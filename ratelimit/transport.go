@@ -25,8 +25,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	id, err := t.limiter.acquire(ctx, t.installation, claim{tokens: cost, flying: true})
-	if err != nil {
+	c := t.limiter.claim(ctx, t.installation, cost)
+	c.flying = true
+	if err := t.limiter.acquire(ctx, t.installation, c); err != nil {
 		if req.Body != nil {
 			req.Body.Close()
 		}
@@ -45,11 +46,12 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	// This answer stands if the ledger cannot be reached.
 	var alone pause
 	alone.observe(now, cost, result)
-	wait := &WaitError{Until: timeOf(alone.Until), Budget: alone.Budget}
-	t.limiter.settle(ctx, t.installation, func(s *state) {
-		s.finish(id, cost, result)
+	until, budget := alone.end(c)
+	wait := &WaitError{Until: timeOf(until), Budget: budget, Estimate: timeOf(until)}
+	t.limiter.record(ctx, t.installation, func(s *state) {
+		s.finish(c.id, cost, result)
 		if result.refused {
-			wait = s.enqueue(priorityOf(ctx), block{line: pauseLine, budget: s.Pause.Budget, ready: s.Pause.Until})
+			wait = s.enqueue(s.turnOf(c, cost))
 		}
 	})
 	switch {

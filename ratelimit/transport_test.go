@@ -95,7 +95,7 @@ func TestCosts(t *testing.T) {
 	}
 }
 
-func TestRefusalPausesTheInstallation(t *testing.T) {
+func TestARefusedRequestIsNotRepeatedBeforeItsTime(t *testing.T) {
 	const secondary = `{"message":"You have exceeded a secondary rate limit."}`
 	for _, c := range []struct {
 		name    string
@@ -124,8 +124,8 @@ func TestRefusalPausesTheInstallation(t *testing.T) {
 				t.Fatalf("got %+v", first)
 			}
 			r.answer(200, "{}")
-			second := waitOf(t, r.do(t.Context(), get))
-			click := waitOf(t, r.do(WithPriority(t.Context(), Click), get))
+			second := waitOf(t, r.do(t.Context(), c.call))
+			click := waitOf(t, r.do(WithPriority(t.Context(), Click), c.call))
 			if r.hits.Load() != 1 || !second.Until.After(first.Until) || click.Until.After(first.Until) {
 				t.Fatalf("then %+v, and for a click %+v", second, click)
 			}
@@ -134,6 +134,52 @@ func TestRefusalPausesTheInstallation(t *testing.T) {
 			r.clock.reach(first.Until)
 			must(t, r.do(t.Context(), c.call))
 		})
+	}
+}
+
+func TestARefusalInOneBudgetLeavesUrgentWorkTheOthers(t *testing.T) {
+	dequeue := call{"POST", "/graphql", `{"query":"mutation{dequeuePullRequest(input:{}){clientMutationId}}"}`}
+	dismissal := call{"PUT", "/repos/o/r/pulls/1/reviews/1/dismissals", "{}"}
+	for name, c := range map[string]struct {
+		refused      call
+		headers      []string
+		open, closed []call
+		// others says whether work that is not urgent goes on in the open budgets too.
+		others bool
+	}{
+		"content":           {mergeCall, nil, []call{dequeue, dismissal, checkWrite, query, get}, []call{mergeCall}, false},
+		"a REST write":      {checkWrite, nil, []call{dequeue, query, get}, []call{dismissal, mergeCall}, false},
+		"a query":           {query, nil, []call{dismissal, mergeCall}, []call{query, dequeue}, false},
+		"REST exhausted":    {get, quotaHeaders(0, time.Hour), []call{dequeue, query}, []call{get, dismissal}, true},
+		"GraphQL exhausted": {mutation, quotaHeaders(0, time.Hour), []call{dismissal, mergeCall}, []call{query}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, Config{WritesPerMinute: 60, ContentPerHour: 500, Ledger: newLedger()})
+			r.answer(429, "", c.headers...)
+			_ = waitOf(t, r.do(t.Context(), c.refused))
+			r.answer(200, "{}")
+			for _, p := range []Priority{Stop, Click, Merge} {
+				for _, open := range c.open {
+					if err := r.do(WithPriority(t.Context(), p), open); (err == nil) != (p.urgent() || c.others) {
+						t.Errorf("%s at priority %d: %v", open.path, p, err)
+					}
+				}
+				for _, closed := range c.closed {
+					_ = waitOf(t, r.do(WithPriority(t.Context(), p), closed))
+				}
+			}
+		})
+	}
+}
+
+func TestTheStateOfTheFirstReleaseStillCounts(t *testing.T) {
+	r, now := newRig(t, Config{WritesPerMinute: 5, ContentPerHour: 10}), instantOf(start)
+	must(t, r.Restore(map[int64][]byte{1: fmt.Appendf(nil,
+		`{"v":1,"writes":{"spent":[[%d,2]]},"content":{"spent":[[%d,7]]},"pause":{"until":%d,"budget":"secondary"},"queues":[[{"slot":1,"last":2}]]}`,
+		now/(100*time.Millisecond), now/(6*time.Second), now+time.Minute)}))
+	r.expect(t, "writes 3/5, content 3/10")
+	if wait := waitOf(t, r.do(t.Context(), get)); !wait.Until.Equal(start.Add(time.Minute)) {
+		t.Errorf("got %+v", wait)
 	}
 }
 
@@ -249,7 +295,7 @@ func (r *rig) stall(t *testing.T, n int, c call) (resume func()) {
 
 func TestConcurrencyIsCapped(t *testing.T) {
 	r := newRig(t, Config{})
-	resume := r.stall(t, maxInFlight-clickInFlight, get)
+	resume := r.stall(t, maxInFlight-urgentInFlight, get)
 	defer resume()
 	if wait := waitOf(t, r.do(t.Context(), get)); wait.Budget != "concurrency" {
 		t.Errorf("got %+v", wait)
