@@ -53,6 +53,7 @@ func HashToken(token string) string { return fmt.Sprintf("sha256:%x", sha256.Sum
 
 // AgentByToken finds the agent that holds token, in a time that does not depend on the token's hash.
 func (s *Server) AgentByToken(token string) (Agent, bool) {
+	s = s.Current()
 	hash, found := []byte(HashToken(token)), -1
 	for i := range s.Agents {
 		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(hash, []byte(s.Agents[i].TokenHash)), i, found)
@@ -65,7 +66,7 @@ func (s *Server) AgentByToken(token string) (Agent, bool) {
 
 // AgentNamed finds an agent by name, in any letter case.
 func (s *Server) AgentNamed(name string) (Agent, bool) {
-	for _, agent := range s.Agents {
+	for _, agent := range s.Current().Agents {
 		if strings.EqualFold(agent.Name, name) {
 			return agent, true
 		}

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy"
@@ -24,7 +26,12 @@ type Server struct {
 	Targets []Target `json:"targets"`
 	// DefaultPolicy applies where neither a repository nor its owner has one. It is nil when absent.
 	DefaultPolicy *policy.Policy `json:"default_policy"`
+
+	reloaded atomic.Pointer[Server]
 }
+
+// Current is the configuration as last reloaded. Only its agents and targets count.
+func (s *Server) Current() *Server { return cmp.Or(s.reloaded.Load(), s) }
 
 // Guardrails are the limits that no rule overrides.
 type Guardrails struct {
@@ -62,7 +69,7 @@ func (s *Server) IsOwner(login string) bool { return names.Contains(s.Owners, lo
 // Check refuses names that clash or lead nowhere.
 func (s *Server) Check(at strictyaml.Place) {
 	for _, pattern := range slices.Sorted(maps.Keys(s.Levels)) {
-		checkRepoPattern(at.Key("levels").Key(pattern), pattern)
+		policy.CheckRepoPattern(at.Key("levels").Key(pattern), pattern)
 	}
 	for i, login := range s.Owners {
 		s.Owners[i] = checkLogin(at.Key("owners").Index(i), login)
@@ -94,6 +101,12 @@ func (f *Floors) Check(at strictyaml.Place) {
 		if rule.Action == desk.AutoApprove {
 			at.Key("rules").Index(i).Key("action").Errorf("a floor can only make a verdict stricter; use security-scan, operator-approve or deny")
 		}
+		if rule.With != nil {
+			at.Key("rules").Index(i).Key("with").Errorf("a floor has no terms of its own; use floors.role and floors.count")
+		}
+		if len(rule.AllowEffects) > 0 {
+			at.Key("rules").Index(i).Key("allow_effects").Errorf("a floor cannot allow an effect; remove this key")
+		}
 		if rule.MinLevel != 0 {
 			at.Key("rules").Index(i).Key("min_acmm_level").Errorf("a floor applies at every level; remove this key")
 		}
@@ -104,19 +117,12 @@ func (f *Floors) Check(at strictyaml.Place) {
 
 func checkPatterns(at strictyaml.Place, repositories, deniedTools []string) {
 	for i, pattern := range repositories {
-		checkRepoPattern(at.Key("repositories").Index(i), pattern)
+		policy.CheckRepoPattern(at.Key("repositories").Index(i), pattern)
 	}
 	for i, pattern := range deniedTools {
 		if !names.ValidPattern(pattern) {
 			at.Key("denied_tools").Index(i).Errorf("%q is not a glob pattern; close its brackets", pattern)
 		}
-	}
-}
-
-func checkRepoPattern(at strictyaml.Place, pattern string) {
-	if !names.ValidPattern(pattern) || !strings.ContainsAny(pattern, "/*") || strings.Count(pattern, "/") > 1 ||
-		strings.ContainsAny(pattern, " {},:") || strings.Trim(pattern, "/") != pattern {
-		at.Errorf(`%q matches no repository; write it like acme/api or "acme/*"`, pattern)
 	}
 }
 
