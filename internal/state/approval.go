@@ -8,27 +8,48 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
 
-// SaveApproval writes a record, numbering a new one. Only package inbox calls it.
+// SaveApproval writes a record, numbering a new one. Only package approval calls it.
 func SaveApproval(tx *store.Tx, a *stored.Approval) (err error) {
 	if a.Seq == 0 {
 		if a.Seq, err = first(column[int64](tx, `SELECT coalesce(max(seq), 0) + 1 FROM approvals`)); err != nil {
 			return err
 		}
 	}
-	var dependencies, label string
+	var ecosystem, dependencies, label string
 	if a.Bump != nil && len(a.Bump.Dependencies) > 0 {
-		dependencies, label = strings.Join(a.Bump.Names(), "\n"), a.Bump.Label()
+		ecosystem, dependencies, label = a.Bump.Ecosystem, strings.Join(a.Bump.Names(), "\n"), a.Bump.Label()
 	}
-	return putDoc(tx, a, `INSERT INTO approvals (doc, id, seq, key, subject, state, kind, repo_id, number, repo, rule, dependency, bump, policy_bug, deadline, updated_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+	var answeredAt time.Time
+	if (a.State == desk.Approved || a.State == desk.Rejected) && a.Note != nil && a.Note.By != stored.Self {
+		answeredAt = a.UpdatedAt
+	}
+	// A bump that a person has pushed to is no longer read as one. It keeps its dependencies, so that a filter still finds it.
+	return putDoc(tx, a, `INSERT INTO approvals (doc, id, seq, key, subject, state, kind, repo_id, number, repo, rule, dependency, bump, policy_bug, deadline, updated_at,
+			words, ecosystem, held_by, revision, created_at, answered_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11,
+			coalesce(nullif($12, ''), (SELECT dependency FROM approvals WHERE subject = $5 ORDER BY seq DESC LIMIT 1), ''),
+			$13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
 		ON CONFLICT (id) DO UPDATE SET doc = excluded.doc, state = excluded.state, repo = excluded.repo, rule = excluded.rule,
-			policy_bug = excluded.policy_bug, deadline = excluded.deadline, updated_at = excluded.updated_at`,
+			policy_bug = excluded.policy_bug, deadline = excluded.deadline, updated_at = excluded.updated_at,
+			words = excluded.words, held_by = excluded.held_by, revision = excluded.revision,
+			answered_at = coalesce(nullif(approvals.answered_at, 0), excluded.answered_at)`,
 		a.ID, a.Seq, a.Key, a.Subject, string(a.State), a.Kind, a.Target.RepoID, a.Target.Number, a.Target.Repo, a.Verdict.Rule,
-		withoutNUL(dependencies), withoutNUL(label), a.Verdict.PolicyBug, millis(a.Deadline()), a.UpdatedAt.UnixMilli())
+		withoutNUL(dependencies), withoutNUL(label), a.Verdict.PolicyBug, millis(a.Deadline()), a.UpdatedAt.UnixMilli(),
+		wordsOf(a), ecosystem, stored.HeldBy(a.Verdict), a.Verdict.Revision, millis(a.CreatedAt), millis(answeredAt))
 }
+
+// wordsOf is the text of a record's row that has no column of its own.
+func wordsOf(a *stored.Approval) string {
+	t := a.Target
+	return strings.Join([]string{listed(a.Title), listed(a.Request.Command), listed(a.Requester), listed(t.Environment), listed(t.Name), a.Request.UpdateType, text.Short(t.Head)}, " ")
+}
+
+// listed cuts text to what a list shows, which also fits PostgreSQL's indexes.
+func listed(s string) string { return text.Plain(text.Clip(s, stored.ListedLength)) }
 
 // withoutNUL drops the one character that PostgreSQL cannot store as text.
 func withoutNUL(s string) string { return strings.ReplaceAll(s, "\x00", "") }
@@ -70,12 +91,17 @@ type Brief struct {
 	State  desk.State
 	Kind   string
 	RepoID int64
+	Number int
 	Repo   string
 	Rule   string
+	// HeldBy is what asked for a person under the policy's Revision.
+	HeldBy, Revision string
 	// Dependencies holds one name a line, and Bump the label that equal bumps share.
-	Dependencies string
-	Bump         string
-	PolicyBug    bool
+	Dependencies, Bump, Ecosystem string
+	PolicyBug                     bool
+	// Words holds the title, the command and the rest of the row's text.
+	Words     string
+	UpdatedAt int64
 }
 
 // Briefs lists the records in a state, or in all states when it is empty, oldest first from after a Seq.

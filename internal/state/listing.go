@@ -28,7 +28,9 @@ func (f ApprovalFilter) where() (condition string, args []any) {
 		{f.Rule, `lower(rule) = lower(?)`},
 		{f.Kind, `lower(kind) = lower(?)`},
 		// The two databases have no function in common that finds plain text, but both can remove it.
-		{f.Dependency, "replace(" + lines + ", '\n' || lower(?) || '\n', '') <> " + lines},
+		// A record with no known dependencies counts if its title has the name.
+		{f.Dependency, "(replace(" + lines + ", '\n' || lower(?) || '\n', '') <> " + lines +
+			" OR dependency = '' AND number > 0 AND replace(lower(words), ' ' || lower(?) || ' ', '') <> lower(words))"},
 	} {
 		if part.value != "" {
 			args = append(args, part.value)

@@ -2,9 +2,11 @@ package state
 
 import (
 	"database/sql"
+	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -26,38 +28,35 @@ func Tallies(q store.Querier, in desk.State) (all []Tally, err error) {
 	return all, err
 }
 
-// PendingBriefs lists every pending record, oldest first and without its Seq.
-// The inbox reads this for each view, so it sizes the list first and scans no column that it can spare.
+// PendingBriefs lists every pending record, oldest first.
 func PendingBriefs(q store.Querier) ([]*Brief, error) {
-	expected, err := first(column[int](q, `SELECT count(*) FROM approvals WHERE state = 'pending'`))
+	expected, err := ApprovalsIn(q, desk.Pending)
 	if err != nil {
 		return nil, err
 	}
-	briefs, b := make([]Brief, 0, expected), Brief{State: desk.Pending}
-	fields := []any{&b.ID, &b.Kind, &b.RepoID, &b.Repo, &b.Rule, &b.Dependencies, &b.Bump, &b.PolicyBug}
-	err = q.Each(`SELECT id, kind, repo_id, repo, rule, dependency, bump, policy_bug FROM approvals WHERE state = 'pending' ORDER BY seq`, func(rows *sql.Rows) error {
-		err := rows.Scan(fields...)
-		briefs = append(briefs, b)
-		return err
-	})
-	return pointers(briefs), err
+	return briefs(q, desk.Pending, expected, `0 FROM approvals WHERE state = 'pending' ORDER BY seq`)
 }
 
-// NewestBriefs lists the last records in a state, newest first.
+// NewestBriefs lists the records that came to a state last, newest first.
 func NewestBriefs(q store.Querier, in desk.State, limit int) ([]*Brief, error) {
-	var briefs []Brief
-	err := q.Each(`SELECT id, seq, kind, repo_id, repo, rule, dependency, bump FROM approvals WHERE state = $1 ORDER BY seq DESC LIMIT $2`, func(rows *sql.Rows) error {
-		b := Brief{State: in}
-		err := rows.Scan(&b.ID, &b.Seq, &b.Kind, &b.RepoID, &b.Repo, &b.Rule, &b.Dependencies, &b.Bump)
-		briefs = append(briefs, b)
+	return briefs(q, in, 0, `updated_at FROM approvals WHERE state = $1 AND state <> 'pending' ORDER BY updated_at DESC LIMIT $2`, string(in), limit)
+}
+
+// briefs runs for each view of the inbox, so it scans no column that it can spare: not Seq, Repo or Rule.
+func briefs(q store.Querier, in desk.State, expected int, rest string, args ...any) ([]*Brief, error) {
+	all, b := make([]Brief, 0, expected), Brief{State: in}
+	fields := []any{&b.ID, &b.Kind, &b.RepoID, &b.Number, &b.HeldBy, &b.Revision, &b.Ecosystem, &b.Dependencies, &b.Bump, &b.PolicyBug, &b.Words, &b.UpdatedAt}
+	err := q.Each(`SELECT id, kind, repo_id, number, held_by, revision, ecosystem, dependency, bump, policy_bug, words, `+rest, func(rows *sql.Rows) error {
+		err := rows.Scan(fields...)
+		all = append(all, b)
 		return err
-	}, string(in), limit)
-	return pointers(briefs), err
+	}, args...)
+	return pointers(all), err
 }
 
 // pointers lets a long list be filtered and grouped without copying its records.
-func pointers(briefs []Brief) []*Brief {
-	all := make([]*Brief, len(briefs))
+func pointers[T any](briefs []T) []*T {
+	all := make([]*T, len(briefs))
 	for i := range briefs {
 		all[i] = &briefs[i]
 	}
@@ -75,4 +74,15 @@ func NewestAudit(q store.Querier, limit int) (all []store.AuditRow, err error) {
 		return err
 	}, limit)
 	return all, err
+}
+
+// KnownRepos lists every repository by name, also those that the App can no longer reach.
+func KnownRepos(q store.Querier) ([]*stored.Repo, error) { return repos(q, `ORDER BY name_key`) }
+
+// RepoByAnyName is RepoByName, and else the repository that last gave up the name.
+func RepoByAnyName(q store.Querier, name string) (*stored.Repo, error) {
+	if repo, err := RepoByName(q, name); repo != nil || err != nil {
+		return repo, err
+	}
+	return first(repos(q, `WHERE id = (SELECT repo_id FROM former_names WHERE name_key = $1)`, strings.ToLower(name)))
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -16,10 +18,21 @@ func SavePull(tx *store.Tx, p *stored.Pull) error {
 	if err != nil {
 		return err
 	}
-	return putDoc(tx, p, `INSERT INTO pulls (doc, summary, repo_id, number, open, head, base, line, saved_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+	now, deniedBy, wouldMergeAt := time.Now().UnixMilli(), "", int64(0)
+	if v := p.Verdict; v != nil && v.Lane == desk.Deny && v.Reason != reason.Paused && v.Reason != reason.Held {
+		deniedBy = stored.HeldBy(*v)
+	}
+	if p.Status.Reason == reason.DryRun {
+		wouldMergeAt = now
+	}
+	return putDoc(tx, p, `INSERT INTO pulls (doc, summary, repo_id, number, open, head, base, line, saved_at, since, managed, title, reason, denied_by, would_merge_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9, $10, $11, $12, $13, $14)
 		ON CONFLICT (repo_id, number) DO UPDATE SET doc = excluded.doc, summary = excluded.summary, open = excluded.open,
-			head = excluded.head, base = excluded.base, line = excluded.line, saved_at = excluded.saved_at`,
-		summary, p.RepoID, p.Number, p.Open, p.Head, p.Base, string(p.Line), time.Now().UnixMilli())
+			head = excluded.head, base = excluded.base, line = excluded.line, saved_at = excluded.saved_at,
+			managed = excluded.managed, title = excluded.title, reason = excluded.reason, denied_by = excluded.denied_by,
+			since = CASE WHEN pulls.reason = excluded.reason AND pulls.head = excluded.head THEN pulls.since ELSE excluded.since END,
+			would_merge_at = coalesce(nullif(pulls.would_merge_at, 0), excluded.would_merge_at)`,
+		summary, p.RepoID, p.Number, p.Open, p.Head, p.Base, string(p.Line), now, p.Managed, listed(p.Title), string(p.Status.Reason), deniedBy, wouldMergeAt)
 }
 
 func pulls(q store.Querier, where string, args ...any) (all []*stored.Pull, err error) {
