@@ -183,6 +183,47 @@ paths:
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /api/pulls:
+    get:
+      operationId: listPulls
+      summary: List open managed pull requests, the longest wait first
+      description: It makes no call to GitHub. Filters ignore letter case, and all must match.
+      parameters:
+        - {name: stuck, in: query, description: Only those that will not move by themselves and are not in the inbox., schema: {type: boolean, default: false}}
+        - {name: reason, in: query, schema: {$ref: "#/components/schemas/Reason"}}
+        - {name: repo, in: query, description: "An owner/name, or an owner.", schema: {type: string}}
+        - {name: q, in: query, description: "Words of the repository, title or reason.", schema: {type: string}}
+        - {name: limit, in: query, description: "A limit above 10,000 is lowered to that.", schema: {type: integer, minimum: 0, default: 100}}
+        - {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+      responses:
+        "200":
+          description: One page. A pull request whose reason changes between two pages can be on both.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [pulls, total, reasons, next]
+                properties:
+                  pulls: {type: array, items: {$ref: "#/components/schemas/Pull"}}
+                  total: {type: integer, description: "How many match, on all pages."}
+                  reasons: {type: object, additionalProperties: {type: integer}, description: How many of them wait for each reason.}
+                  next: {type: string, nullable: true, description: Null on the last page.}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/report:
+    get:
+      operationId: report
+      summary: Sum up what merged or would have, and what needed a person
+      parameters:
+        - {name: since, in: query, description: The default is `7d`., schema: {$ref: "#/components/schemas/Since"}}
+        - {name: repo, in: query, description: "An owner/name, or an owner.", schema: {type: string}}
+      responses:
+        "200": {description: The report., content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /api/pauses:
     get:
       operationId: listPauses
@@ -405,6 +446,19 @@ components:
         digest: {type: string, description: A hash of the material arguments.}
         arguments: {description: "The arguments, with secrets removed.", nullable: true}
         rollback: {type: string}
+        details:
+          type: array
+          description: What this kind of request should say about its scope.
+          items:
+            type: object
+            required: [key, label]
+            properties:
+              key: {type: string}
+              label: {type: string}
+              values: {type: array, items: {type: string}}
+        missing: {type: array, items: {type: string}, description: The keys of the details that it leaves out.}
+        model: {type: string, description: The model that the agent says it runs on.}
+        effects: {type: array, items: {type: string}, description: What the call does that is hard to take back.}
         ecosystem: {type: string}
         update_type: {type: string}
         dependencies:
@@ -489,6 +543,7 @@ components:
         deny: {type: boolean}
         path: {type: string}
         line: {type: integer}
+        effect: {type: string}
     Retry:
       type: object
       description: When approvebot next looks by itself.
@@ -511,6 +566,9 @@ components:
         policy_bug: {type: boolean}
         policy_revision: {type: string}
         requester: {type: string}
+        model: {type: string}
+        terms_of: {type: array, items: {type: string}, description: The rules whose own terms bind the request.}
+        allowed_effects: {type: array, items: {type: string}}
         layers: {type: array, items: {$ref: "#/components/schemas/Layer"}}
     Pause:
       type: object
@@ -565,6 +623,43 @@ components:
         pauses: {type: array, items: {$ref: "#/components/schemas/Pause"}}
         notice: {type: string, description: The refusal of the last click or review.}
         retry: {$ref: "#/components/schemas/Retry"}
+    Pull:
+      type: object
+      required: [repo, number, reason, text, stuck, in_inbox]
+      properties:
+        repo: {type: string}
+        number: {type: integer}
+        title: {type: string}
+        url: {type: string}
+        reason: {$ref: "#/components/schemas/Reason"}
+        text: {type: string}
+        since: {type: string, format: date-time, description: When its head came to wait for this reason. Absent if it could never be read.}
+        stuck: {type: boolean}
+        in_inbox: {type: boolean}
+        remedy: {type: string, description: What would free it. Absent for a wait that ends by itself.}
+    Report:
+      type: object
+      required: [since, merged, merged_automatically, would_merge, needed_person, answered, still_waiting, median_wait_seconds, p90_wait_seconds, held_by]
+      properties:
+        since: {type: string, format: date-time}
+        merged: {type: integer}
+        merged_automatically: {type: integer, description: How many of those needed no person.}
+        would_merge: {type: integer, description: Pull requests that a dry run let pass.}
+        needed_person: {type: integer, description: "Pull requests and other requests, each once however often it was asked about."}
+        answered: {type: integer}
+        still_waiting: {type: integer}
+        median_wait_seconds: {type: integer, description: "From the first asking to the approval or rejection, among those answered."}
+        p90_wait_seconds: {type: integer}
+        held_by:
+          type: array
+          description: The ten rules and findings that held the most.
+          items:
+            type: object
+            required: [name, asked, denied]
+            properties:
+              name: {type: string}
+              asked: {type: integer, description: Requests that it sent to a person.}
+              denied: {type: integer, description: Pull requests that it denied.}
     AuditRow:
       type: object
       required: [seq, at, action, actor, data, hash]

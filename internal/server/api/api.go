@@ -1,5 +1,5 @@
 // Package api owns the operator's HTTP API. Every route takes the owner token,
-// and every decision goes through package inbox.
+// and every decision goes through package approval.
 package api
 
 import (
@@ -63,6 +63,8 @@ func Routes(s *Config) []route.Route {
 		post("/api/approvals/ask-again", a.askAgain),
 		post("/api/approvals/settle", a.settle),
 		get("/api/explain/{owner}/{repo}/{number}", a.explain),
+		get("/api/pulls", a.pulls),
+		get("/api/report", a.report),
 		get("/api/pauses", a.pauses),
 		post("/api/pause", a.pause),
 		post("/api/resume", a.resume),

@@ -52,16 +52,29 @@ func filterOf(values url.Values) (f filter, err error) {
 	if named != allStates {
 		f.State = desk.State(named)
 	}
-	if f.limit, err = strconv.Atoi(cmp.Or(values.Get("limit"), "0")); err != nil || f.limit < 0 {
-		return f, reason.InvalidRequest.Refuse(`Nothing was listed: "limit" is not a count. Give one from 1 to %d.`, maxLimit)
+	if f.limit, err = limitOf(values); err != nil {
+		return f, err
 	}
-	f.limit = min(cmp.Or(f.limit, defaultLimit), maxLimit)
-	// A caller who guesses the cursor's name would otherwise get the first page for ever.
-	if f.after, err = strconv.ParseInt(cmp.Or(values.Get("after"), values.Get("next"), values.Get("cursor"), "0"), 10, 64); err != nil {
-		return f, reason.InvalidRequest.Refuse(`Nothing was listed: "after" is not a cursor. Give the "next" of the page before.`)
+	if f.after, err = strconv.ParseInt(cmp.Or(cursorOf(values), "0"), 10, 64); err != nil {
+		return f, errCursor
 	}
 	return f, nil
 }
+
+func limitOf(values url.Values) (int, error) {
+	limit, err := strconv.Atoi(cmp.Or(values.Get("limit"), "0"))
+	if err != nil || limit < 0 {
+		return 0, reason.InvalidRequest.Refuse(`Nothing was listed: "limit" is not a count. Give one from 1 to %d.`, maxLimit)
+	}
+	return min(cmp.Or(limit, defaultLimit), maxLimit), nil
+}
+
+// cursorOf takes three names, since a caller who guesses wrong would get the first page for ever.
+func cursorOf(values url.Values) string {
+	return cmp.Or(values.Get("after"), values.Get("next"), values.Get("cursor"))
+}
+
+var errCursor = reason.InvalidRequest.Refuse(`Nothing was listed: "after" is not a cursor. Give the "next" of the page before.`)
 
 func (a api) list(w http.ResponseWriter, r *http.Request) error {
 	values, err := query(r)
@@ -102,7 +115,7 @@ func (a api) show(w http.ResponseWriter, r *http.Request) error {
 	if record == nil {
 		return reason.UnknownApproval.Refuse("There is no record %q. List the approvals to find its id, or export the audit for one that was pruned.", text.Clip(id, 40))
 	}
-	detail, err := view.DetailOf(q, record)
+	detail, err := view.NewReader(q, a.Policies).Detail(record)
 	return ok(w, detail, err)
 }
 
@@ -111,6 +124,6 @@ func (a api) explain(w http.ResponseWriter, r *http.Request) error {
 	if err != nil || number < 1 {
 		return reason.InvalidRequest.Refuse("Nothing was explained: that is not a pull request's number. Give a whole number from 1.")
 	}
-	explanation, err := view.Explain(a.DB.Reader(r.Context()), a.Policies, text.Plain(r.PathValue("owner")+"/"+r.PathValue("repo")), int(number))
+	explanation, err := view.NewReader(a.DB.Reader(r.Context()), a.Policies).Explain(text.Plain(r.PathValue("owner")+"/"+r.PathValue("repo")), int(number))
 	return ok(w, explanation, err)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/request/details"
 	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
@@ -31,10 +32,15 @@ type Approval struct {
 	Requester   string `json:"requester"`
 	Channel     string `json:"channel"`
 
-	Tool         string            `json:"tool,omitempty"`
-	Digest       string            `json:"digest"`
-	Arguments    json.RawMessage   `json:"arguments,omitempty"`
-	Rollback     string            `json:"rollback,omitempty"`
+	Tool      string          `json:"tool,omitempty"`
+	Digest    string          `json:"digest"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Rollback  string          `json:"rollback,omitempty"`
+	// Details are what this kind of request should say of its scope, and Missing the keys of those that it does not.
+	Details      details.Details   `json:"details,omitempty"`
+	Missing      []string          `json:"missing,omitempty"`
+	Model        string            `json:"model,omitempty"`
+	Effects      []string          `json:"effects,omitempty"`
 	Ecosystem    string            `json:"ecosystem,omitempty"`
 	UpdateType   string            `json:"update_type,omitempty"`
 	Dependencies []bump.Dependency `json:"dependencies,omitempty"`
@@ -80,6 +86,8 @@ func Of(a *stored.Approval) *Approval {
 		Outcome: a.Note, CarriedFrom: a.CarriedFrom, Reopens: a.Reopens,
 		CreatedAt: a.CreatedAt, UpdatedAt: a.UpdatedAt, ExpiresAt: a.ExpiresAt,
 	}
+	shown.Details, shown.Model, shown.Effects = details.Of(a.Kind, a.Arguments, a.Rollback), a.Request.Model, a.Request.Effects
+	shown.Missing = shown.Details.Missing()
 	if a.Bump != nil {
 		shown.Ecosystem, shown.UpdateType, shown.Dependencies = a.Bump.Ecosystem, a.Bump.UpdateType, a.Bump.Dependencies
 	}

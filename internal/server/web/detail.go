@@ -98,7 +98,7 @@ func (v *visit) showRecord() error {
 
 // recordPage shows a record, with the refusal of what was just tried on it, if any.
 func (v *visit) recordPage(record *stored.Approval, can access, refusal *reason.Refusal) error {
-	detail, err := view.DetailOf(v.q, record)
+	detail, err := view.NewReader(v.q, v.Policies).Detail(record)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (v *visit) recordPage(record *stored.Approval, can access, refusal *reason.
 		page.Newer = latest.ID
 	}
 	if record.Subject == stored.PullSubject(record.Target.RepoID, record.Target.Number) && page.Newer == "" {
-		why, err := view.Explain(v.q, v.Policies, record.Target.Repo, record.Target.Number)
+		why, err := view.NewReader(v.q, v.Policies).Explain(record.Target.Repo, record.Target.Number)
 		if err != nil {
 			return err
 		}
@@ -146,7 +146,7 @@ func (v *visit) showPull() error {
 	if err != nil || !can.sees(repo.ID, desk.KindQueuedMerge) {
 		return cmp.Or[error](err, errNotVisible)
 	}
-	why, err := view.Explain(v.q, v.Policies, repo.Name, int(number))
+	why, err := view.NewReader(v.q, v.Policies).Explain(repo.Name, int(number))
 	if err != nil {
 		return err
 	}
