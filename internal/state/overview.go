@@ -42,11 +42,11 @@ func NewestBriefs(q store.Querier, in desk.State, limit int) ([]*Brief, error) {
 	return briefs(q, in, 0, `updated_at FROM approvals WHERE state = $1 AND state <> 'pending' ORDER BY updated_at DESC LIMIT $2`, string(in), limit)
 }
 
-// briefs runs for each view of the inbox, so it scans no column that it can spare: not Seq, Repo or Rule.
+// briefs runs for each view of the inbox, so it scans no column that it can spare: not Seq or Rule.
 func briefs(q store.Querier, in desk.State, expected int, rest string, args ...any) ([]*Brief, error) {
 	all, b := make([]Brief, 0, expected), Brief{State: in}
-	fields := []any{&b.ID, &b.Kind, &b.RepoID, &b.Number, &b.HeldBy, &b.Revision, &b.Ecosystem, &b.Dependencies, &b.Bump, &b.PolicyBug, &b.Words, &b.UpdatedAt}
-	err := q.Each(`SELECT id, kind, repo_id, number, held_by, revision, ecosystem, dependency, bump, policy_bug, words, `+rest, func(rows *sql.Rows) error {
+	fields := []any{&b.ID, &b.Kind, &b.RepoID, &b.Number, &b.Repo, &b.HeldBy, &b.Revision, &b.Ecosystem, &b.Dependencies, &b.Bump, &b.PolicyBug, &b.Words, &b.UpdatedAt}
+	err := q.Each(`SELECT id, kind, repo_id, number, repo, held_by, revision, ecosystem, dependency, bump, policy_bug, words, `+rest, func(rows *sql.Rows) error {
 		err := rows.Scan(fields...)
 		all = append(all, b)
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/api"
 	"github.com/approvebot/approvebot/internal/server/httpjson"
@@ -45,6 +46,7 @@ func newBare(t *testing.T, token string) bare {
 		Settings: config.Settings{OwnerToken: token, Server: server},
 		DB:       db, Inbox: &approval.Inbox{DB: db, Server: server}, Log: slog.New(slog.DiscardHandler),
 	}
+	s.Policies = lookup.NewFinder(s.Settings)
 	mux := http.NewServeMux()
 	for _, route := range api.Routes(s) {
 		mux.Handle(route.Method+" "+route.Path, route.Handler)

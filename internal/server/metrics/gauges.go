@@ -9,6 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -28,14 +30,16 @@ var (
 	tasksActive = prometheus.NewDesc("approvebot_tasks_running", "Tasks in progress.", nil, nil)
 	oldestTask  = prometheus.NewDesc("approvebot_oldest_task_seconds", "How long the longest-waiting due task has waited.", nil, nil)
 	approvals   = prometheus.NewDesc("approvebot_approvals", "Approvals that wait for a person.", []string{"state"}, nil)
+	pulls       = prometheus.NewDesc("approvebot_pulls", "Open managed pull requests, by why they wait.", []string{"reason", "stuck"}, nil)
 	budgetLeft  = prometheus.NewDesc("approvebot_budget_remaining", "What is left of a rate limit.", []string{"installation", "budget"}, nil)
 	budgetSize  = prometheus.NewDesc("approvebot_budget_limit", "The size of a rate limit.", []string{"installation", "budget"}, nil)
 )
 
 // gauges reads the shared state at a scrape, so every replica shows the same values.
 type gauges struct {
-	db      *store.DB
-	limiter *ratelimit.Limiter
+	db       *store.DB
+	limiter  *ratelimit.Limiter
+	policies *lookup.Finder
 
 	mu      sync.Mutex
 	reading []prometheus.Metric
@@ -43,7 +47,7 @@ type gauges struct {
 }
 
 func (g *gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{storeUp, tasksDue, tasksActive, oldestTask, approvals, budgetLeft, budgetSize} {
+	for _, desc := range []*prometheus.Desc{storeUp, tasksDue, tasksActive, oldestTask, approvals, pulls, budgetLeft, budgetSize} {
 		out <- desc
 	}
 }
@@ -80,6 +84,13 @@ func (g *gauges) read() ([]prometheus.Metric, error) {
 		}
 		reading = append(reading, gauge(approvals, count, string(waiting)))
 	}
+	if g.policies != nil {
+		counts, err := g.countPulls(q)
+		if err != nil {
+			return nil, err
+		}
+		reading = append(reading, counts...)
+	}
 	installations, err := state.Installations(q)
 	if err != nil {
 		return nil, err
@@ -95,6 +106,18 @@ func (g *gauges) read() ([]prometheus.Metric, error) {
 		}
 	}
 	return reading, nil
+}
+
+func (g *gauges) countPulls(q store.Querier) (reading []prometheus.Metric, err error) {
+	listed, err := view.NewReader(q, g.policies).Pulls()
+	counts := map[[2]string]int{}
+	for _, l := range listed {
+		counts[[2]string{string(l.Reason), strconv.FormatBool(l.Stuck)}]++
+	}
+	for labels, count := range counts {
+		reading = append(reading, gauge(pulls, count, labels[:]...))
+	}
+	return reading, err
 }
 
 func gauge[N int | float64](desc *prometheus.Desc, value N, labels ...string) prometheus.Metric {

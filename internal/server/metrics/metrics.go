@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -32,10 +33,13 @@ type Metrics struct {
 	durations                              *prometheus.HistogramVec
 }
 
-// New makes the metrics of a server, in a registry of their own.
-func New(db *store.DB, limiter *ratelimit.Limiter) *Metrics {
+// New is For without the counts of pull requests.
+func New(db *store.DB, limiter *ratelimit.Limiter) *Metrics { return For(db, limiter, nil) }
+
+// For makes the metrics of a server, in a registry of their own.
+func For(db *store.DB, limiter *ratelimit.Limiter, policies *lookup.Finder) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(&gauges{db: db, limiter: limiter}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(&gauges{db: db, limiter: limiter, policies: policies}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)

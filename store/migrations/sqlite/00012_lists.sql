@@ -60,5 +60,5 @@ END;
 -- Lists of records are read from these two alone.
 DROP INDEX approvals_inbox;
 CREATE INDEX approvals_inbox ON approvals (state, seq, repo_id, number, repo, rule, held_by, revision, ecosystem, dependency, bump, kind, policy_bug, id, words);
-CREATE INDEX approvals_decided ON approvals (state, updated_at, repo_id, number, held_by, revision, ecosystem, dependency, bump, kind, policy_bug, id, words)
+CREATE INDEX approvals_decided ON approvals (state, updated_at, repo_id, number, repo, held_by, revision, ecosystem, dependency, bump, kind, policy_bug, id, words)
     WHERE state <> 'pending';
