@@ -21,6 +21,7 @@ import (
 	"github.com/approvebot/approvebot/internal/server/httpjson"
 	"github.com/approvebot/approvebot/internal/server/route"
 	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -31,6 +32,7 @@ const maxBody = 2 << 20
 type Config struct {
 	Settings config.Settings
 	DB       *store.DB
+	Limiter  *ratelimit.Limiter
 	Inbox    *approval.Inbox
 	Policies *lookup.Finder
 	Log      *slog.Logger

@@ -124,6 +124,6 @@ func (a api) explain(w http.ResponseWriter, r *http.Request) error {
 	if err != nil || number < 1 {
 		return reason.InvalidRequest.Refuse("Nothing was explained: that is not a pull request's number. Give a whole number from 1.")
 	}
-	explanation, err := view.NewReader(a.DB.Reader(r.Context()), a.Policies).Explain(text.Plain(r.PathValue("owner")+"/"+r.PathValue("repo")), int(number))
+	explanation, err := view.NewReader(a.DB.Reader(r.Context()), a.Policies).Explain(r.Context(), a.Limiter, text.Plain(r.PathValue("owner")+"/"+r.PathValue("repo")), int(number))
 	return ok(w, explanation, err)
 }

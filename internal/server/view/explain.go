@@ -1,6 +1,7 @@
 package view
 
 import (
+	"context"
 	"slices"
 
 	"github.com/approvebot/approvebot/checks"
@@ -8,6 +9,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/ratelimit"
 )
 
 // Explanation answers "why has this not merged?". What is not known is left out.
@@ -56,7 +58,7 @@ type Policy struct {
 }
 
 // Explain takes a repository's name, present or former. An unknown repository or pull request is an answer too, and not an error.
-func (r *Reader) Explain(name string, number int) (*Explanation, error) {
+func (r *Reader) Explain(ctx context.Context, limiter *ratelimit.Limiter, name string, number int) (*Explanation, error) {
 	e := &Explanation{Repo: name, Number: number}
 	known, err := state.RepoByAnyName(r.q, name)
 	if err != nil || known == nil {
@@ -69,6 +71,9 @@ func (r *Reader) Explain(name string, number int) (*Explanation, error) {
 	}
 	f, err := r.PullFacts(repo, number)
 	if err != nil {
+		return nil, err
+	}
+	if err := f.AddEstimate(ctx, limiter, number); err != nil {
 		return nil, err
 	}
 	why, g := f.Why(), repo.Governing

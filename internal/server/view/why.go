@@ -1,6 +1,7 @@
 package view
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -86,6 +88,19 @@ func (r *Reader) RecordFacts(a *stored.Approval) (f Facts, err error) {
 	}
 	f.Pauses, err = r.pausesOn(a.Target)
 	return f, err
+}
+
+// AddEstimate asks the limiter when it expects to serve an open pull request that is in line.
+// On PostgreSQL that is a round trip, so lists go without.
+func (f *Facts) AddEstimate(ctx context.Context, limiter *ratelimit.Limiter, number int) error {
+	if limiter == nil || f.Retry == nil || number == 0 {
+		return nil
+	}
+	wait, err := limiter.Expected(ctx, f.Repo.Installation, ratelimit.Waiter{Repo: f.Repo.ID, Number: number})
+	if wait != nil {
+		f.ServedAt = wait.Estimate
+	}
+	return err
 }
 
 func retryOf(q store.Querier, key string) (*Retry, error) {

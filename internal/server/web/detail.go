@@ -122,7 +122,7 @@ func (v *visit) recordPage(record *stored.Approval, can access, refusal *reason.
 		page.Newer = latest.ID
 	}
 	if record.Subject == stored.PullSubject(record.Target.RepoID, record.Target.Number) && page.Newer == "" {
-		why, err := view.NewReader(v.q, v.Policies).Explain(record.Target.Repo, record.Target.Number)
+		why, err := view.NewReader(v.q, v.Policies).Explain(v.r.Context(), v.Limiter, record.Target.Repo, record.Target.Number)
 		if err != nil {
 			return err
 		}
@@ -146,7 +146,7 @@ func (v *visit) showPull() error {
 	if err != nil || !can.sees(repo.ID, desk.KindQueuedMerge) {
 		return cmp.Or[error](err, errNotVisible)
 	}
-	why, err := view.NewReader(v.q, v.Policies).Explain(repo.Name, int(number))
+	why, err := view.NewReader(v.q, v.Policies).Explain(v.r.Context(), v.Limiter, repo.Name, int(number))
 	if err != nil {
 		return err
 	}
