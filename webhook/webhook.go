@@ -4,6 +4,7 @@ package webhook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -47,7 +48,7 @@ type Config struct {
 	Log     *slog.Logger
 	// Recorders take the events that are not about pull requests, by name.
 	Recorders map[string]Recorder
-	// Observe is told each outcome: recorded, repeated, ignored, refused or failed.
+	// Observe, if set, is told each outcome: recorded, repeated, ignored, refused or failed.
 	Observe func(event, outcome string)
 }
 
@@ -62,6 +63,7 @@ type intake struct {
 // Handler returns the handler of GitHub's deliveries.
 func Handler(config Config) http.Handler {
 	config.Secrets = slices.DeleteFunc(slices.Clone(config.Secrets), func(secret string) bool { return secret == "" })
+	config.Log = cmp.Or(config.Log, slog.Default())
 	return &intake{Config: config, buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }}, large: make(chan struct{}, largePlaces)}
 }
 
@@ -92,7 +94,9 @@ func (in *intake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		fmt.Fprintln(w, outcome)
 	}
-	in.Observe(event, outcome)
+	if in.Observe != nil {
+		in.Observe(event, outcome)
+	}
 }
 
 func (in *intake) receive(w http.ResponseWriter, r *http.Request, event string) (outcome string, err error) {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -60,9 +59,7 @@ func start(t *testing.T, secrets ...string) intake {
 	must(t, err)
 	closeDB := sync.OnceFunc(func() { must(t, db.Close()) })
 	t.Cleanup(closeDB)
-	server := httptest.NewServer(webhook.Handler(webhook.Config{
-		Secrets: secrets, AppID: 1, DB: db, Log: slog.New(slog.DiscardHandler), Observe: func(string, string) {},
-	}))
+	server := httptest.NewServer(webhook.Handler(webhook.Config{Secrets: secrets, AppID: 1, DB: db}))
 	t.Cleanup(server.Close)
 	return intake{t, server, db, closeDB}
 }
@@ -139,6 +136,14 @@ func TestABadSignatureIsRefusedWithoutEffect(t *testing.T) {
 	if in.answers("the real one", in.signed("pull_request", opened, "X-GitHub-Delivery", "one"), 2); !in.woken() {
 		t.Error("a refused delivery used up the id of the real one")
 	}
+}
+
+func TestObserveAndLogAreOptional(t *testing.T) {
+	in := start(t, secret)
+	in.answers("recorded", in.signed("pull_request", opened), 2)
+	in.answers("refused", in.signed("pull_request", opened, "X-Hub-Signature-256", ""), 4)
+	in.closeDB()
+	in.answers("failed, which is logged", in.signed("pull_request", opened), 5)
 }
 
 func TestWithoutASecretNothingIsAccepted(t *testing.T) {
