@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -50,24 +49,19 @@ func New(settings config.Settings, limiter *ratelimit.Limiter) *Client {
 }
 
 // REST returns the client of an installation, or with 0 the App's own.
-func (c *Client) REST(installation int64) (*github.Client, error) {
+func (c *Client) REST(installation int64) (client *github.Client, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if client := c.clients[installation]; client != nil {
 		return client, nil
 	}
-	api, err := url.Parse(c.settings.RESTURL)
-	if err != nil {
-		return nil, err
-	}
 	creator := githubapp.NewClientCreator(c.settings.RESTURL, c.settings.GraphQLURL, c.settings.AppID, c.settings.PrivateKey,
 		githubapp.WithClientUserAgent("approvebot"),
 		githubapp.WithClientTimeout(requestTimeout),
-		githubapp.WithTransport(tokenPacer{c.network, c.limiter.Transport(installation, c.network)}),
+		githubapp.WithTransport(c.paceTokens(installation)),
 		githubapp.WithClientMiddleware(func(next http.RoundTripper) http.RoundTripper {
-			return credentialGuard{c, installation, api.Host, c.limiter.Transport(installation, next)}
+			return c.guardToken(installation, c.limiter.Transport(installation, next))
 		}))
-	var client *github.Client
 	if installation == 0 {
 		client, err = creator.NewAppClient()
 	} else {
@@ -86,57 +80,48 @@ func (c *Client) Forget(installation int64) {
 	delete(c.clients, installation)
 }
 
-// tokenPacer lies below the layer that asks for tokens, whose requests pass no middleware, so that a Retry-After on one is heeded.
-type tokenPacer struct{ direct, paced http.RoundTripper }
-
-func (t tokenPacer) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method == http.MethodPost && tokenPath.MatchString(request.URL.Path) {
-		return t.paced.RoundTrip(request)
+// paceTokens lies below the layer that asks for tokens, whose requests pass no middleware, so that a Retry-After on one is heeded.
+func (c *Client) paceTokens(installation int64) roundTripper {
+	return func(request *http.Request) (*http.Response, error) {
+		if request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, fmt.Sprintf("/app/installations/%d/access_tokens", installation)) {
+			return c.limiter.Transport(installation, c.network).RoundTrip(request)
+		}
+		return c.network.RoundTrip(request)
 	}
-	return t.direct.RoundTrip(request)
 }
 
-var tokenPath = regexp.MustCompile(`/app/installations/\d+/access_tokens$`)
-
-// credentialGuard keeps the token from following a redirect elsewhere, and drops one that GitHub refuses.
-type credentialGuard struct {
-	client       *Client
-	installation int64
-	host         string
-	next         http.RoundTripper
+// guardToken keeps the token from following a redirect elsewhere, and drops one that GitHub refuses.
+func (c *Client) guardToken(installation int64, next http.RoundTripper) roundTripper {
+	return func(request *http.Request) (*http.Response, error) {
+		if api, err := url.Parse(c.settings.RESTURL); err != nil || request.URL.Host != api.Host {
+			return nil, fmt.Errorf("refusing to send credentials to %s", request.URL.Host)
+		}
+		response, err := next.RoundTrip(request)
+		if err == nil && response.StatusCode == http.StatusUnauthorized {
+			c.Forget(installation)
+		}
+		return response, err
+	}
 }
 
-func (g credentialGuard) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Host != g.host {
-		return nil, fmt.Errorf("refusing to send credentials to %s", request.URL.Host)
-	}
-	response, err := g.next.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusUnauthorized {
-		g.client.Forget(g.installation)
-	}
-	return response, err
-}
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
 // Login is the App's own login, such as "approvebot[bot]". It is asked for once.
 func (c *Client) Login(ctx context.Context) (string, error) {
 	if slug := c.slug.Load(); slug != nil {
 		return *slug + botSuffix, nil
 	}
-	_, err, _ := c.askSlug.Do("", func() (any, error) {
-		rest, err := c.REST(0)
-		if err != nil {
-			return nil, err
-		}
-		app, _, err := rest.Apps.Get(ctx, "")
-		if err == nil {
-			c.slug.Store(github.String(app.GetSlug()))
-		}
-		return nil, err
+	slug, err, _ := c.askSlug.Do("", func() (any, error) {
+		app, _, err := c.App(ctx)
+		return &app.Slug, err
 	})
 	if err != nil {
 		return "", fmt.Errorf("asking GitHub who the App is: %w", err)
 	}
-	return *c.slug.Load() + botSuffix, nil
+	c.slug.Store(slug.(*string))
+	return c.Login(ctx)
 }
 
 // Repo is the client for one repository.
@@ -155,16 +140,35 @@ func (c *Client) In(repo stored.Repo) Repo {
 // Call sends one REST request to a path below the repository. body may be nil.
 // Text from users must be escaped by the caller.
 func Call[Out any](ctx context.Context, r Repo, method, path string, body any) (out Out, err error) {
-	rest, err := r.REST(r.Installation)
-	if err != nil {
-		return out, err
-	}
-	request, err := rest.NewRequest(method, r.path(path), body)
-	if err != nil {
-		return out, err
-	}
-	_, err = rest.Do(ctx, request, &out)
+	out, _, err = send[Out](ctx, r.Client, r.Installation, method, r.path(path), body)
 	return out, err
+}
+
+// send makes one REST request as an installation, or with 0 as the App. The response is nil if GitHub did not answer.
+func send[Out any](ctx context.Context, c *Client, installation int64, method, path string, body any) (out Out, response *github.Response, err error) {
+	rest, err := c.REST(installation)
+	if err != nil {
+		return out, nil, err
+	}
+	request, err := rest.NewRequest(method, path, body)
+	if err != nil {
+		return out, nil, err
+	}
+	response, err = rest.Do(ctx, request, &out)
+	return out, response, err
+}
+
+// eachPage reads a REST list to its end.
+func eachPage[Page any](ctx context.Context, c *Client, installation int64, path string, take func(Page)) error {
+	for number := 1; number != 0; {
+		page, response, err := send[Page](ctx, c, installation, http.MethodGet, fmt.Sprintf("%s?per_page=100&page=%d", path, number), nil)
+		if err != nil {
+			return err
+		}
+		take(page)
+		number = response.NextPage
+	}
+	return nil
 }
 
 // Nothing is the answer of a call whose body does not matter.
@@ -175,10 +179,4 @@ func (r Repo) path(below string) string {
 }
 
 // EscapePath escapes each segment of a file path or branch name.
-func EscapePath(path string) string {
-	segments := strings.Split(path, "/")
-	for i, segment := range segments {
-		segments[i] = url.PathEscape(segment)
-	}
-	return strings.Join(segments, "/")
-}
+func EscapePath(path string) string { return strings.ReplaceAll(url.PathEscape(path), "%2F", "/") }

@@ -20,13 +20,11 @@ var ErrNoPull = errors.New("GitHub has no such pull request")
 
 // WaitUntil reports whether err is a rate limit, and when to try again.
 func WaitUntil(err error) (time.Time, bool) {
-	var wait *ratelimit.WaitError
-	var exhausted *github.RateLimitError
-	switch {
-	case errors.As(err, &wait):
+	if wait, ok := errors.AsType[*ratelimit.WaitError](err); ok {
 		return wait.Until, true
-	case errors.As(err, &exhausted):
-		// go-github holds requests back by itself once it has seen the budget at zero.
+	}
+	// go-github holds requests back by itself once it has seen the budget at zero.
+	if exhausted, ok := errors.AsType[*github.RateLimitError](err); ok {
 		return exhausted.Rate.Reset.Add(time.Second), true
 	}
 	return time.Time{}, false
@@ -40,8 +38,7 @@ type Refusal struct {
 
 // Refused returns the refusal in err, or nil. An expired token and a timeout are not refusals.
 func Refused(err error) *Refusal {
-	var rest *github.ErrorResponse
-	if errors.As(err, &rest) && rest.Response != nil {
+	if rest, ok := errors.AsType[*github.ErrorResponse](err); ok && rest.Response != nil {
 		status := rest.Response.StatusCode
 		if status/100 != 4 || status == http.StatusUnauthorized || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests {
 			return nil
@@ -52,14 +49,11 @@ func Refused(err error) *Refusal {
 		}
 		return refusal
 	}
-	var query QueryError
-	if errors.As(err, &query) {
-		switch query.Type {
-		case "FORBIDDEN":
-			return &Refusal{http.StatusForbidden, query.Message}
-		case "UNPROCESSABLE":
-			return &Refusal{http.StatusMethodNotAllowed, query.Message}
-		}
+	switch query, _ := errors.AsType[QueryError](err); query.Type {
+	case "FORBIDDEN":
+		return &Refusal{http.StatusForbidden, query.Message}
+	case "UNPROCESSABLE":
+		return &Refusal{http.StatusMethodNotAllowed, query.Message}
 	}
 	return nil
 }
@@ -78,10 +72,10 @@ func Answered(err error) bool {
 
 // NotDone reports whether a failed call provably had no effect.
 func NotDone(err error) bool {
-	var token *ghinstallation.HTTPError
-	var dial *net.OpError
-	var rest *github.ErrorResponse
 	_, limited := WaitUntil(err)
-	return limited || errors.As(err, &token) || errors.As(err, &dial) && dial.Op == "dial" ||
-		errors.As(err, &rest) && rest.Response != nil && rest.Response.StatusCode == http.StatusUnauthorized || Refused(err) != nil
+	_, noToken := errors.AsType[*ghinstallation.HTTPError](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	rest, _ := errors.AsType[*github.ErrorResponse](err)
+	return limited || noToken || network != nil && network.Op == "dial" ||
+		rest != nil && rest.Response != nil && rest.Response.StatusCode == http.StatusUnauthorized || Refused(err) != nil
 }

@@ -3,11 +3,9 @@ package github
 import (
 	"context"
 	"fmt"
-	"net/http"
+	"slices"
 	"strings"
 	"time"
-
-	"github.com/google/go-github/v62/github"
 
 	"github.com/approvebot/approvebot/internal/state/stored"
 )
@@ -17,55 +15,30 @@ import (
 // BatchSize is the most repositories or pull requests that one call takes.
 const BatchSize = 25
 
-const listPage = 100
-
 // Installations lists all of the App's installations.
 func (c *Client) Installations(ctx context.Context) (all []stored.Installation, err error) {
-	rest, err := c.REST(0)
-	if err != nil {
-		return nil, err
+	grants, err := c.Grants(ctx)
+	for _, in := range grants {
+		all = append(all, stored.Installation{ID: in.ID, Account: in.Account.Login, Suspended: in.SuspendedAt != nil})
 	}
-	for options := (github.ListOptions{PerPage: listPage, Page: 1}); options.Page != 0; {
-		page, response, err := rest.Apps.ListInstallations(ctx, &options)
-		if err != nil {
-			return nil, err
-		}
-		for _, i := range page {
-			all = append(all, stored.Installation{ID: i.GetID(), Account: i.GetAccount().GetLogin(), Suspended: i.SuspendedAt != nil})
-		}
-		options.Page = response.NextPage
-	}
-	return all, nil
+	return all, err
 }
 
 // Repositories lists an installation's repositories.
 func (c *Client) Repositories(ctx context.Context, installation int64) (all []stored.Repo, err error) {
-	rest, err := c.REST(installation)
-	if err != nil {
-		return nil, err
+	type page struct {
+		Repositories []struct {
+			ID       int64
+			FullName string `json:"full_name"`
+			Archived bool
+		}
 	}
-	for page := 1; page != 0; {
-		request, err := rest.NewRequest(http.MethodGet, fmt.Sprintf("installation/repositories?per_page=%d&page=%d", listPage, page), nil)
-		if err != nil {
-			return nil, err
-		}
-		var listed struct {
-			Repositories []struct {
-				ID       int64
-				FullName string `json:"full_name"`
-				Archived bool
-			}
-		}
-		response, err := rest.Do(ctx, request, &listed)
-		if err != nil {
-			return nil, err
-		}
+	err = eachPage(ctx, c, installation, "installation/repositories", func(listed page) {
 		for _, r := range listed.Repositories {
 			all = append(all, stored.Repo{ID: r.ID, Installation: installation, Name: r.FullName, Active: !r.Archived})
 		}
-		page = response.NextPage
-	}
-	return all, nil
+	})
+	return all, err
 }
 
 // batch asks for several repositories, and counts the queries that took. The answer has nil for one that is gone or could not be read.
@@ -118,11 +91,8 @@ func inOneQuery[Node any](ctx context.Context, c *Client, repos []stored.Repo, c
 	nodes := make([]*Node, len(repos))
 	for i := range nodes {
 		alias := fmt.Sprint("r", i)
-		nodes[i] = (*data)[alias]
-		for _, e := range broken {
-			if e.Under(alias) {
-				nodes[i] = nil
-			}
+		if !slices.ContainsFunc(broken, func(e QueryError) bool { return e.Under(alias) }) {
+			nodes[i] = (*data)[alias]
 		}
 	}
 	return nodes, nil

@@ -9,9 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-github/v62/github"
-
 	"github.com/approvebot/approvebot/internal/cli/setup"
+	"github.com/approvebot/approvebot/internal/github"
 )
 
 // The App's tokens are dated 30 seconds back, so GitHub refuses those of a clock that is further ahead.
@@ -20,42 +19,9 @@ const (
 	notableSkew = 10 * time.Second
 )
 
-// grant is what an App asks for, or an installation has accepted. go-github's own type drops newer permissions.
-type grant struct {
-	Permissions map[string]string
-	Events      []string
-	URL         string `json:"html_url"`
-}
-
-type app struct {
-	grant
-	Slug string
-}
-
-type installation struct {
-	grant
-	ID          int64
-	Account     struct{ Login, Type string }
-	SuspendedAt *time.Time `json:"suspended_at"`
-}
-
-// get reads a path as the App itself.
-func get[T any](ctx context.Context, e *exam, path string) (out T, response *github.Response, err error) {
-	client, err := e.github.REST(0)
-	if err != nil {
-		return out, nil, err
-	}
-	request, err := client.NewRequest(http.MethodGet, path, nil)
-	if err != nil {
-		return out, nil, err
-	}
-	response, err = client.Do(ctx, request, &out)
-	return out, response, err
-}
-
 func (e *exam) app(ctx context.Context) {
 	key := e.check("key")
-	registered, response, err := get[app](ctx, e, "app")
+	registered, response, err := e.github.App(ctx)
 	if response == nil {
 		key.add(Problem, fmt.Sprintf("cannot reach GitHub: %v", err), "Check APPROVEBOT_GITHUB_URL, and this machine's network and proxy.")
 		return
@@ -77,7 +43,7 @@ func (e *exam) app(ctx context.Context) {
 		e.check("permissions").add(Problem, "app.yml: "+err.Error(), "Correct app.yml and build again.")
 		return
 	}
-	e.compare(wanted, registered.grant)
+	e.compare(wanted, registered.Grant)
 	e.webhook(ctx)
 	e.deliveries(ctx)
 	e.installations(ctx, wanted, registered)
@@ -94,15 +60,14 @@ func (e *exam) clock(date string) {
 	if skew < 0 {
 		skew, way = -skew, "behind"
 	}
-	if skew < notableSkew {
+	switch detail := fmt.Sprintf("%v %s GitHub's", skew, way); {
+	case skew >= harmfulSkew:
+		c.add(Problem, detail, "Set this machine's clock by NTP; GitHub refuses tokens from a wrong one.")
+	case skew >= notableSkew:
+		c.add(Warning, detail, "Set this machine's clock by NTP.")
+	default:
 		c.ok("agrees with GitHub's")
-		return
 	}
-	status := Warning
-	if skew >= harmfulSkew {
-		status = Problem
-	}
-	c.add(status, fmt.Sprintf("%v %s GitHub's", skew, way), "Set this machine's clock by NTP; GitHub refuses tokens from a wrong one.")
 }
 
 // gap is a permission or an event that is wanted and not granted.
@@ -136,47 +101,43 @@ func unheard(wanted, granted []string) (gaps []gap) {
 	return gaps
 }
 
-func (e *exam) compare(wanted setup.Manifest, has grant) {
-	for _, part := range []struct {
-		check
-		gaps []gap
-	}{{e.check("permissions"), lacking(wanted.Permissions, has.Permissions)}, {e.check("events"), unheard(wanted.Events, has.Events)}} {
-		if len(part.gaps) == 0 {
-			part.ok("all that app.yml asks for")
-		}
-		for _, gap := range part.gaps {
-			status, shown := gap.rate()
-			part.add(status, "the App lacks "+shown, `Add it under "Permissions & events" on the App's settings page.`)
-		}
+func (c check) lacks(gaps []gap) {
+	if len(gaps) == 0 {
+		c.ok("all that app.yml asks for")
 	}
+	for _, gap := range gaps {
+		status, shown := gap.rate()
+		c.add(status, "the App lacks "+shown, `Add it under "Permissions & events" on the App's settings page.`)
+	}
+}
+
+func (e *exam) compare(wanted setup.Manifest, has github.Grant) {
+	e.check("permissions").lacks(lacking(wanted.Permissions, has.Permissions))
+	e.check("events").lacks(unheard(wanted.Events, has.Events))
 	for _, spare := range lacking(has.Permissions, wanted.Permissions) {
 		e.check("permissions").add(Warning, "the App has "+spare.shown+", which is more than app.yml asks for", `Take it away under "Permissions & events" on the App's settings page.`)
 	}
 }
 
-func (e *exam) installations(ctx context.Context, wanted setup.Manifest, registered app) {
+func (e *exam) installations(ctx context.Context, wanted setup.Manifest, registered github.App) {
 	c := e.check("installations")
-	var all []installation
-	for page := 1; page != 0; {
-		listed, response, err := get[[]installation](ctx, e, fmt.Sprintf("app/installations?per_page=100&page=%d", page))
-		if err != nil {
-			c.unreadable("the installations", err)
-			return
-		}
-		all, page = append(all, listed...), response.NextPage
+	all, err := e.github.Grants(ctx)
+	if err != nil {
+		c.unreadable("the installations", err)
+		return
 	}
 	if len(all) == 0 {
 		c.add(Problem, "the App is not installed anywhere", "Install it at "+registered.URL+"/installations/new")
 	}
 	// What the App itself lacks has been reported, and is not an installation's to accept.
-	ofApp := gapsOf(wanted, registered.grant)
+	ofApp := gapsOf(wanted, registered.Grant)
 	for _, in := range all {
 		if in.SuspendedAt != nil {
 			c.add(Warning, in.Account.Login+" has suspended the App", "If that is not intended, unsuspend it at "+in.URL)
 			continue
 		}
 		worst, unaccepted := Warning, []string(nil)
-		for _, gap := range gapsOf(wanted, in.grant) {
+		for _, gap := range gapsOf(wanted, in.Grant) {
 			if gap.name == "members" && in.Account.Type == "User" {
 				continue // A personal account has no members to grant.
 			}
@@ -195,6 +156,6 @@ func (e *exam) installations(ctx context.Context, wanted setup.Manifest, registe
 	}
 }
 
-func gapsOf(wanted setup.Manifest, has grant) []gap {
+func gapsOf(wanted setup.Manifest, has github.Grant) []gap {
 	return append(lacking(wanted.Permissions, has.Permissions), unheard(wanted.Events, has.Events)...)
 }

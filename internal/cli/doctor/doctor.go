@@ -73,8 +73,7 @@ func (c check) addLine(status Status, line, otherwise string) {
 const correctIt = "correct the setting, as docs/setup.md describes"
 
 // Run examines the deployment that this process's environment and folder describe.
-func Run(ctx context.Context) Report {
-	var r Report
+func Run(ctx context.Context) (r Report) {
 	c := check{&r, "settings"}
 	getenv, err := config.Environment()
 	if err != nil {
@@ -84,17 +83,15 @@ func Run(ctx context.Context) Report {
 	for _, stray := range config.Strays() {
 		c.addLine(Warning, stray, correctIt)
 	}
-	r.examine(ctx, getenv)
-	return r
+	return r.examine(ctx, getenv)
 }
 
 // Examine runs every check that the ones before it leave possible.
-func Examine(ctx context.Context, getenv func(string) string) (r Report) {
-	r.examine(ctx, getenv)
-	return r
+func Examine(ctx context.Context, getenv func(string) string) Report {
+	return new(Report).examine(ctx, getenv)
 }
 
-func (r *Report) examine(ctx context.Context, getenv func(string) string) {
+func (r *Report) examine(ctx context.Context, getenv func(string) string) Report {
 	settings, err := config.Load(getenv)
 	if c := (check{r, "settings"}); err != nil {
 		c.addLine(Problem, err.Error(), correctIt)
@@ -109,6 +106,7 @@ func (r *Report) examine(ctx context.Context, getenv func(string) string) {
 	if location, err := config.Database(getenv); err == nil {
 		database(ctx, check{r, "database"}, location)
 	}
+	return *r
 }
 
 // exam is the checks that ask GitHub.
@@ -132,12 +130,8 @@ func (r Report) Print(out io.Writer) {
 }
 
 func count(n int, noun string) string {
-	switch stem, endsInY := strings.CutSuffix(noun, "y"); {
-	case n == 1:
-	case endsInY:
-		noun = stem + "ies"
-	default:
-		noun += "s"
+	if n != 1 {
+		noun = strings.Replace(noun+"s", "rys", "ries", 1)
 	}
 	return fmt.Sprintf("%d %s", n, noun)
 }

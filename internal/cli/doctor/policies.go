@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,7 +15,7 @@ import (
 	"github.com/approvebot/approvebot/internal/text/names"
 )
 
-func (e *exam) policies(ctx context.Context, in installation) {
+func (e *exam) policies(ctx context.Context, in github.Installation) {
 	c := e.check("policy")
 	repos, err := e.github.Repositories(ctx, in.ID)
 	if err != nil {
@@ -44,11 +45,7 @@ func (e *exam) policies(ctx context.Context, in installation) {
 			t.unread = append(t.unread, repo.Name)
 			continue
 		}
-		var fallback stored.PolicyFile
-		if shared != nil {
-			fallback = *shared
-		}
-		governing := finder.Of(repo.Name, *files[i], fallback)
+		governing := finder.Of(repo.Name, *files[i], *cmp.Or(shared, new(stored.PolicyFile)))
 		t.add(repo.Name, governing)
 		if governing.Enabled() && !examined[governing.Source] {
 			examined[governing.Source] = true
@@ -102,7 +99,7 @@ func (t *tally) report(c check, all string) {
 	}
 }
 
-func (e *exam) policy(c check, g lookup.Governing, in installation) {
+func (e *exam) policy(c check, g lookup.Governing, in github.Installation) {
 	if g.Broken != "" {
 		c.add(Problem, g.Source+" is broken, so nothing merges under it: "+g.Broken, "Correct "+g.URL+" and try it with `approvebot policy check`.")
 		return

@@ -3,11 +3,12 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
-
-	gogithub "github.com/google/go-github/v62/github"
 
 	"github.com/approvebot/approvebot/internal/cli/setup"
 	"github.com/approvebot/approvebot/internal/config"
@@ -18,7 +19,7 @@ func (e *exam) webhook(ctx context.Context) {
 	c := e.check("webhook")
 	expected := cmp.Or(e.settings.PublicURL, "the server's public address followed by ") + config.HookPath
 	remedy := "On the App's settings page, make the webhook active and set its URL to " + expected
-	hook, _, err := get[gogithub.HookConfig](ctx, e, "app/hook/config")
+	hook, err := e.github.Hook(ctx)
 	switch address := hook.GetURL(); {
 	case err != nil && !github.NotFound(err):
 		c.unreadable("the webhook's settings", err)
@@ -38,9 +39,9 @@ func (e *exam) webhook(ctx context.Context) {
 
 func (e *exam) deliveries(ctx context.Context) {
 	c := e.check("deliveries")
-	recent, _, err := get[[]*gogithub.HookDelivery](ctx, e, "app/hook/deliveries?per_page=100")
+	recent, _, err := e.github.Deliveries(ctx, "")
 	switch {
-	case github.NotFound(err):
+	case errors.Is(err, github.ErrNoLog):
 		c.add(Warning, "GitHub shows no log of deliveries for this App", "If a button does nothing after downtime, click it again.")
 		return
 	case err != nil:
@@ -52,26 +53,22 @@ func (e *exam) deliveries(ctx context.Context) {
 	}
 	arrived := map[string]bool{}
 	for _, d := range recent {
-		arrived[d.GetGUID()] = arrived[d.GetGUID()] || d.GetStatusCode()/100 == 2
+		arrived[d.GUID] = arrived[d.GUID] || d.Arrived()
 	}
-	var newest *gogithub.HookDelivery
-	lost := map[string]bool{}
-	for _, d := range recent {
-		if !arrived[d.GetGUID()] {
-			lost[d.GetGUID()], newest = true, cmp.Or(newest, d)
-		}
-	}
-	if newest == nil {
-		c.ok("none of the last %d is missing", len(arrived))
+	total, lost := len(arrived), slices.IndexFunc(recent, func(d github.Delivery) bool { return !arrived[d.GUID] })
+	if lost < 0 {
+		c.ok("none of the last %d is missing", total)
 		return
 	}
-	detail := fmt.Sprintf("%d of the last %d failed; the newest, %s at %s, with %q (%d)", len(lost), len(arrived),
-		newest.GetEvent(), newest.GetDeliveredAt().UTC().Format("2006-01-02 15:04 MST"), newest.GetStatus(), newest.GetStatusCode())
-	if newest != recent[0] {
-		c.add(Warning, detail, "Later ones arrived, and a running server asks for these again by itself. If they stay: "+deliveryRemedy(newest.GetStatusCode()))
+	newest := recent[lost]
+	maps.DeleteFunc(arrived, func(_ string, ok bool) bool { return ok })
+	detail := fmt.Sprintf("%d of the last %d failed; the newest, %s at %s, with %q (%d)", len(arrived), total,
+		newest.Event, newest.DeliveredAt.UTC().Format("2006-01-02 15:04 MST"), newest.Status, newest.StatusCode)
+	if lost > 0 {
+		c.add(Warning, detail, "Later ones arrived, and a running server asks for these again by itself. If they stay: "+deliveryRemedy(newest.StatusCode))
 		return
 	}
-	c.add(Problem, detail, deliveryRemedy(newest.GetStatusCode()))
+	c.add(Problem, detail, deliveryRemedy(newest.StatusCode))
 }
 
 func deliveryRemedy(status int) string {

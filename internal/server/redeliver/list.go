@@ -3,11 +3,8 @@ package redeliver
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"time"
-
-	gogithub "github.com/google/go-github/v62/github"
 
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
@@ -22,12 +19,9 @@ const (
 	overlap  = time.Minute
 	lateness = 15 * time.Minute
 
-	pageSize     = 100
 	pagesPerRun  = 20
 	progressName = "redeliver"
 )
-
-var errNoLog = errors.New("GitHub shows no log of deliveries for this App")
 
 // progress is how far GitHub's log has been read. Its times are GitHub's, so the clocks need not agree.
 type progress struct {
@@ -42,14 +36,14 @@ type progress struct {
 func (p progress) deep() bool { return p.DeepMark.IsZero() || p.Mark.Sub(p.DeepMark) > lateness }
 
 // advance takes in a page. The pass is over when the result has no Cursor.
-func (p progress) advance(page []*gogithub.HookDelivery, next string, horizon time.Time) progress {
+func (p progress) advance(page []github.Delivery, next string, horizon time.Time) progress {
 	until := p.Mark.Add(-overlap)
 	if p.deep() {
 		until = p.DeepMark.Add(-lateness)
 	}
 	reached := true
 	for _, d := range page {
-		at := d.GetDeliveredAt().Time
+		at := d.DeliveredAt
 		if at.After(p.Newest) {
 			p.Newest = at
 		}
@@ -67,7 +61,7 @@ func (p progress) advance(page []*gogithub.HookDelivery, next string, horizon ti
 }
 
 // list notes what failed since the mark. It reads every delivery, since GitHub's filter for failures may leave out timeouts.
-func (r *redeliverer) list(ctx context.Context, client *gogithub.Client) (complete bool, err error) {
+func (r *redeliverer) list(ctx context.Context) (complete bool, err error) {
 	var p progress
 	saved, err := state.Setting(r.DB.Reader(ctx), progressName)
 	if err == nil && saved != "" {
@@ -76,22 +70,20 @@ func (r *redeliverer) list(ctx context.Context, client *gogithub.Client) (comple
 	if err != nil {
 		return false, err
 	}
+	horizon := time.Now().Add(-window)
 	for pages := range pagesPerRun {
-		page, response, err := client.Apps.ListHookDeliveries(ctx, &gogithub.ListCursorOptions{PerPage: pageSize, Cursor: p.Cursor})
-		refusal, horizon := github.Refused(err), time.Now().Add(-window)
+		page, next, err := r.GitHub.Deliveries(ctx, p.Cursor)
 		switch {
-		case refusal != nil && p.Cursor != "" && pages == 0:
+		case github.Refused(err) != nil && pages == 0:
 			p.Cursor = "" // It has lapsed, so the pass starts again.
 			continue
-		case refusal != nil && p.Cursor == "", response != nil && response.StatusCode == http.StatusNotImplemented:
-			return false, errNoLog
 		case err != nil:
 			return false, err
 		}
 		if p.Cursor == "" {
 			r.mentionRefusals(page, p.Mark)
 		}
-		p = p.advance(page, response.Cursor, horizon)
+		p = p.advance(page, next, horizon)
 		if err := r.DB.Write(ctx, func(tx *store.Tx) error { return record(tx, page, p, horizon) }); err != nil || p.Cursor == "" {
 			return true, err
 		}
@@ -100,29 +92,29 @@ func (r *redeliverer) list(ctx context.Context, client *gogithub.Client) (comple
 }
 
 // mentionRefusals takes GitHub's word for a wrong secret. Intake keeps quiet, since anyone can send it a bad signature.
-func (r *redeliverer) mentionRefusals(page []*gogithub.HookDelivery, mark time.Time) {
+func (r *redeliverer) mentionRefusals(page []github.Delivery, mark time.Time) {
 	for _, d := range page {
-		if d.GetStatusCode()/100 == 2 {
+		if d.Arrived() {
 			return // The newest come first, so any refusal from here on is over.
 		}
-		if d.GetStatusCode() == http.StatusUnauthorized && d.GetDeliveredAt().After(mark) {
-			r.Log.Warn("GitHub's webhooks are being refused; make APPROVEBOT_WEBHOOK_SECRET the same as the App's, and let any proxy pass them unchanged", "delivery", d.GetGUID())
+		if d.StatusCode == http.StatusUnauthorized && d.DeliveredAt.After(mark) {
+			r.Log.Warn("GitHub's webhooks are being refused; make APPROVEBOT_WEBHOOK_SECRET the same as the App's, and let any proxy pass them unchanged", "delivery", d.GUID)
 			return
 		}
 	}
 }
 
-func record(tx *store.Tx, page []*gogithub.HookDelivery, p progress, horizon time.Time) (err error) {
+func record(tx *store.Tx, page []github.Delivery, p progress, horizon time.Time) (err error) {
 	for _, d := range page {
 		missed := state.Missed{
-			GUID: d.GetGUID(), Delivery: d.GetID(), SentAt: d.GetDeliveredAt().Time,
-			Urgent: d.GetAction() == "requested_action" || d.GetEvent() == "pull_request_review" || d.GetEvent() == "deployment_protection_rule",
+			GUID: d.GUID, Delivery: d.ID, SentAt: d.DeliveredAt,
+			Urgent: d.Action == "requested_action" || d.Event == "pull_request_review" || d.Event == "deployment_protection_rule",
 		}
 		switch {
-		case d.GetStatusCode()/100 != 2:
+		case !d.Arrived():
 			missed.Next = time.Now()
 			err = state.AddMissed(tx, missed)
-		case d.GetRedelivery():
+		case d.Redelivery:
 			err = state.SaveMissed(tx, missed)
 		}
 		if err != nil {

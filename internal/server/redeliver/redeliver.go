@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	gogithub "github.com/google/go-github/v62/github"
-
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -53,13 +51,9 @@ func Handler(c *Config) store.Handler { return (&redeliverer{Config: c}).run }
 func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	client, err := r.GitHub.REST(0)
-	if err != nil {
-		return store.Again{}, err
-	}
 	if time.Now().After(r.listAfter) {
-		switch complete, err := r.list(ratelimit.WithPriority(ctx, ratelimit.Sweep), client); {
-		case errors.Is(err, errNoLog):
+		switch complete, err := r.list(ratelimit.WithPriority(ctx, ratelimit.Sweep)); {
+		case errors.Is(err, github.ErrNoLog):
 			r.mentionNoLog.Do(func() { r.Log.Info("failed webhooks cannot be asked for again", "why", err) })
 			return after(max(withoutLog, r.Interval), err.Error()), nil
 		case err != nil:
@@ -74,7 +68,7 @@ func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error
 		return store.Again{}, err
 	}
 	for _, missed := range due {
-		if err := r.ask(ctx, client, missed); err != nil {
+		if err := r.ask(ctx, missed); err != nil {
 			return store.Again{}, fmt.Errorf("asking again for delivery %s: %w", missed.GUID, err)
 		}
 	}
@@ -89,7 +83,7 @@ func after(wait time.Duration, why string) store.Again {
 	return store.Again{At: time.Now().Add(wait), Priority: store.Low, Why: why}
 }
 
-func (r *redeliverer) ask(ctx context.Context, client *gogithub.Client, missed state.Missed) error {
+func (r *redeliverer) ask(ctx context.Context, missed state.Missed) error {
 	// GitHub also lists as failed what was recorded and answered too late.
 	arrived, err := state.Delivered(r.DB.Reader(ctx), missed.GUID)
 	if err != nil {
@@ -101,12 +95,11 @@ func (r *redeliverer) ask(ctx context.Context, client *gogithub.Client, missed s
 		if missed.Urgent {
 			priority = ratelimit.Click
 		}
-		_, _, err = client.Apps.RedeliverHookDelivery(ratelimit.WithPriority(ctx, priority), missed.Delivery)
+		err = r.GitHub.Redeliver(ratelimit.WithPriority(ctx, priority), missed.Delivery)
 		if _, limited := github.WaitUntil(err); limited {
 			return err
 		}
-		if _, accepted := errors.AsType[*gogithub.AcceptedError](err); accepted || err == nil {
-			err = nil
+		if err == nil {
 			r.Log.Info("asked GitHub to repeat a webhook", "delivery", missed.GUID, "attempt", missed.Asked+1)
 		} else if refusal := github.Refused(err); refusal != nil {
 			err = nil

@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	gogithub "github.com/google/go-github/v62/github"
-
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/github"
@@ -116,7 +114,7 @@ func TestWhatIsMissingIsAskedForOnceAndReviewsFirst(t *testing.T) {
 		r.send(0, "status", "no answer")
 		repeated, recorded := r.send(500, "push", "repeated by hand"), r.send(504, "push", "recorded, but answered late")
 		r.send(401, "pull_request_review", "review")
-		r.send(200, "push", slices.Repeat([]string{"a page and more"}, pageSize+10)...)
+		r.send(200, "push", slices.Repeat([]string{"a page and more"}, 100+10)...)
 		r.gh.Redeliver(repeated)
 		if err := r.config.DB.Write(t.Context(), func(tx *store.Tx) error { _, err := state.RecordDelivery(tx, recorded.GUID); return err }); err != nil {
 			t.Fatal(err)
@@ -179,7 +177,7 @@ func TestOneBadDeliveryDoesNotHoldUpTheRest(t *testing.T) {
 func TestALongLogIsReadInStepsThatSurviveARestart(t *testing.T) {
 	r := newRig(t, dbtest.Location(t), 0)
 	r.send(500, "push", "oldest")
-	r.send(200, "push", slices.Repeat([]string{"fine"}, pagesPerRun*pageSize)...)
+	r.send(200, "push", slices.Repeat([]string{"fine"}, pagesPerRun*100)...)
 	r.answers(200)
 	r.run()
 	r.expect()
@@ -217,9 +215,9 @@ func TestHowFarAPassGoesBack(t *testing.T) {
 		"looking for late ones":        {dueForDeep, 30 * time.Minute, true, false},
 		"past the late ones":           {dueForDeep, 40 * time.Minute, false, true},
 	} {
-		var page []*gogithub.HookDelivery
+		var page []github.Delivery
 		for _, age := range []time.Duration{0, 2 * window, c.lastAge} {
-			page = append(page, &gogithub.HookDelivery{DeliveredAt: &gogithub.Timestamp{Time: ago(age)}})
+			page = append(page, github.Delivery{DeliveredAt: ago(age)})
 		}
 		got := c.from.advance(page, "next", ago(window))
 		if (got.Cursor != "") != c.goesOn || got.Mark.Equal(now) == c.goesOn || got.DeepMark.Equal(now) != c.deepened {
