@@ -41,6 +41,9 @@ type Settings struct {
 	PublicURL, ClientID, ClientSecret    string
 	WritesPerMinute, ContentPerHour      int
 	SweepInterval, Retention             time.Duration
+	// OSVURL and DepsDevURL have no slash at their end, and may have a path.
+	OSVURL, DepsDevURL string
+	AdvisoryInterval   time.Duration
 	// Server is never nil after Load.
 	Server *Server
 	// Warnings are for the log. They do not stop the start.
@@ -68,6 +71,8 @@ func Load(getenv func(string) string) (Settings, error) {
 	}
 	s.WritesPerMinute, s.ContentPerHour = r.count(writesPerMinute), r.count(contentPerHour)
 	s.SweepInterval, s.Retention = r.duration(sweepInterval), r.duration(retention)
+	s.OSVURL, s.DepsDevURL = r.webURL(osvURL).String(), r.webURL(depsDevURL).String()
+	s.AdvisoryInterval = r.duration(advisoryInterval)
 	s.Server = r.server()
 	s.Warnings = r.warnings
 	if r.err != nil {
