@@ -28,9 +28,9 @@ var ErrTooLarge = errors.New("the file is too large")
 // largeReads bounds the memory that whole lock files take at once.
 var largeReads = make(chan struct{}, 1)
 
-// Compare reads the change from the merge base of two commits to the second.
+// Diff reads the change from the merge base of two commits to the second.
 // A diff that GitHub will not produce comes back truncated, not as an error.
-func (r Repo) Compare(ctx context.Context, base, head string) (diff.Diff, error) {
+func (r Repo) Diff(ctx context.Context, base, head string) (diff.Diff, error) {
 	comparison, err := Call[github.CommitsComparison](ctx, r, http.MethodGet, "compare/"+url.PathEscape(base)+"..."+url.PathEscape(head), nil)
 	if refusal := Refused(err); refusal != nil && (refusal.Status == http.StatusUnprocessableEntity || refusal.Status == http.StatusNotAcceptable) {
 		return diff.Diff{Truncated: true}, nil
@@ -38,22 +38,27 @@ func (r Repo) Compare(ctx context.Context, base, head string) (diff.Diff, error)
 	if err != nil {
 		return diff.Diff{}, err
 	}
-	change := diff.Diff{Truncated: len(comparison.Files) >= compareCap}
-	wholeReads := 0
+	change := diff.Diff{MergeBase: comparison.GetMergeBaseCommit().GetSHA(), Truncated: len(comparison.Files) >= compareCap}
 	for _, f := range comparison.Files {
-		file := diff.File{
+		change.Files = append(change.Files, diff.File{
 			Path: f.GetFilename(), PreviousPath: f.GetPreviousFilename(), Status: f.GetStatus(),
 			Patch: f.GetPatch(), BlobSHA: f.GetSHA(), Additions: f.GetAdditions(), Deletions: f.GetDeletions(),
-		}
-		if !file.Whole() && bump.IsLockFile(file.Path) && wholeReads < maxLockFiles {
-			wholeReads++
-			if file, err = r.withContents(ctx, file, cmp.Or(comparison.GetMergeBaseCommit().GetSHA(), base), head); err != nil {
-				return diff.Diff{}, err
-			}
-		}
-		change.Files = append(change.Files, file)
+		})
 	}
 	return change, nil
+}
+
+// Compare is Diff with the patches of large lock files.
+func (r Repo) Compare(ctx context.Context, base, head string) (diff.Diff, error) {
+	change, err := r.Diff(ctx, base, head)
+	wholeReads := 0
+	for i, file := range change.Files {
+		if err == nil && !file.Whole() && bump.IsLockFile(file.Path) && wholeReads < maxLockFiles {
+			wholeReads++
+			change.Files[i], err = r.withContents(ctx, file, cmp.Or(change.MergeBase, base), head)
+		}
+	}
+	return change, err
 }
 
 // withContents leaves a file that cannot be had without a patch, which the scan reports.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/approvebot/approvebot/internal/change/deps"
 	"github.com/approvebot/approvebot/internal/change/diff"
 )
 
@@ -38,6 +39,10 @@ type Input struct {
 	// Messages are those of the bot's own verified commits.
 	Messages []string
 	Diff     diff.Diff
+	// Locks holds the changed lock files, read whole.
+	Locks []deps.Edit
+	// VersionSwaps is the policy's scan.version_swaps.
+	VersionSwaps bool
 }
 
 // Bump is the reading of one pull request.
@@ -46,6 +51,8 @@ type Bump struct {
 	Ecosystem    string       `json:"ecosystem,omitempty"`
 	UpdateType   string       `json:"update_type"`
 	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// Swapped lists the files that belong to the bump because they only swap its versions.
+	Swapped []string `json:"-"`
 }
 
 // Dependency is one move of one package. A package can move twice, from different versions.
@@ -56,13 +63,31 @@ type Dependency struct {
 	UpdateType string `json:"update_type"`
 	// Removed marks a package that the other updates made unnecessary.
 	Removed bool `json:"removed,omitempty"`
+	// Unnamed marks a move that only the files show. It counts toward the update type, and is no part of the Key.
+	Unnamed bool `json:"unnamed,omitempty"`
+	// Usage is not stored with the bump, but as request.updates.
+	Usage `json:"-"`
+}
+
+// Usage is how the project uses a dependency.
+type Usage struct {
+	// Ecosystem is empty when no manifest or lock file shows which it is.
+	Ecosystem           string
+	Direct, Development bool
+	// Swapped marks a version that is swapped in a file which is no manifest.
+	Swapped bool
+}
+
+// IsDependencyBot reports whether a login is that of a bot whose pull requests are bumps.
+func IsDependencyBot(login string) bool {
+	login = strings.ToLower(login)
+	return strings.Contains(login, "renovate") || strings.Contains(login, "dependabot")
 }
 
 // Read works out the bump. Whatever it cannot establish is Unknown.
 func Read(in Input) Bump {
-	bot := strings.ToLower(in.Bot)
-	renovate := strings.Contains(bot, "renovate")
-	if len(in.Messages) == 0 || !renovate && !strings.Contains(bot, "dependabot") {
+	renovate := strings.Contains(strings.ToLower(in.Bot), "renovate")
+	if len(in.Messages) == 0 || !IsDependencyBot(in.Bot) {
 		return Bump{Ecosystem: ecosystemOf(in, nil), UpdateType: Unknown}
 	}
 
@@ -81,10 +106,18 @@ func Read(in Input) Bump {
 	}
 
 	r := reading{ecosystem: ecosystemOf(in, trusted.names()), floor: max(trusted.floor, editable.floor)}
-	r.establish(trusted, readChanges(in.Diff))
+	seen := readChanges(in.Diff, in.Locks)
+	r.establish(trusted, seen)
+	names := make([]string, len(r.entries))
+	for i, e := range r.entries {
+		names[i] = e.name
+	}
+	ecosystem := ecosystemOf(in, names)
+	swapped := r.checkSwaps(in, trusted, ecosystem)
 	r.raise(editable)
 	b := r.bump()
-	b.Ecosystem = ecosystemOf(in, b.Names())
+	b.Ecosystem, b.Swapped = ecosystem, swapped
+	b.describeUsage(trusted, seen, in.Locks)
 	return b
 }
 
@@ -103,6 +136,9 @@ func (b Bump) Names() []string {
 func (b Bump) Key() string {
 	var targets []string
 	for _, d := range b.Dependencies {
+		if d.Unnamed {
+			continue
+		}
 		if d.To == "" && !d.Removed {
 			return ""
 		}
@@ -119,7 +155,7 @@ func (b Bump) Key() string {
 func (b Bump) Label() string {
 	names := b.Names()
 	switch {
-	case len(names) == 0 && b.UpdateType == Lockfile:
+	case b.UpdateType == Lockfile && !slices.ContainsFunc(b.Dependencies, func(d Dependency) bool { return !d.Unnamed }):
 		return "lock file maintenance"
 	case len(names) == 0:
 		return "dependency update"
@@ -161,16 +197,26 @@ func (r *reading) bump() Bump {
 			overall = max(overall, cmp.Or(e.size, unknown), e.floor)
 		}
 	}
-	if !established {
+	// A group whose text lists nothing can be known by its direct dependencies alone.
+	if !established && (len(r.entries) > 0 || len(r.unnamed) == 0) {
 		overall = unknown
 	}
-	b := Bump{UpdateType: overall.String()}
+	var b Bump
 	for _, e := range r.entries {
 		size := max(cmp.Or(e.size, unknown), e.floor)
 		if e.removed || len(r.entries) == 1 {
 			size = overall
 		}
-		b.Dependencies = append(b.Dependencies, Dependency{e.name, e.from, e.to, size.String(), e.removed})
+		b.Dependencies = append(b.Dependencies, Dependency{
+			Name: e.name, From: e.from, To: e.to, UpdateType: size.String(), Removed: e.removed, Usage: Usage{Swapped: e.swapped},
+		})
 	}
+	for _, u := range r.unnamed {
+		overall = max(overall, u.size)
+		b.Dependencies = append(b.Dependencies, Dependency{
+			Name: u.name, From: u.from, To: u.to, UpdateType: u.size.String(), Unnamed: true, Usage: Usage{Ecosystem: u.ecosystem},
+		})
+	}
+	b.UpdateType = overall.String()
 	return b
 }

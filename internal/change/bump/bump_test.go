@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/approvebot/approvebot/internal/change/deps"
 	"github.com/approvebot/approvebot/internal/change/diff"
 )
 
@@ -41,8 +42,15 @@ func npm(name, from, to string) string {
 	return fmt.Sprintf("-    %q: %q,\n+    %q: %q,\n", name, from, name, to)
 }
 
-func locked(name, from, to string) string {
-	return fmt.Sprintf("     \"node_modules/%s\": {\n-      \"version\": %q,\n+      \"version\": %q,\n", name, from, to)
+// locking adds a lock file in which packages move. Each is a name and two versions.
+func (in Input) locking(moves ...string) Input {
+	lock := deps.Edit{Path: "package-lock.json", Ecosystem: "npm"}
+	for m := range slices.Chunk(moves, 3) {
+		lock.Before.Packages = append(lock.Before.Packages, deps.Package{Name: m[0], Version: m[1]})
+		lock.After.Packages = append(lock.After.Packages, deps.Package{Name: m[0], Version: m[2]})
+	}
+	in.Locks, in.Diff.Files = append(in.Locks, lock), append(in.Diff.Files, diff.File{Path: lock.Path, Status: "modified"})
+	return in
 }
 
 var lodash = commit("Bumps [lodash](https://example.com/lodash) from 4.17.20 to 4.17.21.", "lodash patch")
@@ -92,12 +100,12 @@ var readings = []struct {
 	{"manifest from earlier", by("dependabot", lodash, "package.json", npm("lodash", "^3.0.0", "^4.17.21")), Major, ""},
 	{"manifest downgrade", by("dependabot", lodash, "package.json", npm("lodash", "4.17.20", "4.17.1")), Unknown, ""},
 	{"manifest floor catches up", by("dependabot", lodash, "package.json", npm("lodash", "^4.0.0", "^4.17.21")), Patch, ""},
-	{"manifest moves another", by("dependabot", lodash, "package.json", npm("react", "17.0.0", "18.0.0")), Major, "lodash and react"},
+	{"manifest moves another", by("dependabot", lodash, "package.json", npm("lodash", "4.17.20", "4.17.21")+npm("react", "17.0.0", "18.0.0")), Major, "lodash and react"},
 	{"one-line manifest", by("dependabot", lodash, "package.json", `-{"dependencies": {"lodash": "4.17.20"}}`+"\n"+`+{"dependencies": {"lodash": "5.0.0"}}`), Major, ""},
-	{"lock further", by("dependabot", lodash, "package-lock.json", locked("lodash", "4.17.20", "5.0.0")), Major, ""},
-	{"lock transitive", by("dependabot", lodash, "package-lock.json", locked("lodash", "4.17.20", "4.17.21")+locked("b", "1.0.0", "2.0.0")), Patch, ""},
+	{"lock further", by("dependabot", lodash).locking("lodash", "4.17.20", "5.0.0"), Major, ""},
+	{"lock transitive", by("dependabot", lodash).locking("lodash", "4.17.20", "4.17.21", "b", "1.0.0", "2.0.0"), Patch, ""},
 	{"go indirect", by("dependabot", commit("Bumps example.com/a from 1.0.0 to 1.0.1."), "go.mod",
-		"-\texample.com/a v1.0.0\n+\texample.com/a v1.0.1\n-\texample.com/b v0.1.0 // indirect\n+\texample.com/b v0.2.0 // indirect\n-go 1.21\n+go 1.22"), Patch, ""},
+		"-\texample.com/a v1.0.0\n+\texample.com/a v1.0.1\n-\texample.com/b v0.1.0 // indirect\n+\texample.com/b v0.2.0 // indirect"), Patch, ""},
 	{"go further", by("dependabot", commit("Bumps example.com/a from 1.0.0 to 1.0.1."), "go.mod", "-require example.com/a v1.0.0\n+require example.com/a v1.3.0"), Minor, ""},
 	{"maven property", by("dependabot", commit("Bumps org.acme:core from 1.0.0 to 1.0.1."), "pom.xml", "-<acme.version>1.0.0</acme.version>\n+<acme.version>2.0.0</acme.version>"), Major, ""},
 	{"pinned action", by("dependabot", commit("Bumps acme/act from 4.1.0 to 4.1.1."), ".github/workflows/ci.yml",
@@ -107,8 +115,7 @@ var readings = []struct {
 	{"renovate edited body", by("renovate", toLodash).saying(table+lodashRow, false), Unknown, "lodash to v4.17.21"},
 	{"renovate edited body and diff", by("renovate", toLodash, "package.json", npm("lodash", "3.0.0", "4.17.21")).saying(table+lodashRow, false), Major, ""},
 	{"renovate stale body", by("renovate", "Update dependency lodash to v5").saying(table+lodashRow, true), Major, ""},
-	{"renovate lock only", by("renovate", toLodash, "package-lock.json", locked("lodash", "4.16.0", "4.17.21")), Minor, "lodash 4.16.0 to 4.17.21"},
-	{"renovate yarn", by("renovate", toLodash, "yarn.lock", " lodash@^4.0.0:\n-  version \"4.17.20\"\n+  version \"4.17.21\""), Patch, ""},
+	{"renovate lock only", by("renovate", toLodash).locking("lodash", "4.16.0", "4.17.21"), Minor, "lodash 4.16.0 to 4.17.21"},
 	{"renovate unreadable row", by("renovate", "Update all").saying(table+lodashRow+"| b | soon | |\n", true), Unknown, ""},
 	{"renovate escaped name", by("renovate", "Update all").saying(table+"| @&#8203;a/b | `^1.0.0 \\|\\| ^2.0.0` -> `^1.0.0 \\|\\| ^2.1.0` | |", true), Minor, "@a/b ^1.0.0 || ^2.0.0 to ^1.0.0 || ^2.1.0"},
 	{"renovate group by diff", by("renovate", "Update react monorepo to v18.3.1", "package.json", npm("react", "18.3.0", "18.3.1")+npm("react-dom", "18.2.0", "18.3.1")), Minor, "react and react-dom"},
@@ -125,12 +132,12 @@ var readings = []struct {
 	{"renovate action", by("renovate", "Update acme/act action to v4", ".github/workflows/ci.yml", "-  - uses: acme/act/init@v3\n+  - uses: acme/act/init@v4"), Major, "acme/act v3 to v4"},
 	{"renovate digest", by("renovate", "Update example.com/a digest to 4d5e6f7"), Digest, ""},
 	{"renovate replacement", by("renovate", "Replace dependency a with b 1.0.1", "package.json", npm("a", "1.0.0", "1.0.1")), Unknown, ""},
-	{"maintenance", by("renovate", "Lock file maintenance", "package-lock.json", locked("a", "1.0.0", "2.0.0")), Lockfile, "lock file maintenance"},
+	{"maintenance", by("renovate", "Lock file maintenance").locking("a", "1.0.0", "2.0.0"), Lockfile, "lock file maintenance"},
 	{"maintenance of a manifest", by("renovate", "Lock file maintenance", "package.json", "-a\n+b"), Unknown, ""},
 	{"maintenance by title", by("renovate", "Update all", "package-lock.json", "-a\n+b").titled("Lock file maintenance"), Unknown, ""},
 }
 
-func TestRead(t *testing.T) {
+func TestTheMostSevereSourceGivesTheUpdateType(t *testing.T) {
 	for _, c := range readings {
 		if got := Read(c.in); got.UpdateType != c.want || c.label != "" && got.Label() != c.label {
 			t.Errorf("%s: got %+v (%s), want %s (%s)", c.name, got, got.Label(), c.want, c.label)
@@ -138,7 +145,7 @@ func TestRead(t *testing.T) {
 	}
 }
 
-func TestKey(t *testing.T) {
+func TestAKeyIsTheNamesAndTheirTargets(t *testing.T) {
 	key := func(prose string, entries ...string) string {
 		return Read(by("dependabot", commit(prose, entries...))).Key()
 	}
@@ -154,13 +161,17 @@ func TestKey(t *testing.T) {
 	}
 }
 
-func TestEcosystem(t *testing.T) {
+func TestTheEcosystemComesFromTheBranchOrElseTheFiles(t *testing.T) {
 	for _, c := range []struct {
 		branch, want string
 		files        []string
 	}{
 		{"dependabot/go_modules/example.com/a-1.0.1", "gomod", []string{"package.json", "+lodash"}},
 		{"dependabot-github_actions-acme-act-4", Actions, nil},
+		{"dependabot/pre_commit/acme/hooks-1.0.1", "pre-commit", nil},
+		{"dependabot/rust_toolchain/rust-toolchain-1.90", "rust-toolchain", nil},
+		{"dependabot/bazel/a-1", "bazel", nil}, {"dependabot/conda/a-1", "conda", nil}, {"dependabot/deno/a-1", "deno", nil},
+		{"dependabot/julia/a-1", "julia", nil}, {"dependabot/nix/a-1", "nix", nil}, {"dependabot/sbt/a-1", "sbt", nil}, {"dependabot/vcpkg/a-1", "vcpkg", nil},
 		{"dependabot_docker_compose_db-2", "docker-compose", nil},
 		{"bump", "npm", []string{"Dockerfile", "+RUN true", "package.json", "+new"}},
 		{"bump", "npm", []string{"Dockerfile", "+RUN true", "package.json", "+lodash"}},

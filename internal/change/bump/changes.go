@@ -7,15 +7,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/approvebot/approvebot/internal/change/deps"
 	"github.com/approvebot/approvebot/internal/change/diff"
 )
+
+// A bump's manifests are read from the patch, line by line. That costs no request, and finds
+// versions in properties, catalogs and other places that no parser of whole files lists.
 
 // maxLine is longer than any line that declares a version.
 const maxLine = 1000
 
-// move is a version that a manifest replaces with another.
+// move is a version that a file replaces with another. In a lock file, from is empty for a further copy.
 type move struct {
 	name, from, to string
+	ecosystem      string
 	// loose marks a name that is only the text before the version, as for a build property.
 	loose    bool
 	indirect bool
@@ -32,7 +37,11 @@ func (m move) concerns(name string) bool {
 // changes is what the diff says about versions.
 type changes struct {
 	manifests []move
-	locks     map[string]*versions
+	// locked holds every move in the lock files by lockKey, and direct those of direct dependencies.
+	locked map[string][]move
+	direct []move
+	// toolchain holds the moves of go.mod's own lines.
+	toolchain []move
 	// beyondLocks reports a file that is no lock file.
 	beyondLocks bool
 	// partial reports that some manifest may be unseen, and unexplained a changed line that is no move.
@@ -102,47 +111,38 @@ var (
 			exact(`uses: +["']?(?P<name>[^/\s]+/[^/@\s]+)[^@\s]*@[0-9a-f]{40}["']? +# *(?:tag=)?(?P<version>v?\d\S*)`),
 			exact(`uses: +["']?(?P<name>[^/\s]+/[^/@\s]+)[^@\s]*@(?P<version>[^\s"']+)`),
 		},
-		"terraform":    {exact(`^source *= *"(?P<name>[^"?]+)"`), exact(`^version *= *"(?P<version>[^"]+)"`)},
+		"terraform":    {exact(`^source *= *"(?P<name>[^"?]+)"`), exact(`^provider "[^/"]+/(?P<name>[^"]+)"`), exact(`^version *= *"(?P<version>[^"]+)"`)},
 		"helm":         {exact(`^(?:- )?name: *["']?(?P<name>[\w.-]+)`), exact(`^version: *["']?(?P<version>[^"'#]+)`)},
 		"gitsubmodule": {exact(`^Subproject commit (?P<version>[0-9a-f]+)`)},
 	}
 	// anyVersion covers properties, version catalogs and the formats not listed above.
 	anyVersion = loose(`^\W*(?P<name>[A-Za-z].*?)[\s"'=:>@(]+(?P<version>[~^]?v?\d+\.\d[\w.+-]*)`)
 
-	lockSyntax = []syntax{
-		exact(`^"?version"?(?::| =)? +"?(?P<version>[=v]*\d[^",]*)`),
-		exact(`^"?name"?(?::| =) "(?P<name>[^"]+)"`),
-		exact(`^"(?:.*node_modules/)?(?P<name>[^"]+)": \{`),
-		exact(`^['/]?(?P<name>@?[^@\s"]+)@(?P<version>\d+\.\d+\.\d+[^:'(,\s]*)\S*:(?: \{\})?$`),
-		exact(`^"?(?P<name>@?[^@\s"]+)@.*:$`),
-		exact(`^(?P<name>[\w.-]+) \((?P<version>\d[^)]*)\)$`),
-		goSyntax[0],
-	}
+	toolchainSyntax = []syntax{loose(`^(?P<name>go|toolchain) (?:go)?(?P<version>\d\S*)`)}
 )
 
-func lockKey(name string) string { return separators.Replace(strings.ToLower(name)) }
-
-func readChanges(d diff.Diff) changes {
-	c := changes{locks: map[string]*versions{}, partial: d.Truncated}
+func readChanges(d diff.Diff, locks []deps.Edit) changes {
+	c := changes{locked: map[string][]move{}, partial: d.Truncated}
+	c.readLocks(locks)
 	for _, f := range d.Files {
 		if IsLockFile(f.Path) {
-			found, _ := declared(f, lockSyntax)
-			for _, v := range found {
-				key := lockKey(v.like.name)
-				all := cmp.Or(c.locks[key], &versions{})
-				all.removed, all.added = append(all.removed, v.removed...), append(all.added, v.added...)
-				c.locks[key] = all
-			}
 			continue
 		}
 		c.beyondLocks = true
 		c.partial = c.partial || !f.Whole()
 		ecosystem := fileEcosystem(f)
-		found, unexplained := declared(f, append(slices.Clone(manifestSyntax[ecosystem]), anyVersion))
+		syntaxes := append(slices.Clone(manifestSyntax[ecosystem]), anyVersion)
+		if ecosystem == "gomod" {
+			c.toolchain = append(c.toolchain, toolchainMoves(f)...)
+			syntaxes = append(syntaxes, toolchainSyntax...)
+		}
+		found, unexplained := declared(f, syntaxes)
 		c.unexplained = c.unexplained || unexplained
 		for _, v := range found {
 			c.unexplained = c.unexplained || len(v.added) != len(v.removed) && !v.like.indirect
 			for _, m := range v.pairs() {
+				m.ecosystem = ecosystem
+				m.indirect = m.indirect || ecosystem == "gomod" && m.name == "toolchain"
 				m.caret = strings.HasPrefix(m.from, "^") || ecosystem == "cargo" && bare(m.from) == m.from
 				// A compiled requirements file lists transitive packages among the direct ones.
 				m.indirect = m.indirect || ecosystem == "pip" && path.Ext(f.Path) == ".txt" && strings.Contains(f.Patch, "# via")
@@ -154,6 +154,16 @@ func readChanges(d diff.Diff) changes {
 		c.manifests, c.partial = c.manifests[:10*maxEntries], true
 	}
 	return c
+}
+
+func toolchainMoves(f diff.File) (moves []move) {
+	found, _ := declared(f, toolchainSyntax)
+	for _, v := range found {
+		if len(v.added) > 0 {
+			moves = append(moves, move{name: v.like.name, from: append(v.removed, "")[0], to: v.added[0], ecosystem: "gomod"})
+		}
+	}
+	return moves
 }
 
 // declared gathers the versions on a file's changed lines by name, and reports a changed line that has none.

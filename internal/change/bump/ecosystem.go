@@ -14,6 +14,8 @@ import (
 // Actions is the ecosystem of workflows.
 const Actions = "github-actions"
 
+const preCommit = "pre-commit"
+
 type ecosystem struct {
 	name string
 	// branch is Dependabot's word in a branch name, where that differs.
@@ -49,11 +51,23 @@ var ecosystems = []ecosystem{
 	{"terraform", "", "*.tf terragrunt.hcl", ".terraform.lock.hcl"},
 	{"helm", "", "chart.yaml", "chart.lock"},
 	{"devcontainers", "", "{.,}devcontainer.json", "{.,}devcontainer-lock.json"},
+	{preCommit, "pre_commit", ".pre-commit-config.{yml,yaml}", ""},
+	{"bazel", "", "module.bazel *.module.bazel workspace{,.bazel}", "module.bazel.lock"},
+	{"conda", "", "environment.{yml,yaml}", ""},
+	{"deno", "", "deno.json{,c}", "deno.lock"},
+	{"julia", "", "{julia,}project.toml", "{julia,}manifest{,-v*}.toml"},
+	{"nix", "", "flake.nix", "flake.lock"},
+	{"rust-toolchain", "rust_toolchain", "rust-toolchain{,.toml}", ""},
+	{"sbt", "", "*.sbt project/build.properties project/{dependencies,versions}.scala", ""},
+	{"vcpkg", "", "vcpkg.json vcpkg-configuration.json", ""},
 	{"docker-compose", "docker_compose", composeFiles, ""},
 	{"docker", "", "{docker,container}file {docker,container}file[.-]* *.{docker,container}file " + composeFiles, ""},
 	{"gitsubmodule", "submodules", "", ""},
 	{Actions, "github_actions", ".github/workflows/*.{yml,yaml} action.{yml,yaml}", ""},
 }
+
+// sharesManifests holds the ecosystems that differ from another only in their lock file.
+var sharesManifests = map[string]string{"uv": "pip", "bun": "npm"}
 
 var (
 	submoduleLine = regexp.MustCompile(`^Subproject commit [0-9a-f]+$`)
@@ -75,6 +89,18 @@ func matches(globs, file string) bool {
 	}
 	return false
 }
+
+// Ecosystems lists the values of request.ecosystem.
+func Ecosystems() []string {
+	names := make([]string, len(ecosystems))
+	for i, e := range ecosystems {
+		names[i] = e.name
+	}
+	return names
+}
+
+// EcosystemOf names the ecosystem whose manifest or lock file has this path, if there is one.
+func EcosystemOf(path string) string { return fileEcosystem(diff.File{Path: path}) }
 
 // IsLockFile reports whether a package manager generates the file to record exact versions.
 func IsLockFile(path string) bool {
@@ -102,10 +128,16 @@ func changesOnly(f diff.File, pattern *regexp.Regexp) bool {
 	return f.Patch != "" && f.PreviousPath == ""
 }
 
-// Owns reports whether the file is a manifest or lock file of the bump's ecosystem.
+// Owns reports whether the bump may change the file freely, as a manifest or lock file of its ecosystem.
 func (b Bump) Owns(f diff.File) bool {
-	names := strings.Split(b.Ecosystem, ",")
-	return slices.ContainsFunc(ecosystems, func(e ecosystem) bool { return slices.Contains(names, e.name) && e.owns(f) })
+	for name := range strings.SplitSeq(b.Ecosystem, ",") {
+		if slices.ContainsFunc(ecosystems, func(e ecosystem) bool {
+			return (e.name == name || sharesManifests[e.name] == name || sharesManifests[name] == e.name) && name != "" && e.name != preCommit && e.owns(f)
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 func fileEcosystem(f diff.File) string {
@@ -137,8 +169,7 @@ func ecosystemOf(in Input, dependencies []string) string {
 			mentioned = append(mentioned, name)
 		}
 	}
-	// These two share their manifests with another ecosystem, and differ in the lock file.
-	for special, general := range map[string]string{"uv": "pip", "bun": "npm"} {
+	for special, general := range sharesManifests {
 		if slices.Contains(present, special) {
 			for _, list := range [][]string{present, mentioned} {
 				for i := range list {

@@ -13,14 +13,23 @@ type entry struct {
 	claim
 	// floor comes from text that others can edit. It raises a size and never establishes one.
 	floor size
+	// swapped marks a dependency whose version is swapped in a file that is no manifest.
+	swapped bool
+}
+
+type unnamedMove struct {
+	move
+	size size
 }
 
 // reading reconciles the sources.
 type reading struct {
 	ecosystem string
 	entries   []*entry
-	floor     size
-	refresh   bool
+	// unnamed holds what moves although the bot's text leaves it out.
+	unnamed []unnamedMove
+	floor   size
+	refresh bool
 }
 
 // sameName allows for letter case and for the separators that Python treats alike.
@@ -51,6 +60,14 @@ func (r *reading) add(c claim) {
 	}
 }
 
+func (r *reading) addUnnamed(m move, s size) {
+	if len(r.unnamed) >= maxEntries {
+		r.floor = max(r.floor, unknown)
+	} else if !slices.ContainsFunc(r.unnamed, func(u unnamedMove) bool { return u.name == m.name && u.from == m.from && u.to == m.to }) {
+		r.unnamed = append(r.unnamed, unnamedMove{m, s})
+	}
+}
+
 func (r *reading) measure(c claim) size { return measure(c.from, c.to, r.ecosystem) }
 
 // establish builds the entries from sources that only the bot can write.
@@ -76,11 +93,22 @@ func (r *reading) establish(said statements, seen changes) {
 	for _, h := range said.headlines {
 		r.addHeadline(h)
 	}
-	r.checkManifests(seen.manifests)
+	r.checkNamedMoves(seen)
+	others := r.checkManifests(seen.manifests)
 	for _, e := range r.entries {
-		r.checkLocks(e, seen.locks)
-		// Dependabot calls 0.3 to 0.4 minor.
-		if e.size == minor && e.from == "" && strings.HasPrefix(bare(e.to), "0.") {
+		r.checkLocks(e, seen)
+	}
+	r.checkDirect(seen.direct)
+	r.checkToolchain(seen.toolchain, said)
+	for _, m := range others {
+		// A lock file knows the installed version, where a manifest has only a range.
+		if !slices.ContainsFunc(r.unnamed, func(u unnamedMove) bool { return sameName(u.name, m.name) }) {
+			r.addUnnamed(m, measure(m.from, m.to, m.ecosystem))
+		}
+	}
+	for _, e := range r.entries {
+		// Dependabot calls 0.3 to 0.4 minor, and 0.0.3 to 0.0.4 a patch.
+		if e.from == "" && (e.size == minor && strings.HasPrefix(bare(e.to), "0.") || e.size == patch && strings.HasPrefix(bare(e.to), "0.0.")) {
 			e.size = major
 		}
 	}
@@ -176,13 +204,13 @@ func (r *reading) takeFromDiff(headlines []claim, seen changes) {
 		r.addMove(c)
 	}
 	// A group is known only through the diff, so all of it must be understood.
-	if len(r.entries) > 0 && (seen.partial || seen.unexplained && !single) {
+	if len(r.entries)+len(seen.direct) > 0 && (seen.partial || seen.unexplained && !single) {
 		r.floor = max(r.floor, unknown)
 	}
 }
 
-// checkManifests raises the reading where a manifest moves further than the text says.
-func (r *reading) checkManifests(moves []move) {
+// checkManifests raises the reading where a manifest moves further than the text says. It returns the moves that no entry stands for.
+func (r *reading) checkManifests(moves []move) (others []move) {
 	stated := slices.Clone(r.entries)
 	worst := silent
 	for _, e := range stated {
@@ -200,8 +228,12 @@ func (r *reading) checkManifests(moves []move) {
 			}
 		}
 		if len(entries) == 0 {
-			if !m.indirect && !m.loose && s > worst {
+			switch {
+			case m.indirect || m.ecosystem == "":
+			case !m.loose && s > worst:
 				r.addMove(claim{name: m.name, from: m.from, to: m.to})
+			case !m.loose || s > worst:
+				others = append(others, m)
 			}
 			continue
 		}
@@ -222,32 +254,7 @@ func (r *reading) checkManifests(moves []move) {
 			e.size = max(e.size, s)
 		}
 	}
-}
-
-// checkLocks follows a named dependency into the lock files. Other packages there are transitive.
-func (r *reading) checkLocks(e *entry, locks map[string]*versions) {
-	v := locks[lockKey(e.name)]
-	if e.removed || v == nil {
-		return
-	}
-	arrived := slices.IndexFunc(v.added, func(to string) bool { return reaches(to, e.to) })
-	switch {
-	case e.from == "":
-		for _, m := range v.pairs() {
-			if s := r.measure(claim{from: m.from, to: m.to}); s.measured() && (arrived < 0 || reaches(m.to, e.to)) {
-				if s > e.size || e.from == "" {
-					e.from, e.to = m.from, m.to
-				}
-				e.size = max(e.size, s)
-			}
-		}
-	case arrived < 0:
-		for _, m := range v.pairs() {
-			if further := r.beyond(e, m.to); further != silent && bare(m.from) == bare(e.from) {
-				e.size, e.to = max(e.size, further), m.to
-			}
-		}
-	}
+	return others
 }
 
 // raise applies text that a writer may have edited. It changes no name or version, so it cannot change a Key.
@@ -255,7 +262,7 @@ func (r *reading) raise(said statements) {
 	if said.refresh {
 		r.floor = max(r.floor, lockfile)
 	}
-	for _, c := range slices.Concat(said.claims, said.headlines) {
+	for _, c := range said.all() {
 		s := c.size
 		if c.from != "" && c.to != "" {
 			s = max(s, r.measure(c))

@@ -24,22 +24,37 @@ type statements struct {
 	floor size
 	// refresh reports lock file maintenance.
 	refresh bool
+	// types holds the bot's word for how each dependency is used, such as "direct:development" or "devDependencies".
+	types map[string]string
+}
+
+func (s *statements) all() []claim { return slices.Concat(s.claims, s.headlines) }
+
+func (s *statements) setType(name, word string) {
+	if s.types == nil {
+		s.types = map[string]string{}
+	}
+	// A package that is listed twice is for development only if both entries say so.
+	if old, listed := s.types[lockKey(name)]; word != "" && (!listed || developmentType.MatchString(old) || old == "indirect") {
+		s.types[lockKey(name)] = word
+	}
 }
 
 // rangeText is a version, or a range with all its terms.
 const rangeText = `(?:[~^<>=!]+ ?)?\S+?(?:(?:(?:,| \|\|?)? ?[~^<>=!]+ ?| \|\|? | - \d)\S*?)*`
 
 var (
-	linkPattern    = regexp.MustCompile(`\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\([^)]*\)`)
-	movePattern    = regexp.MustCompile(`(?i)\b(?:bump|update|upgrade)[sd]? (?:dependency )?(\S+)(?: requirement)? from (.+?) to (` + rangeText + `)\.?(?: .*)?$`)
-	sentenceStart  = regexp.MustCompile(`^(?:[-*] )?(?:Bump|Update)[sd]? `)
-	removalPattern = regexp.MustCompile(`^Removes (\S+?)(?:\.|\. .*)?$`)
-	headline       = regexp.MustCompile(`(?i)\b(?:update|pin) (?:(?:dependency|module|rust crate|plugin|helm release|terraform|gem|buildpack) )?(.+?)(?: (action|docker tag|docker digest|digest|orb))? to (\S+)`)
-	refreshPattern = regexp.MustCompile(`(?i)(?:^|: |\] )lock file maintenance`)
-	swapPattern    = regexp.MustCompile(`(?i)\b(?:replace dependency|roll back) `)
-	arrowPattern   = regexp.MustCompile(`^(.*?)\s*(?:->|→)\s*(.*)$`)
-	detailsTag     = regexp.MustCompile(`</?details\b[^>]*>`)
-	markup         = strings.NewReplacer("`", "", "\u200b", "", `\|`, "¦")
+	linkPattern     = regexp.MustCompile(`\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\([^)]*\)`)
+	movePattern     = regexp.MustCompile(`(?i)\b(?:bump|update|upgrade)[sd]? (?:dependency )?(\S+)(?: requirement)? from (.+?) to (` + rangeText + `)\.?(?: .*)?$`)
+	sentenceStart   = regexp.MustCompile(`^(?:[-*] )?(?:Bump|Update)[sd]? `)
+	removalPattern  = regexp.MustCompile(`^Removes (\S+?)(?:\.|\. .*)?$`)
+	headline        = regexp.MustCompile(`(?i)\b(?:update|pin) (?:(?:dependency|module|rust crate|plugin|helm release|terraform|gem|buildpack) )?(.+?)(?: (action|docker tag|docker digest|digest|orb))? to (\S+)`)
+	refreshPattern  = regexp.MustCompile(`(?i)(?:^|: |\] )lock file maintenance`)
+	swapPattern     = regexp.MustCompile(`(?i)\b(?:replace dependency|roll back) `)
+	arrowPattern    = regexp.MustCompile(`^(.*?)\s*(?:->|→)\s*(.*)$`)
+	detailsTag      = regexp.MustCompile(`</?details\b[^>]*>`)
+	developmentType = regexp.MustCompile(`^(?:direct:development|devDependencies|dev-dependencies|require-dev|dev)$`)
+	markup          = strings.NewReplacer("`", "", "\u200b", "", `\|`, "¦")
 )
 
 // sizeWords are the bots' own names for a move.
@@ -150,6 +165,7 @@ func (s *statements) readRow(header, cells []string) {
 	if name == "" {
 		return
 	}
+	s.setType(name, cell("type"))
 	c := claim{name: name, from: cell("from"), to: cell("to"), size: sizeWords[word]}
 	if m := arrowPattern.FindStringSubmatch(cell("change")); m != nil {
 		c.from, c.to = m[1], m[2]
@@ -184,6 +200,8 @@ func (s *statements) readMetadata(message string) {
 			c.name = value
 		case key == "dependency-version":
 			c.to = value
+		case key == "dependency-type":
+			s.setType(c.name, value)
 		case key == "update-type":
 			if c.size = sizeWords[strings.TrimPrefix(value, "version-update:semver-")]; c.size == silent {
 				c.size = unknown
@@ -194,7 +212,7 @@ func (s *statements) readMetadata(message string) {
 
 func (s *statements) names() []string {
 	var names []string
-	for _, c := range slices.Concat(s.claims, s.headlines) {
+	for _, c := range s.all() {
 		names = append(names, c.name)
 	}
 	return names

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"deps.dev/util/semver"
 )
 
 // size orders readings by severity, so that max combines them.
@@ -31,10 +33,17 @@ func (s size) String() string {
 // measured reports whether the size is a distance between two readable versions.
 func (s size) measured() bool { return s != silent && s != digest && s != unknown }
 
+// systems holds the ecosystems whose suffixes have a defined order. In the
+// others a suffix can also name a variant, as in 3.12-slim or 31.1-jre.
+var systems = map[string]semver.System{
+	"npm": semver.NPM, "bun": semver.NPM, "deno": semver.NPM, "gomod": semver.NPM, "terraform": semver.NPM,
+	"helm": semver.NPM, "mix": semver.NPM, "pub": semver.NPM, "swift": semver.NPM,
+	"cargo": semver.Cargo, "nuget": semver.NuGet, "bundler": semver.RubyGems, "pip": semver.PyPI, "uv": semver.PyPI,
+}
+
 var (
 	digestPattern  = regexp.MustCompile(`^(?:sha256:)?([0-9a-f]{7,64})$`)
-	versionPattern = regexp.MustCompile(`^v?(\d+(?:\.\d+)*)(?:\.[x*])*([-._a-z][-._a-z0-9]*)?(?:\+[-._a-z0-9]+)?$`)
-	boundPattern   = regexp.MustCompile(`(\^|~>|~=|~|[<>]=?|={1,3}|!=)?\s*([^\s,|<>=~^!]+)`)
+	versionPattern = regexp.MustCompile(`^v?(\d+(?:\.\d+)*)([-._a-z][-._a-z0-9]*)?(?:\+[-._a-z0-9]+)?$`)
 	// A Go pseudo-version ends in the time and hash of a commit.
 	pseudoPattern = regexp.MustCompile(`[-.](\d{14})-[0-9a-f]{12}$`)
 	// A Jenkins release ends in a commit hash, broken up by underscores.
@@ -45,71 +54,58 @@ var (
 	numberPattern = regexp.MustCompile(`\d+`)
 )
 
-// strictEcosystems give every suffix the meaning of a pre-release.
-var strictEcosystems = []string{"npm", "bun", "gomod", "cargo", "nuget", "bundler", "terraform", "helm", "mix", "pub", "swift"}
-
 type version struct {
-	// numbers stay text, so that none can overflow.
-	numbers []string
-	suffix  string
+	// core is the leading numbers.
+	core, suffix string
 	// commitTime is set for a pseudo-version.
 	commitTime string
 }
 
 func parseVersion(text string) (version, bool) {
 	m := versionPattern.FindStringSubmatch(strings.ToLower(text))
-	if m == nil || isDigest(text) {
+	if m == nil || isDigest(text) || strings.HasSuffix(m[2], ".x") {
 		return version{}, false
 	}
-	v := version{numbers: strings.Split(m[1], "."), suffix: commitSuffix.ReplaceAllString(m[2], "")}
+	v := version{core: m[1], suffix: commitSuffix.ReplaceAllString(m[2], "")}
 	if pseudo := pseudoPattern.FindStringSubmatch(v.suffix); pseudo != nil {
 		v.commitTime, v.suffix = pseudo[1], ""
 	}
 	return v, true
 }
 
+// isDigest takes digits alone for a digest only at the lengths that Git and the bots write, since 20240101 is a date.
 func isDigest(text string) bool {
-	return digestPattern.MatchString(text) && strings.ContainsAny(text, "abcdef")
+	return digestPattern.MatchString(text) && (strings.ContainsAny(text, "abcdef") || len(text) == 7 || len(text) >= 40)
 }
 
 func (v version) early(ecosystem string) bool {
 	if v.suffix == "" || postRelease.MatchString(v.suffix) {
 		return false
 	}
-	if earlyPattern.MatchString(v.suffix) || slices.Contains(strictEcosystems, ecosystem) {
+	if _, ordered := systems[ecosystem]; ordered || earlyPattern.MatchString(v.suffix) {
 		return true
 	}
 	// Semantic versioning reads "-3" as a pre-release; only these ecosystems read it as a rebuild.
-	return revisionOnly.MatchString(v.suffix) && !slices.Contains([]string{"maven", "gradle", "docker", "docker-compose"}, ecosystem)
+	return revisionOnly.MatchString(v.suffix) && !slices.Contains([]string{"maven", "gradle", "sbt", "docker", "docker-compose"}, ecosystem)
 }
 
-// number returns the i'th number without leading zeros, so that zero is empty.
-func number(numbers []string, i int) string {
-	if i >= len(numbers) {
-		return ""
-	}
-	return strings.TrimLeft(numbers[i], "0")
-}
-
-// distance sizes the first place in which two lists of numbers differ.
-func distance(from, to []string) size {
-	for i := range max(len(from), len(to)) {
-		a, b := number(from, i), number(to, i)
-		switch order := cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)); {
-		case order > 0:
-			return downgrade
-		case order < 0:
-			return place(from, i)
-		}
-	}
-	return silent
-}
-
-func place(numbers []string, i int) size {
+// distance sizes a move between two lists of numbers. A change of the first one that is not zero is major.
+func distance(from, to string) size {
+	// Only this system takes any count of numbers.
+	order, step, err := semver.RubyGems.Difference(from, to)
+	_, fromZero, _ := semver.RubyGems.Difference("0", from)
 	switch {
-	case i == 0, i == 1 && number(numbers, 0) == "":
+	case err != nil:
+		return unknown
+	case order == 0:
+		return silent
+	case order > 0:
+		return downgrade
+	case step == semver.DiffOther:
+		return patch
+	case step == semver.DiffMajor, fromZero < semver.DiffMajor, step <= fromZero:
 		return major
-	case i == 1:
+	case step == semver.DiffMinor:
 		return minor
 	}
 	return patch
@@ -127,77 +123,35 @@ func measure(from, to, ecosystem string) size {
 	case digestPattern.MatchString(from) && digestPattern.MatchString(to) && (isDigest(from) || isDigest(to)):
 		return digest
 	}
-	return measureRange(bounds(fromTag), bounds(toTag), ecosystem)
+	before, fromOK := parseVersion(fromTag)
+	after, toOK := parseVersion(toTag)
+	if fromOK && toOK {
+		return measureVersion(before, after, ecosystem)
+	}
+	return measureRange(fromTag, toTag, ecosystem)
 }
 
-// bound is one term of a range. An exact version has no operator.
-type bound struct{ operator, version string }
-
-func bounds(text string) []bound {
-	var list []bound
-	for _, m := range boundPattern.FindAllStringSubmatch(text, -1) {
-		if strings.HasPrefix(m[1], "=") {
-			m[1] = ""
-		}
-		list = append(list, bound{m[1], m[2]})
-	}
-	return list
-}
-
-func measureRange(from, to []bound, ecosystem string) size {
-	if len(from) == 0 || len(to) == 0 {
-		return unknown
-	}
-	if !slices.EqualFunc(from, to, func(a, b bound) bool { return a.operator == b.operator }) {
-		// A range of another shape may admit anything, unless it was pinned or plainly went far.
-		s := measureVersion(from[len(from)-1].version, to[len(to)-1].version, ecosystem)
-		pinned := len(from) == 1 && len(to) == 1 && to[0].operator == "" && !strings.HasPrefix(from[0].operator, "<")
-		if pinned || s == major || s == prerelease {
-			return s
-		}
-		return unknown
-	}
-	result := silent
-	for i, old := range from {
-		if old == to[i] {
-			continue
-		}
-		result = max(result, measureVersion(old.version, to[i].version, ecosystem))
-		if v, ok := parseVersion(old.version); ok && old.operator == "<" {
-			// Lifting "<2.0" to "<2.1" lets 2.0 in, which is a new major version.
-			last := len(v.numbers) - 1
-			for last > 0 && number(v.numbers, last) == "" {
-				last--
-			}
-			result = max(result, place(v.numbers, last))
-		}
-	}
-	return result
-}
-
-func measureVersion(fromText, toText, ecosystem string) size {
-	from, fromOK := parseVersion(fromText)
-	to, toOK := parseVersion(toText)
-	if !fromOK || !toOK {
-		return unknown
-	}
-	core := distance(from.numbers, to.numbers)
+func measureVersion(from, to version, ecosystem string) size {
+	core := distance(from.core, to.core)
 	switch {
+	case core == unknown:
+		return unknown
 	case core == downgrade, to.commitTime != "" && to.commitTime < from.commitTime:
 		return downgrade
 	case to.early(ecosystem):
-		if core == silent && from.commitTime == "" && !from.early(ecosystem) {
-			return downgrade
-		}
-		if core == silent && letters(from.suffix) == letters(to.suffix) && suffixDistance(from, to) == downgrade {
+		if core == silent && from.commitTime == "" && cmp.Or(systems[ecosystem], semver.Maven).Compare(from.core+from.suffix, to.core+to.suffix) > 0 {
 			return downgrade
 		}
 		return prerelease
 	case to.commitTime != "":
+		// A pseudo-version counts from the last tag, so its last number says nothing.
+		if lastTag := func(v version) string { return v.core[:strings.LastIndexByte(v.core, '.')+1] }; lastTag(from) == lastTag(to) {
+			return digest
+		}
 		return max(core, digest)
 	case from.commitTime != "":
 		// A pseudo-version on 0.0.0 follows no release, so the first one can be any distance away.
-		if distance(from.numbers, nil) == silent {
+		if distance(from.core, "0") == silent {
 			return major
 		}
 		return max(core, patch)
@@ -225,7 +179,18 @@ func measureVersion(fromText, toText, ecosystem string) size {
 func letters(suffix string) string { return numberPattern.ReplaceAllString(suffix, "") }
 
 func suffixDistance(from, to version) size {
-	return distance(numberPattern.FindAllString(from.suffix, -1), numberPattern.FindAllString(to.suffix, -1))
+	numbers := func(v version) string {
+		return cmp.Or(strings.Join(numberPattern.FindAllString(v.suffix, -1), "."), "0")
+	}
+	return distance(numbers(from), numbers(to))
+}
+
+// compareVersions orders two versions of one package.
+func compareVersions(ecosystem string) func(a, b string) int {
+	system := cmp.Or(systems[ecosystem], semver.Maven)
+	return func(a, b string) int {
+		return cmp.Or(system.Compare(strings.TrimPrefix(a, "v"), strings.TrimPrefix(b, "v")), cmp.Compare(a, b))
+	}
 }
 
 // bare strips what two sources may write differently around the same version.

@@ -2,7 +2,7 @@ package bump
 
 import "testing"
 
-func TestMeasure(t *testing.T) {
+func TestAMoveIsSizedByItsFirstNumberThatIsNotZero(t *testing.T) {
 	for _, c := range [][4]string{
 		{"npm", "4.17.20", "4.17.21", Patch},
 		{"npm", "1.9.0", "1.10.0", Minor},
@@ -18,7 +18,19 @@ func TestMeasure(t *testing.T) {
 		{"npm", "1.0.0", "1.0.0-rc.1", Unknown},
 		{"npm", "1.0.0-rc.1", "1.0.0", Prerelease},
 		{"npm", "1.0.0-rc.1", "2.0.0", Major},
-		{"npm", "1.99999999999999999999.0", "1.100000000000000000000.0", Minor},
+		{"npm", "1.99999999999999999999.0", "1.100000000000000000000.0", Unknown},
+		{"npm", "0.0.3", "0.0.4", Major},
+		{"npm", "^0.0.3", "^0.0.4", Major},
+		{"npm", "^1.0.0 || ^2.0.0", "^2.0.0 || ^1.0.0 || ^3.0.0", Major},
+		{"pip", "<3.0.0,>=2.63.0", ">=2.64.0,<3.0.0", Minor},
+		{"pip", ">=1.4,<2", ">=1.5", Unknown},
+		{"pip", "^1.4.0", "^1.4.2", Patch},
+		{"pip", "==1.4.0", "==1.4.1rc1", Prerelease},
+		{"composer", "^1.2|^2.0", "^1.2|^2.1", Minor},
+		{"terraform", "~> 4.1.0", "~> 4.1.2", Patch},
+		{"maven", "[1.0,2.0)", "[1.0,3.0)", Major},
+		{"gitsubmodule", "1234567", "7654321", Digest},
+		{"docker", "20240101", "20240202", Major},
 		{"npm", "^1.2.0", "^1.2.4", Patch},
 		{"npm", "^1.2.0", "1.2.4", Patch},
 		{"npm", "1.2.0", ">=1.2.1", Unknown},

@@ -4,6 +4,8 @@ package diff
 // Diff is the change from a merge base to a head.
 type Diff struct {
 	Files []File
+	// MergeBase is the commit that the change starts from.
+	MergeBase string
 	// Truncated reports that GitHub left files out.
 	Truncated bool
 }
@@ -18,7 +20,9 @@ type File struct {
 	// Patch holds the unified hunks, without file headers. It is empty for a binary or oversized file.
 	Patch string
 	// BlobSHA identifies the content at the head.
-	BlobSHA   string
+	BlobSHA string
+	// Binary is set once the content has been seen to be no text.
+	Binary    bool
 	Additions int
 	Deletions int
 }

@@ -12,60 +12,65 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 )
 
-var builtIn = []string{".github/workflows/**", "**/{codeowners,owners,owners_aliases}", ".github/approvebot.{yml,yaml}"}
+const workflows = ".github/workflows/**"
 
-// usesLine captures all that comes before an action's ref.
-var usesLine = lazy(`^( *(?:- +)?uses: +["']?(?:[\w.-]+/[\w./-]+@|docker://[\w./-]+[:@]))\w[\w./+:@-]*["']?(?:[ \t]+#[\t -~]*)?[ \t]*\r?$`)
+// alwaysProtected holds the built-in paths that no bump may change.
+var alwaysProtected = []string{"**/{codeowners,owners,owners_aliases}", ".github/approvebot.{yml,yaml}"}
 
 // Protected reports whether a path is built in or matches one of the extra
 // globs, in any letter case. An extra glob that names a directory covers what
 // is in it, and a malformed one covers everything.
 func Protected(file string, extra []string) bool {
+	return matchesAny(file, []string{workflows}, false) || guarded(file, extra)
+}
+
+// guarded reports whether a path is protected for any other reason than being a workflow.
+func guarded(file string, extra []string) bool {
+	return matchesAny(file, alwaysProtected, false) || matchesAny(file, extra, true)
+}
+
+func matchesAny(file string, globs []string, withFolders bool) bool {
 	file = strings.ToLower(path.Clean("/" + file)[1:])
-	return slices.ContainsFunc(builtIn, func(glob string) bool { return doublestar.MatchUnvalidated(glob, file) }) ||
-		slices.ContainsFunc(extra, func(glob string) bool {
-			glob = strings.ToLower(strings.Trim(strings.TrimPrefix(glob, "./"), "/"))
-			return !doublestar.ValidatePattern(glob) || doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**", file)
-		})
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		glob = strings.ToLower(cleanGlob(glob))
+		return !doublestar.ValidatePattern(glob) || doublestar.MatchUnvalidated(glob, file) || withFolders && doublestar.MatchUnvalidated(glob+"/**", file)
+	})
+}
+
+func cleanGlob(glob string) string { return strings.Trim(strings.TrimPrefix(glob, "./"), "/") }
+
+// Settings are the policy's scan keys that bear on a pull request's files.
+type Settings struct {
+	// ProtectedPaths and BumpPaths are doublestar globs.
+	ProtectedPaths, BumpPaths []string
+	VersionSwaps              bool
+}
+
+// IsBumpPath reports whether BumpPaths covers a file, under both names of a rename.
+func (s Settings) IsBumpPath(f diff.File) bool {
+	covered := func(file string) bool {
+		return slices.ContainsFunc(s.BumpPaths, func(glob string) bool {
+			matched, _ := doublestar.Match(cleanGlob(glob)+"{,/**}", file)
+			return matched
+		}) && !Protected(file, s.ProtectedPaths)
+	}
+	return covered(f.Path) && (f.PreviousPath == "" || covered(f.PreviousPath))
 }
 
 func (r *report) paths(f diff.File, in Input) {
-	if in.Bump != nil && !in.Bump.Owns(f) {
-		r.add(reason.UnexpectedFile, f.Path, 0, "The bump changes a file that is not a manifest or lock file of its ecosystem. Review the change.")
-	} else if in.Bump != nil && slices.Contains(strings.Split(in.Bump.Ecosystem, ","), bump.Actions) && movesOnlyRefs(f) {
-		return
+	if b := in.Bump; b != nil {
+		swapped := slices.Contains(b.Swapped, f.Path) && !guarded(f.Path, in.ProtectedPaths)
+		movesRefs := slices.Contains(strings.Split(b.Ecosystem, ","), bump.Actions) && b.Owns(f) && bump.MovesOnlyRefs(f)
+		if swapped || movesRefs || in.isBumpPath(f) {
+			return
+		}
+		if !b.Owns(f) {
+			r.add(reason.UnexpectedFile, f.Path, 0, "The bump changes %.200q, which is not a manifest or lock file of its ecosystem. Review the change; scan.version_swaps or scan.bump_paths can permit such files.", Redact(f.Path))
+		}
 	}
 	for _, file := range []string{f.Path, f.PreviousPath} {
 		if file != "" && Protected(file, in.ProtectedPaths) {
 			r.add(reason.ProtectedPath, file, 0, "The change touches a protected path. Review it.")
 		}
 	}
-}
-
-// movesOnlyRefs reports whether each changed line gives the same action, in the same place, a new ref.
-func movesOnlyRefs(f diff.File) bool {
-	if f.Status != "modified" || f.Patch == "" || !f.Whole() {
-		return false
-	}
-	var awaited []string
-	for line := range f.Lines() {
-		if !line.Changed() {
-			if line.Op != diff.Note && len(awaited) > 0 {
-				return false
-			}
-			continue
-		}
-		m := usesLine.compiled().FindStringSubmatch(line.Text)
-		switch {
-		case m == nil:
-			return false
-		case line.Op == diff.Removed:
-			awaited = append(awaited, m[1])
-		case len(awaited) == 0 || awaited[0] != m[1]:
-			return false
-		default:
-			awaited = awaited[1:]
-		}
-	}
-	return len(awaited) == 0
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/change/bump"
+	"github.com/approvebot/approvebot/internal/change/deps"
 	"github.com/approvebot/approvebot/internal/change/diff"
 	"github.com/approvebot/approvebot/internal/reason"
 )
@@ -25,8 +26,14 @@ type Input struct {
 	Diff diff.Diff
 	// Bump is nil unless the change is a verified bot's bump.
 	Bump *bump.Bump
-	// ProtectedPaths are doublestar globs, added to the built-in ones.
-	ProtectedPaths []string
+	// Locks holds the changed lock files, read whole.
+	Locks []deps.Edit
+	// ProtectedPaths and BumpPaths are the policy's.
+	ProtectedPaths, BumpPaths []string
+}
+
+func (in Input) isBumpPath(f diff.File) bool {
+	return in.Bump != nil && Settings{ProtectedPaths: in.ProtectedPaths, BumpPaths: in.BumpPaths}.IsBumpPath(f)
 }
 
 // Pull scans a pull request. Denials come first among the findings.
@@ -42,8 +49,14 @@ func Pull(in Input) desk.Scan {
 			r.paths(f, in)
 			r.invisible(f)
 			r.installScripts(f)
-			r.downloadHosts(f)
-			if !f.Whole() {
+			var lock deps.Edit
+			if i := slices.IndexFunc(in.Locks, func(e deps.Edit) bool { return e.Path == f.Path }); i >= 0 {
+				lock = in.Locks[i]
+			}
+			r.lockedScripts(f, lock)
+			r.downloadHosts(f, lock.Before)
+			r.unreadable(lock, in.Bump != nil)
+			if !f.Whole() && (!f.Binary || !in.isBumpPath(f)) {
 				r.add(reason.DiffIncomplete, f.Path, 0, "The file is binary or too large to be scanned whole. Review it.")
 			}
 		})

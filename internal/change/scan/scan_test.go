@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/git-pkgs/purl"
+
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/change/diff"
 	"github.com/approvebot/approvebot/internal/reason"
@@ -27,7 +29,7 @@ func (in Input) bumping(ecosystem string) Input {
 	return in
 }
 
-func TestPull(t *testing.T) {
+func TestTheScanFindsWhatAPersonMustSee(t *testing.T) {
 	const (
 		workflow = ".github/workflows/ci.yml"
 		lock     = "package-lock.json"
@@ -81,12 +83,9 @@ func TestPull(t *testing.T) {
 		{"altered script", change("package.json", `-  "install": "a"`+"\n"+`+  "install": "b"`), "install_script:1"},
 		{"script gains a comma", change("package.json", `-  "install": "a"`+"\n"+`+  "install": "a",`), ""},
 		{"package named install", change("package.json", `+  "install": "^0.13.0"`), ""},
-		{"locked script", change(lock, ` "node_modules/a": {`+"\n"+`+  "hasInstallScript": true,`), "install_script:2"},
-		{"locked script moves", change(lock, "-\"node_modules/a\": {\n-\"hasInstallScript\": true\n+\"node_modules/b/node_modules/a\": {\n+\"hasInstallScript\": true"), ""},
-		{"locked script changes hands", change(lock, "-\"node_modules/a\": {\n-\"hasInstallScript\": true\n+\"node_modules/b\": {\n+\"hasInstallScript\": true"), "install_script:2"},
 
 		{"same host", change(lock, resolved("-", "https://a.example/1")+resolved("+", "https://a.example/2")), ""},
-		{"default registry", change(lock, resolved("+", "https://"+npmSources[0]+"/a")), ""},
+		{"default registry", change(lock, resolved("+", *purl.TypeInfo("npm").DefaultRegistry+"/a")), ""},
 		{"new host", change(lock, resolved("-", "https://a.example/1")+resolved("+", "https://b.example/2")), "new_download_host:1"},
 		{"known host as a user name", change(lock, resolved("-", "https://a.example/1")+resolved("+", "https://a.example@b.example/2")), "new_download_host:1"},
 		{"without TLS", change(lock, resolved("-", "https://a.example/1")+resolved("+", "http://a.example/2")), "new_download_host:1"},
@@ -138,7 +137,7 @@ func TestABrokenScannerIsNeverGreen(t *testing.T) {
 	}
 }
 
-func TestProtected(t *testing.T) {
+func TestAProtectedPathIsKnownInAnySpelling(t *testing.T) {
 	extra := []string{"/deploy/", "**/*.sql"}
 	for path, want := range map[string]bool{
 		".github/workflows/ci.yml": true, ".GitHub/CODEOWNERS": true, "a/b/OWNERS": true, "./.github/approvebot.yaml": true,

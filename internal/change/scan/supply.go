@@ -1,11 +1,15 @@
 package scan
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/git-pkgs/purl"
+
 	"github.com/approvebot/approvebot/internal/change/bump"
+	"github.com/approvebot/approvebot/internal/change/deps"
 	"github.com/approvebot/approvebot/internal/change/diff"
 	"github.com/approvebot/approvebot/internal/reason"
 )
@@ -15,7 +19,6 @@ var (
 	manifestScript = lazy(`"((?:pre|post)?(?:install|prepare)|prepublish|(?:pre|post)-(?:install|update)-cmd|post-autoload-dump)"\s*:\s*("(?:[^"\\]|\\.)*"|\[|$)`)
 	versionValue   = lazy(`^"[~^]?\d[\d.x]*"$`)
 	lockedScript   = lazy(`"hasInstallScript"\s*:\s*true|requiresBuild: true`)
-	lockedPackage  = lazy(`^\s*"(?:[^"]*node_modules/)([^"]+)": \{|^  '?/?(@?[^@\s]+)[@/]\d\S*:\s*$`)
 
 	// address captures the scheme, the host and the first segment of the path.
 	address    = lazy(`(?i)\b([a-z][a-z0-9+]*)://(?:[^\s/\\?#"']*@)?([^\s/\\?#"',}]+)/?([\w.-]*)`)
@@ -26,30 +29,41 @@ var (
 	sectionLine = lazy(`^\s*"([^"]+)": [\[{]\s*$`)
 )
 
-// defaultSources are where each package manager downloads from unless told otherwise.
-var defaultSources = map[string][]string{
-	"package-lock.json": npmSources, "npm-shrinkwrap.json": npmSources, "yarn.lock": npmSources, "pnpm-lock.yaml": npmSources, "bun.lock": npmSources,
-	"poetry.lock": pythonSources, "pipfile.lock": pythonSources, "pdm.lock": pythonSources, "uv.lock": pythonSources, "pylock.toml": pythonSources,
-	"cargo.lock":          {"github.com/rust-lang", "index.crates.io"},
-	"gemfile.lock":        {"rubygems.org"},
-	"gems.locked":         {"rubygems.org"},
-	"pubspec.lock":        {"pub.dev"},
-	".terraform.lock.hcl": {"registry.terraform.io", "registry.opentofu.org"},
-	"composer.lock":       {"api.github.com", "github.com"},
+// packageTypes names each ecosystem as a package URL does, which knows its default registry.
+var packageTypes = map[string]string{"npm": "npm", "pip": "pypi", "cargo": "cargo", "bundler": "gem", "composer": "composer", "pub": "pub", "mix": "hex"}
+
+// furtherSources are defaults of a package manager that the library does not know.
+var furtherSources = map[string][]string{
+	"npm":       {"registry.yarnpkg.com"},
+	"pip":       {"files.pythonhosted.org"},
+	"cargo":     {"github.com/rust-lang"},
+	"pub":       {"pub.dev"},
+	"terraform": {"registry.terraform.io", "registry.opentofu.org"},
+	"composer":  {"api.github.com", "github.com"},
 }
 
 var (
-	npmSources    = []string{"registry.npmjs.org", "registry.yarnpkg.com"}
-	pythonSources = []string{"pypi.org", "files.pythonhosted.org"}
 	// Anyone can publish on these, so a source is the host with the account.
 	forges = []string{"github.com", "codeload.github.com", "raw.githubusercontent.com", "gitlab.com", "bitbucket.org"}
 )
 
-// installScripts reports a script that the removed lines do not already hold, as they would for one that only moved.
+// IsDefaultHost reports whether a package's source is where its ecosystem downloads from unless told otherwise.
+// So is an empty one: a lock file records no source for the registry that is configured.
+func IsDefaultHost(ecosystem, source string) bool {
+	return source == "" || slices.ContainsFunc(sourcesIn(source), func(s string) bool { return isDefaultSource(ecosystem, strings.TrimPrefix(s, "http://")) })
+}
+
+func isDefaultSource(ecosystem, source string) bool {
+	registry := deps.Registry(ecosystem)
+	host, _, _ := strings.Cut(source, "/")
+	// The library takes every subdomain for the default, and that of Python's test index is not.
+	return slices.Contains(furtherSources[registry], source) || slices.Contains(furtherSources[registry], host) ||
+		!strings.HasPrefix(host, "test.") && purl.IsDefaultRegistry(packageTypes[registry], "https://"+host)
+}
+
+// installScripts reports a manifest's script that the removed lines do not already hold, as they would for one that only moved.
 func (r *report) installScripts(f diff.File) {
-	name := path.Base(f.Path)
-	manifest := name == "package.json" || name == "composer.json"
-	if !manifest && !bump.IsLockFile(f.Path) {
+	if name := path.Base(f.Path); name != "package.json" && name != "composer.json" {
 		return
 	}
 	type script struct {
@@ -58,39 +72,14 @@ func (r *report) installScripts(f diff.File) {
 	}
 	var added []script
 	removed := map[string]int{}
-	note := func(line diff.Line, identity string) {
-		if line.Op == diff.Added {
-			added = append(added, script{identity, line.Number})
-		} else {
-			removed[identity]++
-		}
-	}
-	var oldPackage, newPackage string
 	for line := range f.Lines() {
-		switch {
-		case line.Op == diff.Hunk:
-			oldPackage, newPackage = "", ""
-		case manifest:
-			for _, m := range manifestScript.compiled().FindAllStringSubmatch(line.Text, -1) {
-				if line.Changed() && !versionValue.compiled().MatchString(m[2]) {
-					note(line, m[1]+m[2])
-				}
-			}
-		case strings.Contains(line.Text, "true") && lockedScript.compiled().MatchString(line.Text):
-			switch line.Op {
-			case diff.Added:
-				note(line, newPackage)
-			case diff.Removed:
-				note(line, oldPackage)
-			}
-		default:
-			if m := lockedPackage.compiled().FindStringSubmatch(line.Text); m != nil {
-				if line.Op != diff.Added {
-					oldPackage = m[1] + m[2]
-				}
-				if line.Op != diff.Removed {
-					newPackage = m[1] + m[2]
-				}
+		for _, m := range manifestScript.compiled().FindAllStringSubmatch(line.Text, -1) {
+			switch {
+			case versionValue.compiled().MatchString(m[2]):
+			case line.Op == diff.Added:
+				added = append(added, script{m[1] + m[2], line.Number})
+			case line.Op == diff.Removed:
+				removed[m[1]+m[2]]++
 			}
 		}
 	}
@@ -101,16 +90,64 @@ func (r *report) installScripts(f diff.File) {
 	}
 }
 
-// downloadHosts reports a source that neither the unchanged nor the removed lines download from.
-func (r *report) downloadHosts(f diff.File) {
+// lockedScripts reports a package with an install script, unless some version of it had one before.
+func (r *report) lockedScripts(f diff.File, lock deps.Edit) {
+	known := map[string]bool{}
+	for _, p := range lock.Before.Packages {
+		known[p.Name] = known[p.Name] || p.InstallScript
+	}
+	for _, p := range lock.After.Packages {
+		if p.InstallScript && !known[p.Name] {
+			known[p.Name] = true
+			r.add(reason.InstallScript, f.Path, r.scriptLine(f, p.Name), "%q will now run a script when it is installed. Review what it does.", Redact(p.Name))
+		}
+	}
+}
+
+// scriptLine finds the first added mark of an install script after the package's name, for a finding that will be listed.
+func (r *report) scriptLine(f diff.File, name string) (first int) {
+	if r.counts[reason.InstallScript] >= maxPerCode {
+		return 0
+	}
+	named := false
+	for line := range f.Lines() {
+		named = named || strings.Contains(line.Text, "/"+name)
+		if line.Op == diff.Added && lockedScript.compiled().MatchString(line.Text) {
+			if named {
+				return line.Number
+			}
+			first = cmp.Or(first, line.Number)
+		}
+	}
+	return first
+}
+
+// unreadable reports a lock file that hides what the change brings in, or how far a bump goes.
+func (r *report) unreadable(lock deps.Edit, isBump bool) {
+	switch {
+	case lock.After.Unreadable != "":
+		r.add(reason.LockfileUnreadable, lock.Path, 0, "%.200q could not be read: %s. What it brings in is not known, so review it.", Redact(lock.Path), lock.After.Unreadable)
+	case lock.Before.Unreadable != "" && isBump:
+		r.add(reason.LockfileUnreadable, lock.Path, 0, "%.200q could not be read as it was before: %s. How far its packages move is not known, so review it.", Redact(lock.Path), lock.Before.Unreadable)
+	}
+}
+
+// downloadHosts reports a source that the file did not download from before.
+func (r *report) downloadHosts(f diff.File, before deps.File) {
 	if !bump.IsLockFile(f.Path) {
 		return
 	}
 	name := strings.ToLower(path.Base(f.Path))
 	npmJSON := name == "package-lock.json" || name == "npm-shrinkwrap.json"
 	known := map[string]bool{}
-	for _, source := range defaultSources[name] {
-		known[source] = true
+	origins := map[string]bool{}
+	for _, p := range before.Packages {
+		origins[p.Source] = true
+	}
+	for origin := range origins {
+		for _, source := range sourcesIn(origin) {
+			known[source] = true
+		}
 	}
 	firstAdded := map[string]int{}
 	var order []string
@@ -137,7 +174,7 @@ func (r *report) downloadHosts(f diff.File) {
 		}
 	}
 	for _, source := range order {
-		if host, _, _ := strings.Cut(source, "/"); !known[source] && !known[host] {
+		if !known[source] && !isDefaultSource(bump.EcosystemOf(f.Path), source) {
 			r.add(reason.NewDownloadHost, f.Path, firstAdded[source], "The lock file now downloads from %.100q. Check that you trust it.", Redact(source))
 		}
 	}
