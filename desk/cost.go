@@ -19,6 +19,8 @@ const (
 	maxConditionCost = 1_000_000
 	// decisionBudget bounds one list of rules on one request, over all its files.
 	decisionBudget = 50_000_000
+	// evaluationOverhead and estimateOverhead are what it costs to start a condition, and to work out its cost.
+	evaluationOverhead, estimateOverhead = 10, 500
 	// maxPatternTotal bounds the memory that a list's regular expressions take.
 	maxPatternTotal = 200_000
 	// CEL's type checker takes time in the square of an expression's operations, so these bound the load.
@@ -42,13 +44,13 @@ func sizesOf(r *Request) sizes {
 	s.labels = max(s.labels, uint64(len(r.Labels)))
 	s.files = max(s.files, uint64(len(r.Files)))
 	s.dependencies = max(s.dependencies, uint64(len(r.Dependencies)), uint64(len(r.Updates)))
-	s.names = max(s.names, uint64(max(len(r.ChecksPassed), len(r.ReviewRequests), len(r.AuthorTeams), len(r.Effects))))
+	s.names = max(s.names, uint64(max(len(r.ChecksPassed), len(r.ChecksFailed), len(r.ChecksSkipped), len(r.ReviewRequests), len(r.AuthorTeams), len(r.Effects))))
 	s.command = max(s.command, uint64(len(r.Command)))
 	others := []string{r.Kind, r.Tool, r.agentName(), r.Repo, r.Author, r.Title, r.Base, r.Ecosystem, r.UpdateType, r.Environment, r.Model, r.Head}
 	for _, u := range r.Updates {
 		others = append(others, u.Ecosystem, u.Name, u.From, u.To, u.UpdateType)
 	}
-	for _, list := range [][]string{r.Labels, r.Files, r.Dependencies, r.ChecksPassed, r.ReviewRequests, r.AuthorTeams, r.Effects, others} {
+	for _, list := range [][]string{r.Labels, r.Files, r.Dependencies, r.ChecksPassed, r.ChecksFailed, r.ChecksSkipped, r.ReviewRequests, r.AuthorTeams, r.Effects, others} {
 		for _, text := range list {
 			s.text = max(s.text, uint64(len(text)))
 		}

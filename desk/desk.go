@@ -65,15 +65,22 @@ func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
 // Resolve decides a request. The lane SecurityScan asks the caller to scan it
 // and call again with Request.Scan set.
 func (d Desk) Resolve(r Request) Verdict {
+	v, _ := d.Metered(r)
+	return v
+}
+
+// Metered is Resolve that also tells how much work the rules took, in about one
+// unit for each comparison. The same request always takes the same.
+func (d Desk) Metered(r Request) (v Verdict, work uint64) {
 	d.Level = max(d.Level, 0)
-	v := Verdict{Level: d.Level, Revision: d.Revision, Requester: r.Requester, Model: r.Model}
+	v = Verdict{Level: d.Level, Revision: d.Revision, Requester: r.Requester, Model: r.Model}
 	if o, stopped := stop(&r); stopped {
 		v.set("stop", o)
-		return v
+		return v, 0
 	}
 	if o, denied := d.guardrail(&r); denied {
 		v.set("base", o)
-		return v
+		return v, 0
 	}
 	base := d.base(&r)
 	v.set("base", base)
@@ -91,7 +98,7 @@ func (d Desk) Resolve(r Request) Verdict {
 	if r.Scan != nil {
 		applyScan(&v, remaining(r.Scan.Findings, v.AllowedEffects, withheld))
 	}
-	return v
+	return v, e.work
 }
 
 // gravest picks the first finding that denies, or else the first.

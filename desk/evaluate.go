@@ -17,6 +17,8 @@ type evaluator struct {
 	sizes  sizes
 	costs  map[*condition]uint64
 	budget uint64
+	// work sums up all budgets spent, and what CEL's units leave out.
+	work uint64
 }
 
 func newEvaluator(r *Request) *evaluator {
@@ -39,12 +41,14 @@ func (e *evaluator) holds(c *condition, file int) (bool, error) {
 		if cost = e.costs[c]; cost == 0 {
 			cost = c.cost(e.sizes)
 			e.costs[c] = cost
+			e.work += estimateOverhead
 		}
 	}
-	if cost > e.budget {
+	if e.work += evaluationOverhead; cost > e.budget {
 		return false, errTooCostly
 	}
 	e.budget -= cost
+	e.work += cost
 	e.view.values[filePathIndex] = e.paths[file]
 	out, _, err := c.program.Eval(e.view)
 	if _, isBool := out.(types.Bool); err == nil && !isBool {

@@ -55,6 +55,8 @@ var fields = []field{
 	{effectsField, stringList, false, func(r *Request) any { return r.Effects }},
 	{"head", types.StringType, false, func(r *Request) any { return r.Head }},
 	{"checks_passed", stringList, false, func(r *Request) any { return r.ChecksPassed }},
+	{"checks_failed", stringList, false, func(r *Request) any { return r.ChecksFailed }},
+	{"checks_skipped", stringList, false, func(r *Request) any { return r.ChecksSkipped }},
 	{"review_requests", stringList, true, func(r *Request) any { return r.ReviewRequests }},
 	{"author_teams", stringList, true, func(r *Request) any { return r.AuthorTeams }},
 }

@@ -120,8 +120,8 @@ func (c *compiler) prepareCall(e ast.Expr, loops scope) reads {
 	case overloads.Matches:
 		c.preparePattern(operands[1], r.caseless)
 	case operators.Equals, operators.NotEquals, operators.In:
-		c.checkSpelling(requestField(operands[0]), operands[1])
-		c.checkSpelling(requestField(operands[1]), operands[0])
+		c.compare(operands[0], operands[1])
+		c.compare(operands[1], operands[0])
 	}
 	if r.caseless && caselessTwins[name] != nil {
 		e.SetKindCase(nodes.NewCall(e.ID(), caselessPrefix+name, operands...))
@@ -154,15 +154,21 @@ func (c *compiler) preparePattern(e ast.Expr, caseless bool) {
 	}
 }
 
-// checkSpelling refuses a value that is nearly, but not quite, one that the field takes.
-func (c *compiler) checkSpelling(fieldName string, e ast.Expr) {
-	known := vocabulary[fieldName]
-	if known == nil {
+// compare notes the texts in e that a field is compared with, and refuses
+// one that is nearly, but not quite, a value that the field takes.
+func (c *compiler) compare(field, e ast.Expr) {
+	if field.Kind() != ast.SelectKind {
 		return
 	}
+	fieldName, known := field.AsSelect().FieldName(), vocabulary[requestField(field)]
 	for _, item := range append([]ast.Expr{e}, e.AsList().Elements()...) {
 		value, ok := textLiteral(item)
-		if !ok || slices.Contains(known, value) {
+		if !ok {
+			continue
+		}
+		line, column := c.position(item)
+		c.comparisons = append(c.comparisons, Comparison{fieldName, value, line, column})
+		if slices.Contains(known, value) {
 			continue
 		}
 		// Dependabot's own metadata spells a patch "version-update:semver-patch".

@@ -28,8 +28,11 @@ type Request struct {
 	Base        string   `json:"base,omitempty"`
 	// Head is the name of the pull request's branch.
 	Head string `json:"head,omitempty"`
-	// ChecksPassed, ReviewRequests and AuthorTeams need filling only if Desk.Reads says so.
+	// The checks, ReviewRequests and AuthorTeams need filling only if Desk.Reads says so.
 	ChecksPassed []string `json:"checks_passed,omitempty"`
+	ChecksFailed []string `json:"checks_failed,omitempty"`
+	// ChecksSkipped includes the neutral ones.
+	ChecksSkipped []string `json:"checks_skipped,omitempty"`
 	// ReviewRequests holds logins, and teams as org/slug.
 	ReviewRequests []string `json:"review_requests,omitempty"`
 	// AuthorTeams holds teams as org/slug.

@@ -53,14 +53,15 @@ type compiledRule struct {
 	Rule
 	// conditions are the operands of the top-level &&. Apart, those that do
 	// not read file_path run once, and Unmet can name the ones that failed.
-	conditions []*condition
-	// fields holds the names of the request's fields that the rule reads.
-	fields map[string]bool
+	conditions  []*condition
+	comparisons []Comparison
 }
 
 type condition struct {
 	text    string
 	perFile bool
+	// fields holds the names of the request's fields that it reads.
+	fields  map[string]bool
 	program cel.Program
 	tree    *ast.AST
 	// patterns gives the size of each regular expression, by the id of its literal.
@@ -83,7 +84,7 @@ func Compile(rules []Rule) (*Rules, error) {
 			fault.Index, fault.Name = i, rule.Name
 			faults = append(faults, fault)
 		}
-		compiled.ranked = append(compiled.ranked, &compiledRule{rule, conditions, c.fields})
+		compiled.ranked = append(compiled.ranked, &compiledRule{rule, conditions, c.comparisons})
 	}
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
@@ -104,13 +105,6 @@ func (r *Rules) list() []*compiledRule {
 	return r.ranked
 }
 
-// Reads reports whether a rule or a floor reads a field of the request, such as
-// "author_teams". A caller need not fetch what nothing reads.
-func (d Desk) Reads(field string) bool {
-	reads := func(rule *compiledRule) bool { return rule.fields[field] }
-	return slices.ContainsFunc(slices.Concat(d.Rules.list(), d.Locked.list(), d.Floors.list()), reads)
-}
-
 type compiler struct {
 	env *cel.Env
 	// The totals cover all rules so far.
@@ -118,10 +112,11 @@ type compiler struct {
 	operationTotal int
 
 	// The rest belongs to the rule in hand.
-	tree     *ast.AST
-	patterns map[int64]uint64
-	fields   map[string]bool
-	fault    *RuleError
+	tree        *ast.AST
+	patterns    map[int64]uint64
+	fields      map[string]bool
+	comparisons []Comparison
+	fault       *RuleError
 }
 
 func ruleFault(format string, args ...any) *RuleError {
@@ -160,7 +155,7 @@ func (c *compiler) compile(rule Rule) ([]*condition, *RuleError) {
 	if !checked.OutputType().IsExactType(cel.BoolType) {
 		return nil, ruleFault("the expression gives a %s; it must be true or false, so compare it with something", checked.OutputType())
 	}
-	c.tree, c.patterns, c.fields, c.fault = checked.NativeRep(), map[int64]uint64{}, map[string]bool{}, nil
+	c.tree, c.patterns, c.comparisons, c.fault = checked.NativeRep(), map[int64]uint64{}, nil, nil
 	var conditions []*condition
 	for _, operand := range conjuncts(c.tree.Expr()) {
 		conditions = append(conditions, c.condition(operand))
@@ -176,7 +171,8 @@ func (c *compiler) condition(e ast.Expr) *condition {
 	if err != nil {
 		c.refuse(e, "%v", err)
 	}
-	cond := &condition{text: oneLine(text), perFile: c.prepare(e, scope{}).perFile, patterns: c.patterns}
+	c.fields = map[string]bool{}
+	cond := &condition{text: oneLine(text), fields: c.fields, perFile: c.prepare(e, scope{}).perFile, patterns: c.patterns}
 	if c.fault != nil {
 		return nil
 	}
@@ -197,9 +193,14 @@ func (c *compiler) refuse(at ast.Expr, format string, args ...any) {
 		return
 	}
 	c.fault = ruleFault(format, args...)
-	if start := c.tree.SourceInfo().GetStartLocation(at.ID()); start.Line() > 0 {
-		c.fault.Line, c.fault.Column = start.Line(), start.Column()+1
+	c.fault.Line, c.fault.Column = c.position(at)
+}
+
+func (c *compiler) position(e ast.Expr) (line, column int) {
+	if start := c.tree.SourceInfo().GetStartLocation(e.ID()); start.Line() > 0 {
+		return start.Line(), start.Column() + 1
 	}
+	return 1, 1
 }
 
 func conjuncts(e ast.Expr) []ast.Expr {

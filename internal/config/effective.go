@@ -25,7 +25,7 @@ type Effective struct {
 }
 
 // Effective applies the server's level, guardrails and floors to a repository's policy.
-// repo may be empty, and a nil policy is policy.Default. One that is not enabled has no rules.
+// repo may be empty, and a nil policy is policy.Default. One that is not enabled has only its locked rules.
 func (s Settings) Effective(repo string, p *policy.Policy) Effective {
 	if p == nil {
 		p = policy.Default()
@@ -36,6 +36,7 @@ func (s Settings) Effective(repo string, p *policy.Policy) Effective {
 	}
 	d := desk.Desk{
 		Level:          max(0, min(s.Level, server.levelOf(repo))),
+		Locked:         p.LockedRules(),
 		Floors:         server.Floors.compiled,
 		AllowedRepos:   server.Guardrails.Repositories,
 		DeniedTools:    server.Guardrails.DeniedTools,
@@ -79,7 +80,9 @@ func (s *Server) levelOf(repo string) int {
 
 func (f *Floors) raise(a policy.Approvals) policy.Approvals {
 	a = a.Tightened(policy.Terms{Role: f.Role, Count: f.Count})
-	a.AllowSelf = a.AllowSelf && (f.AllowSelf == nil || *f.AllowSelf)
+	if f.AllowSelf != nil && !*f.AllowSelf {
+		a.AllowSelf, a.AllowCommitters = false, false
+	}
 	return a
 }
 

@@ -158,7 +158,7 @@ func TestRevision(t *testing.T) {
 		}
 	}
 	// An upgrade that changes this value voids every standing approval.
-	if got := (Settings{Level: 3}).Effective("", policyOf(policy.Starter)).Desk.Revision; got != "fa470a2b65d72597" {
+	if got := (Settings{Level: 3}).Effective("", policyOf(firstStarter)).Desk.Revision; got != "fa470a2b65d72597" {
 		t.Errorf("the starter's revision is now %s", got)
 	}
 }
@@ -169,3 +169,13 @@ func BenchmarkEffective(b *testing.B) {
 		s.Effective("acme/api", p)
 	}
 }
+
+// firstStarter is what the first release's policy init wrote.
+const firstStarter = `acmm_level: 3
+tool_approval:
+  enabled: true
+  rules:
+    - name: small-bumps
+      expr: request.kind == "self-merge" && request.update_type in ["patch", "minor"]
+      action: auto-approve
+`

@@ -80,8 +80,33 @@ func clockTime(text string) (time.Duration, bool) {
 	return sinceMidnight, sinceMidnight <= day
 }
 
+// Clock is a time of day.
+type Clock struct{ sinceMidnight time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *Clock) UnmarshalText(text []byte) error {
+	var ok bool
+	if c.sinceMidnight, ok = clockTime(strings.TrimSpace(string(text))); !ok || c.sinceMidnight == day {
+		return notA("a time of day", text, "09:00, on a 24-hour clock")
+	}
+	return nil
+}
+
+// On returns that time on the day of t, in its zone.
+func (c Clock) On(t time.Time) time.Time {
+	return time.Date(t.Year(), t.Month(), t.Day(), 0, int(c.sinceMidnight.Minutes()), 0, 0, t.Location())
+}
+
 // Zone is an IANA time zone.
 type Zone struct{ location *time.Location }
+
+// Location is UTC for a nil zone.
+func (z *Zone) Location() *time.Location {
+	if z == nil {
+		return time.UTC
+	}
+	return z.location
+}
 
 // MarshalText implements encoding.TextMarshaler.
 func (z Zone) MarshalText() ([]byte, error) { return []byte(z.location.String()), nil }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -22,11 +23,11 @@ const maxNameLength = 100
 
 // Check refuses what only the whole file shows to be wrong, and seals the digest.
 func (p *Policy) Check(at strictyaml.Place) {
-	hooks := uniqueNames{}
-	for i, hook := range p.Hooks {
-		hooks.add(at.Key("hooks").Index(i).Key("name"), hook.Name)
-	}
-	p.digest = p.Digest()
+	p.checkHooks(at.Key("hooks"))
+	p.checkLocks(at)
+	p.floors = p.Rules().Only(func(rule desk.Rule) bool { return p.isFloor(rule.Name, rule.Action) })
+	p.warnOfValues(at.Key("tool_approval").Key("rules"))
+	p.seal()
 }
 
 // Check compiles the rules.
@@ -81,10 +82,18 @@ type uniqueNames map[string]int
 func (seen uniqueNames) add(at strictyaml.Place, name string) {
 	if line, taken := seen[name]; taken {
 		at.Errorf("%q is already used on line %d; choose another name", name, line)
-	} else if len(name) > maxNameLength || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		at.Errorf("a name must be one line of at most %d characters", maxNameLength)
+	} else if utf8.RuneCountInString(name) > maxNameLength {
+		at.Errorf("a name can have at most %d characters", maxNameLength)
+	} else if i := strings.IndexFunc(name, notInName); i >= 0 {
+		r, _ := utf8.DecodeRuneInString(name[i:])
+		at.Errorf("a name must be one line of visible text, and this one has the character %U; remove it", r)
 	}
 	seen[name] = at.Line()
+}
+
+// notInName lets through any space, and the joiners and tags that emoji and some scripts are written with.
+func notInName(r rune) bool {
+	return !unicode.IsGraphic(r) && !unicode.Is(unicode.Join_Control, r) && (r < 0xE0020 || r > 0xE007F)
 }
 
 var teamSlug = regexp.MustCompile(`^([\w.-]+/)?[\w.-]+$`)

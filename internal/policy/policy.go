@@ -51,6 +51,8 @@ const (
 // Policy is a policy file with its defaults filled in. Treat it as read-only.
 // The help tags are the text of the JSON Schema and of the reference in the docs.
 type Policy struct {
+	Extends      string       `json:"extends,omitempty" jsonschema:"enum=owner" help:"Start from the file in the owner's .github repository, and change only the keys given here."`
+	Locked       []string     `json:"locked,omitempty" jsonschema:"maxItems=200" help:"In the owner's file: the keys, and rules, hooks and tests by name, that bind every repository."`
 	Level        *int         `json:"acmm_level,omitempty" jsonschema:"minimum=0,maximum=6" help:"The autonomy level. It can only lower the server's level, which applies when this is absent."`
 	DryRun       bool         `json:"dry_run" help:"Decide, show and audit, but never merge."`
 	ToolApproval ToolApproval `json:"tool_approval" help:"The switch and the rules."`
@@ -64,6 +66,10 @@ type Policy struct {
 	Tests        []Test       `json:"tests,omitempty" jsonschema:"maxItems=500" help:"Requests with the verdicts expected of this policy."`
 
 	digest [sha256.Size]byte
+	floors *desk.Rules
+	// combined is what was decoded: own, or own laid over owner.
+	own, owner, combined *strictyaml.Document
+	warnings             []*Error
 }
 
 // ToolApproval holds the rules.
@@ -87,13 +93,14 @@ type Rule struct {
 
 // Approvals says who may approve. Teams are in lower case.
 type Approvals struct {
-	Role      Role     `json:"role" jsonschema:"enum=read,enum=triage,enum=write,enum=maintain,enum=admin" help:"The least role in the repository that an approver needs."`
-	Teams     []string `json:"teams,omitempty" help:"If set, an approver must also be in one of these teams, each written slug or org/slug."`
-	Count     int      `json:"count" jsonschema:"minimum=1,maximum=20" help:"How many different people must approve."`
-	Expires   Duration `json:"expires" help:"How long a granted approval lasts."`
-	AllowSelf bool     `json:"allow_self" help:"Let the author, an agent's person and committers approve their own pull request."`
-	PinBase   bool     `json:"pin_base" help:"Void an approval when the base branch moves."`
-	CarryOver bool     `json:"carry_over" help:"Keep an approval across a rebase or update that changes the same lines, or bumps the same versions."`
+	Role            Role     `json:"role" jsonschema:"enum=read,enum=triage,enum=write,enum=maintain,enum=admin" help:"The least role in the repository that an approver needs."`
+	Teams           []string `json:"teams,omitempty" help:"If set, an approver must also be in one of these teams, each written slug or org/slug."`
+	Count           int      `json:"count" jsonschema:"minimum=1,maximum=20" help:"How many different people must approve."`
+	Expires         Duration `json:"expires" help:"How long a granted approval lasts."`
+	AllowSelf       bool     `json:"allow_self" help:"Let the author, an agent's person and committers approve their own pull request."`
+	AllowCommitters bool     `json:"allow_committers,omitempty" help:"Let those who committed to a pull request approve it, but not its author or an agent's person."`
+	PinBase         bool     `json:"pin_base" help:"Void an approval when the base branch moves."`
+	CarryOver       bool     `json:"carry_over" help:"Keep an approval across a rebase or update that changes the same lines, or bumps the same versions."`
 
 	// AlsoTeams comes from rules' terms. An approver must be in one team of each list, and in one of Teams.
 	AlsoTeams [][]string `json:"-"`
@@ -133,12 +140,22 @@ type Plans struct {
 	RejectedLabel string `json:"rejected_label" help:"The label put on a rejected plan."`
 }
 
-// Parse reads a policy file. Its error is an Errors.
+// Parse reads one policy file, on its own. Under combines it with the owner's. The error is an Errors.
 func Parse(src []byte) (*Policy, error) {
-	p := new(Policy)
-	if err := strictyaml.Decode(src, MaxSize, p); err != nil {
+	doc, err := strictyaml.Read(src, MaxSize)
+	if err != nil {
 		return nil, err
 	}
+	return decode(doc)
+}
+
+func decode(doc *strictyaml.Document) (*Policy, error) {
+	p := new(Policy)
+	warnings, err := doc.Decode(p)
+	if err != nil {
+		return nil, err
+	}
+	p.own, p.combined, p.warnings = doc, doc, warnings
 	return p, nil
 }
 
@@ -163,6 +180,12 @@ func (p *Policy) SetDefaults() {
 // Rules returns the rules as Parse compiled them.
 func (p *Policy) Rules() *desk.Rules { return p.ToolApproval.compiled }
 
+// seal works out the digest once, after the last change.
+func (p *Policy) seal() {
+	p.digest = [sha256.Size]byte{}
+	p.digest = p.Digest()
+}
+
 // Digest identifies what the policy means. Comments, layout, the order of keys,
 // the letter case of labels and logins, and tests do not change it.
 // Stored approvals are bound to it, so a new key must be left out while it has its default.
@@ -171,7 +194,13 @@ func (p *Policy) Digest() [sha256.Size]byte {
 		return p.digest
 	}
 	meaning := *p
-	meaning.Tests = nil
+	// Where a value came from means nothing, but that a rule acts as a floor does.
+	meaning.Extends, meaning.Locked, meaning.Tests = "", nil, nil
+	for _, rule := range p.ToolApproval.Rules {
+		if p.isFloor(rule.Name, rule.Action) {
+			meaning.Locked = append(meaning.Locked, rule.Name)
+		}
+	}
 	meaning.PullRequests.Bots = slices.Sorted(slices.Values(p.PullRequests.Bots))
 	meaning.Approvals.Teams = slices.Sorted(slices.Values(p.Approvals.Teams))
 	meaning.PullRequests.QueueLabels = nil

@@ -158,6 +158,26 @@ var mistakes = []struct{ src, place, want string }{
 	{"hooks: [{name: a, on: merge, action: notify}]", "1:23", `did you mean "merged"?`},
 	{"hooks: [{name: a, on: merged, action: notify}]", "1:9", "name of a target"},
 	{"hooks: [{name: a, on: merged, action: notify, params: {target: 'https://hooks.example/x'}}]", "1:64", "never a URL"},
+	{"hooks: [{name: a, on: stuck, action: enqueue-approval}]", "1:9", "after: 24h"},
+	{"hooks: [{name: a, on: merged, after: 1h, action: enqueue-approval}]", "1:38", "only stuck"},
+	{"hooks: [{name: a, on: conflict, action: label, params: {labels: [AutoMerge]}}]", "1:66", "a hook cannot set"},
+	{"hooks: [{name: a, on: conflict, action: label, params: {labels: plan-approved}}]", "1:65", "a hook cannot set"},
+	{"hooks: [{name: a, on: conflict, action: label, params: {labels: x, message: y}}]", "1:77", "takes this"},
+	{"hooks: [{name: a, on: conflict, action: comment, params: {message: '{{body}}'}}]", "1:68", "unknown placeholder"},
+	{"hooks: [{name: a, on: conflict, action: request-review, params: {reviewers: [acme/web]}}]", "1:78", "under teams"},
+	{"hooks: [{name: a, on: release_blocked, action: enqueue-approval}]", "1:48", "only notify"},
+	{`hooks: [{name: "a\u202eb", on: merged, action: enqueue-approval}]`, "1:16", "U+202E"},
+	{"extends: acme/base", "1:10", "owner"},
+	{"locked: [merge.metod]", "1:10", `did you mean "merge.method"?`},
+	{"locked: [tool_approval.rules.absent]", "1:10", "to lock"},
+	{"locked: [tool_approval.rules.a]\n" + withExpr("true") + "      min_acmm_level: 3", "7:23", "every level"},
+	{"releases: {trusted: ['*']}", "1:22", "everybody's"},
+	{"releases: {trusted: ['@*/*']}", "1:22", "everybody's"},
+	{"releases: {waves: [{repositories: [canary]}]}", "1:36", "matches no repository"},
+	{"scan: {bump_paths: ['!a']}", "1:21", "not a pattern"},
+	{"pull_requests: {trusted: [{login: ci, paths: []}]}", "1:46", "at least one"},
+	{withExpr("true") + "      with: {count: 2}", "6:13", "never approved"},
+	{withExpr("true") + "      allow_effects: [publish]", "6:22", "only auto-approve"},
 	{"tests: [{name: a, request: {kind: deploy}}]", "1:9", `"expect" is missing`},
 	{withExpr("request.lables == []"), "5:20", `did you mean "labels"?`},
 	{withExpr(`'request.lables == []'`), "5:21", `did you mean "labels"?`},
@@ -240,7 +260,7 @@ func TestRunTests(t *testing.T) {
 	for _, r := range results {
 		passed = append(passed, r.Passed)
 	}
-	if !reflect.DeepEqual(passed, []bool{true, true, true, false, false}) || results[3].Line != 16 || !strings.HasSuffix(results[3].Detail, "reason=no_rule") {
+	if !reflect.DeepEqual(passed, []bool{true, true, true, false, false}) || results[3].Line != 22 || !strings.HasSuffix(results[3].Detail, "reason=no_rule") {
 		t.Errorf("got %+v", results)
 	}
 }

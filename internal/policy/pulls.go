@@ -105,9 +105,14 @@ func (p *PullRequests) Check(at strictyaml.Place) {
 
 var loginForm = regexp.MustCompile(`^[\w-]+(\[bot\])?$`)
 
-// Check accepts a login as it is mentioned on GitHub, with an @ in front.
+// cleanLogin accepts a login as it is mentioned on GitHub, with an @ in front.
+func cleanLogin(typed string) string {
+	return strings.ToLower(strings.TrimPrefix(strings.TrimSpace(typed), "@"))
+}
+
+// Check refuses an account that could change nothing.
 func (a *Account) Check(at strictyaml.Place) {
-	if a.Login = strings.ToLower(strings.TrimPrefix(strings.TrimSpace(a.Login), "@")); !loginForm.MatchString(a.Login) {
+	if a.Login = cleanLogin(a.Login); !loginForm.MatchString(a.Login) {
 		at.Key("login").Errorf(`%q is not a login; write it like release-bot or "pre-commit-ci[bot]"`, a.Login)
 	}
 	if len(a.Paths) == 0 {

@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy/strictyaml"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
-
-// testTime bounds a run, since the tests of a pull request's policy come from its author.
-const testTime = 5 * time.Second
 
 // Test is a request with the verdict that the policy's author expects.
 type Test struct {
@@ -24,7 +20,8 @@ type Test struct {
 	Verdict desk.Lane   `json:"verdict,omitempty" jsonschema:"oneof_required=verdict,enum=auto-approve,enum=security-scan,enum=operator-approve,enum=deny" help:"Another name for expect. A test has one of the two."`
 	Rule    string      `json:"rule,omitempty" help:"If set, the rule that must decide."`
 
-	line int
+	line    int
+	unnamed bool
 }
 
 // TestRequest has the fields that rules read.
@@ -56,6 +53,8 @@ type TestRequest struct {
 	Effects        []string     `json:"effects" help:"What a tool call does outside the checkout that is hard to take back."`
 	Head           string       `json:"head" help:"The pull request's branch."`
 	ChecksPassed   []string     `json:"checks_passed" help:"The names of the checks that passed."`
+	ChecksFailed   []string     `json:"checks_failed" help:"The names of the checks that failed."`
+	ChecksSkipped  []string     `json:"checks_skipped" help:"The names of the checks that were skipped or neutral."`
 	ReviewRequests []string     `json:"review_requests" help:"The logins, and teams as org/slug, whose review is requested."`
 	AuthorTeams    []string     `json:"author_teams" help:"The author's teams, as org/slug."`
 }
@@ -97,6 +96,7 @@ func (t *Test) Check(at strictyaml.Place) {
 		at.Key("verdict").Errorf("this is another name for expect; keep one")
 	}
 	t.line, t.Expect = at.Line(), cmp.Or(t.Expect, t.Verdict)
+	t.unnamed = t.Name == ""
 	t.Name = cmp.Or(t.Name, fmt.Sprint("the test on line ", t.line))
 }
 
@@ -110,21 +110,21 @@ type TestResult struct {
 
 // RunTests runs the policy's tests on its own rules, under the level, floors and guardrails of d.
 func (p *Policy) RunTests(d desk.Desk) []TestResult {
-	d.Rules = p.Rules()
-	deadline := time.Now().Add(testTime)
+	d.Rules, d.Locked = p.Rules(), p.LockedRules()
+	var spent uint64
 	results := make([]TestResult, len(p.Tests))
 	for i, test := range p.Tests {
-		detail := fmt.Sprintf("not run: the tests before it took over %v; use fewer files or simpler rules", testTime)
-		if time.Now().Before(deadline) {
-			detail = p.failure(d, test)
+		detail := "not run: the tests before it took too much work; use fewer files or simpler rules"
+		if spent < maxWork {
+			v, work := p.decideTest(d, test)
+			detail, spent = test.failure(v), spent+work
 		}
 		results[i] = TestResult{Name: test.Name, Passed: detail == "", Detail: detail, Line: test.line}
 	}
 	return results
 }
 
-// failure says how a test fails, or is empty.
-func (p *Policy) failure(d desk.Desk, test Test) string {
+func (p *Policy) decideTest(d desk.Desk, test Test) (desk.Verdict, uint64) {
 	if test.Level != nil {
 		d.Level = *test.Level
 	}
@@ -140,11 +140,16 @@ func (p *Policy) failure(d desk.Desk, test Test) string {
 				Message: fmt.Sprintf("It has the effect %q, which no rule allows.", name)})
 		}
 	}
-	switch v := d.Resolve(request); {
-	case v.Lane != test.Expect:
-		return v.Reason.Line(fmt.Sprintf("expected %s, got %s at level %d: %s", test.Expect, v.Lane, v.Level, v.Rationale))
-	case test.Rule != "" && v.Rule != test.Rule:
-		return v.Reason.Line(fmt.Sprintf("expected rule %q to decide, but: %s", test.Rule, v.Rationale))
+	return d.Metered(request)
+}
+
+// failure says how the verdict fails the test, or is empty.
+func (t Test) failure(v desk.Verdict) string {
+	switch {
+	case v.Lane != t.Expect:
+		return v.Reason.Line(fmt.Sprintf("expected %s, got %s at level %d: %s", t.Expect, v.Lane, v.Level, v.Rationale))
+	case t.Rule != "" && v.Rule != t.Rule:
+		return v.Reason.Line(fmt.Sprintf("expected rule %q to decide, but: %s", t.Rule, v.Rationale))
 	}
 	return ""
 }
@@ -155,7 +160,8 @@ func (r TestRequest) request() desk.Request {
 		ChecksGreen: r.ChecksGreen, ReadOnly: r.ReadOnly, Command: r.Command, Base: r.Base, Files: r.Files,
 		Additions: r.Additions, Deletions: r.Deletions, Ecosystem: r.Ecosystem, Dependencies: r.Dependencies,
 		UpdateType: r.UpdateType, Environment: r.Environment, SecurityFix: r.SecurityFix, Model: r.Model, Effects: r.Effects,
-		Head: r.Head, ChecksPassed: r.ChecksPassed, ReviewRequests: r.ReviewRequests, AuthorTeams: r.AuthorTeams,
+		Head: r.Head, ChecksPassed: r.ChecksPassed, ChecksFailed: r.ChecksFailed, ChecksSkipped: r.ChecksSkipped,
+		ReviewRequests: r.ReviewRequests, AuthorTeams: r.AuthorTeams,
 	}
 	for _, u := range r.Updates {
 		u.Ecosystem, u.UpdateType = cmp.Or(u.Ecosystem, r.Ecosystem), cmp.Or(u.UpdateType, r.UpdateType, "unknown")

@@ -94,11 +94,15 @@ var (
 	placeholderNames = []string{"title", "body", "author", "head", "base", "rule", "approvers", "number"}
 )
 
-// Render fills in the placeholders in one pass, so that braces in a title stay text.
+// Render fills in the placeholders.
 func (t Template) Render(f CommitFields) string {
-	values := []string{f.Title, f.Body, f.Author, f.Head, f.Base, f.Rule, f.Approvers, strconv.Itoa(f.Number)}
-	return strings.TrimSpace(placeholder.ReplaceAllStringFunc(string(t), func(found string) string {
-		if i := slices.Index(placeholderNames, placeholder.FindStringSubmatch(found)[1]); i >= 0 {
+	return fill(string(t), placeholderNames, []string{f.Title, f.Body, f.Author, f.Head, f.Base, f.Rule, f.Approvers, strconv.Itoa(f.Number)})
+}
+
+// fill makes one pass, so that braces in a title stay text.
+func fill(template string, keys, values []string) string {
+	return strings.TrimSpace(placeholder.ReplaceAllStringFunc(template, func(found string) string {
+		if i := slices.Index(keys, placeholder.FindStringSubmatch(found)[1]); i >= 0 {
 			return values[i]
 		}
 		return found
@@ -107,18 +111,22 @@ func (t Template) Render(f CommitFields) string {
 
 // UnmarshalText refuses a placeholder that Render would leave as it is.
 func (t *Template) UnmarshalText(text []byte) error {
-	found := placeholder.FindAllStringSubmatch(string(text), maxPlaceholders+1)
+	*t = Template(strings.TrimSpace(string(text)))
+	return checkPlaceholders(string(text), placeholderNames)
+}
+
+func checkPlaceholders(text string, known []string) error {
+	found := placeholder.FindAllStringSubmatch(text, maxPlaceholders+1)
 	if len(found) > maxPlaceholders {
 		return fmt.Errorf("has more than %d placeholders", maxPlaceholders)
 	}
 	for _, m := range found {
-		if !slices.Contains(placeholderNames, m[1]) {
-			return fmt.Errorf("unknown placeholder %q; %s", m[1], names.Hint(m[1], placeholderNames))
+		if !slices.Contains(known, m[1]) {
+			return fmt.Errorf("unknown placeholder %q; %s", m[1], names.Hint(m[1], known))
 		}
 	}
-	if strings.Contains(placeholder.ReplaceAllString(string(text), " "), "{{") {
+	if strings.Contains(placeholder.ReplaceAllString(text, " "), "{{") {
 		return fmt.Errorf(`a placeholder is not closed; write it like %s`, "{{title}}")
 	}
-	*t = Template(strings.TrimSpace(string(text)))
 	return nil
 }

@@ -40,12 +40,7 @@ func (w *Window) Check(at strictyaml.Place) {
 	}
 }
 
-func (w Window) location() *time.Location {
-	if w.Timezone == nil {
-		return time.UTC
-	}
-	return w.Timezone.location
-}
+func (w Window) location() *time.Location { return w.Timezone.Location() }
 
 // Next returns now if merging is open, and otherwise the next opening. ok is false if there is none.
 func (ws Windows) Next(now time.Time) (opens time.Time, ok bool) {

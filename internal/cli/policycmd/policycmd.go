@@ -1,4 +1,4 @@
-// Package policycmd owns the policy commands that need no server: init, check, test and schema.
+// Package policycmd owns the policy commands that need no server: init, check, show, test and schema.
 package policycmd
 
 import (
@@ -12,9 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/cli/input"
 	"github.com/approvebot/approvebot/internal/policy"
-	"github.com/approvebot/approvebot/internal/text"
 )
 
 const (
@@ -23,9 +21,14 @@ const (
 	maxLevel     = 6
 )
 
+const whatIsSent = `With it, the server sends the names and versions of the public packages that a bump brings in
+to OSV, for advisories, and to deps.dev, for publication times. No credential goes with them.
+List your own packages under releases.trusted to keep their names out, or remove releases to send nothing.
+`
+
 // Commands returns the subcommands of `approvebot policy`.
 func Commands() []*cobra.Command {
-	commands := []*cobra.Command{initCommand(), checkCommand(), testCommand(), schemaCommand()}
+	commands := []*cobra.Command{initCommand(), checkCommand(), showCommand(), testCommand(), schemaCommand()}
 	for _, command := range commands {
 		command.SilenceUsage = true
 	}
@@ -49,7 +52,7 @@ func initCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. It takes effect once it is on the default branch.\n", path)
+			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. It takes effect once it is on the default branch.\n%s", path, whatIsSent)
 			return nil
 		},
 	}
@@ -68,48 +71,63 @@ func create(path, text string) error {
 }
 
 func checkCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "check [FILE]",
-		Short:             "Check a policy file for mistakes",
-		Args:              oneFile,
-		ValidArgsFunction: yamlFiles,
+	return withOwnerFlag(&cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Check a policy file for mistakes",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := pathFrom(args)
-			p, _, err := Load(cmd, path)
-			if err != nil {
+			p, err := loadCombined(cmd, path)
+			if errors.Is(err, errNeedsOwner) {
+				fmt.Fprintf(cmd.ErrOrStderr(), "Note: only this file was checked, since %v.\n", errNeedsOwner)
+			} else if err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %s, %s, %s.\n", path,
 				count(len(p.ToolApproval.Rules), "rule"), count(len(p.Hooks), "hook"), count(len(p.Tests), "test"))
-			noteIfOff(cmd, p)
 			return nil
 		},
-	}
+	})
+}
+
+func showCommand() *cobra.Command {
+	return withOwnerFlag(&cobra.Command{
+		Use:   "show [FILE]",
+		Short: "Print a policy with every key, and where each comes from",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			p, err := loadCombined(cmd, pathFrom(args))
+			if err != nil {
+				return err
+			}
+			shown, err := p.Show("this file", "owner")
+			if err != nil {
+				return err
+			}
+			_, err = cmd.OutOrStdout().Write(shown)
+			return err
+		},
+	})
 }
 
 func testCommand() *cobra.Command {
 	var level int
-	command := &cobra.Command{
-		Use:               "test [FILE]",
-		Short:             "Run the tests in a policy file",
-		Args:              oneFile,
-		ValidArgsFunction: yamlFiles,
+	command := withOwnerFlag(&cobra.Command{
+		Use:   "test [FILE]",
+		Short: "Run the tests in a policy file",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if level < 0 || level > maxLevel {
 				return fmt.Errorf("--level is %d; give a number from 0 to %d", level, maxLevel)
 			}
 			path := pathFrom(args)
-			p, _, err := Load(cmd, path)
+			p, err := loadCombined(cmd, path)
 			if err != nil {
 				return err
 			}
 			if p.Level != nil && (!cmd.Flags().Changed("level") || *p.Level < level) {
 				level = *p.Level
 			}
-			noteIfOff(cmd, p)
 			return report(cmd.OutOrStdout(), path, level, p.RunTests(desk.Desk{Level: level}))
 		},
-	}
+	})
 	command.Flags().IntVar(&level, "level", starterLevel, "the server's level to assume; without the flag, the policy's acmm_level comes first")
 	return command
 }
@@ -156,58 +174,6 @@ func oneFile(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("name one file at a time; write it as: %s", cmd.UseLine())
 	}
 	return nil
-}
-
-// pathFrom returns the argument, or else the repository's policy file.
-func pathFrom(args []string) string {
-	if len(args) > 0 {
-		return args[0]
-	}
-	top := topOfClone()
-	for _, path := range policy.Paths {
-		if _, err := os.Stat(filepath.Join(top, path)); err == nil {
-			return filepath.Join(top, path)
-		}
-	}
-	return filepath.Join(top, policy.Paths[0])
-}
-
-// topOfClone is the way up to the only folder whose policy counts. Outside a clone it is the present one.
-func topOfClone() string {
-	here, err := os.Getwd()
-	for up := "."; err == nil; up, here = filepath.Join(up, ".."), filepath.Dir(here) {
-		if _, err := os.Stat(filepath.Join(up, ".git")); err == nil {
-			return up
-		}
-		if here == filepath.Dir(here) {
-			break
-		}
-	}
-	return "."
-}
-
-// Load reads a policy and its text. It prints each of the file's mistakes in the form that editors jump to.
-func Load(cmd *cobra.Command, path string) (*policy.Policy, string, error) {
-	src, err := input.Read(cmd, path, policy.MaxSize)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, "", fmt.Errorf("%s does not exist; name a policy file, or write one with `approvebot policy init`", path)
-	} else if err != nil {
-		return nil, "", err
-	}
-	p, err := policy.Parse([]byte(src))
-	if faults, ok := errors.AsType[policy.Errors](err); ok {
-		for _, fault := range faults {
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d:%d: %s\n", path, fault.Line, fault.Column, text.Plain(fault.Message))
-		}
-		return nil, "", fmt.Errorf("%s is not a valid policy", path)
-	}
-	return p, src, err
-}
-
-func noteIfOff(cmd *cobra.Command, p *policy.Policy) {
-	if !p.ToolApproval.Enabled {
-		fmt.Fprintln(cmd.ErrOrStderr(), "Note: tool_approval.enabled is not true, so the App does nothing under this policy.")
-	}
 }
 
 func yamlFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

@@ -81,10 +81,30 @@ func TestTestReportsFailuresAtTheirLine(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "p.yml", policy.Starter+"tests:\n  - name: patch\n    request: {kind: self-merge, update_type: patch}\n    expect: auto-approve\n")
 	expect(t, false, "1 test passed, with the server at level 3", "test", "p.yml")
-	expect(t, true, `p.yml:13:1: FAIL "patch": expected auto-approve, got operator-approve at level 2`, "test", "p.yml", "--level", "2")
+	expect(t, true, `p.yml:19:1: FAIL "patch": expected auto-approve, got operator-approve at level 2`, "test", "p.yml", "--level", "2")
 	expect(t, true, "from 0 to 6", "test", "p.yml", "--level", "7")
 }
 
 func TestSchemaIsPrinted(t *testing.T) {
 	expect(t, false, `"tool_approval"`, "schema")
+}
+
+func TestCheckShowAndTestCombineWithTheOwnersFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "owner.yml", policy.Starter+"locked: [dry_run]\ntests: [{name: patch, request: {kind: self-merge, update_type: patch}, expect: auto-approve}]\n")
+	write(t, "p.yml", "extends: owner\ndry_run: true\nmerge: {method: merge}\n")
+	expect(t, false, "is valid: 1 rule,", "check", "owner.yml")
+	expect(t, false, "only this file was checked", "check", "p.yml")
+	expect(t, true, "--owner FILE", "test", "p.yml")
+	expect(t, false, "p.yml:2:10: warning: dry_run: the owner has locked this", "check", "p.yml", "--owner", "owner.yml")
+	expect(t, false, "1 test passed", "test", "p.yml", "--owner", "owner.yml")
+	expect(t, false, "dry_run: false # owner, locked\n", "show", "p.yml", "--owner", "owner.yml")
+	expect(t, false, "  method: merge # this file\n", "show", "p.yml", "--owner", "owner.yml")
+	expect(t, true, "missing.yml does not exist", "check", "p.yml", "--owner", "missing.yml")
+	expect(t, true, "p.yml:1:10: extends: this is the owner's file", "check", "owner.yml", "--owner", "p.yml")
+}
+
+func TestInitSaysWhatIsSentWhere(t *testing.T) {
+	t.Chdir(t.TempDir())
+	expect(t, false, "to OSV, for advisories, and to deps.dev", "init")
 }

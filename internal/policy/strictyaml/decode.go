@@ -157,7 +157,7 @@ func (d *decoder) object(at Place, into reflect.Value) {
 	if v, ok := into.Addr().Interface().(Defaulter); ok {
 		v.SetDefaults()
 	}
-	keys, fields := keysOf(into.Type())
+	keys, fields := Keys(into.Type())
 	given := map[string]bool{}
 	for _, e := range d.entries(at, at.node) {
 		name := e.key.Value
@@ -184,7 +184,8 @@ func (d *decoder) object(at Place, into reflect.Value) {
 	}
 }
 
-func keysOf(t reflect.Type) (keys []string, fields []reflect.StructField) {
+// Keys lists the keys of a struct type, each with its field.
+func Keys(t reflect.Type) (keys []string, fields []reflect.StructField) {
 	for field := range t.Fields() {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 			keys, fields = append(keys, name), append(fields, field)
@@ -195,13 +196,13 @@ func keysOf(t reflect.Type) (keys []string, fields []reflect.StructField) {
 
 // hint also looks one level down, for a key that is indented too little.
 func hint(name string, t reflect.Type) string {
-	keys, fields := keysOf(t)
+	keys, fields := Keys(t)
 	var parents []string
 	for i, field := range fields {
 		if field.Type.Kind() != reflect.Struct {
 			continue
 		}
-		if inner, _ := keysOf(field.Type); slices.Contains(inner, name) {
+		if inner, _ := Keys(field.Type); slices.Contains(inner, name) {
 			parents = append(parents, keys[i])
 		}
 	}

@@ -47,14 +47,18 @@ func (e Errors) Unwrap() []error {
 
 func (d *decoder) failAt(line, column int, message string) {
 	d.faults++
-	if len(d.errors) == maxErrors {
-		return
+	d.errors = appendError(d.errors, line, column, message)
+}
+
+func appendError(list []*Error, line, column int, message string) []*Error {
+	if len(list) == maxErrors {
+		return list
 	}
 	text := []rune(strings.Map(printable, message))
 	if len(text) > maxMessageLength {
 		text = append(text[:maxMessageLength], '…')
 	}
-	d.errors = append(d.errors, &Error{max(line, 1), max(column, 1), string(text)})
+	return append(list, &Error{max(line, 1), max(column, 1), string(text)})
 }
 
 func printable(r rune) rune {
@@ -70,6 +74,13 @@ type Place struct {
 	path string
 	// node is the value here, or the nearest enclosing one when the file leaves this one out.
 	node *yaml.Node
+	warn bool
+}
+
+// Warning returns p such that what is reported there is a warning, and not a fault.
+func (p Place) Warning() Place {
+	p.warn = true
+	return p
 }
 
 // Key is the place of a key under p.
@@ -136,6 +147,10 @@ func locate(source, text string, offset int) (column int, ok bool) {
 func (p Place) failAt(line, column int, message string) {
 	if p.path != "" {
 		message = p.path + ": " + message
+	}
+	if p.warn {
+		p.d.warnings = appendError(p.d.warnings, line, column, message)
+		return
 	}
 	p.d.failAt(line, column, message)
 }

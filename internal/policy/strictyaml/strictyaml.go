@@ -34,24 +34,48 @@ type Checker interface{ Check(at Place) }
 type OneOrMany interface{ AcceptOne() }
 
 type decoder struct {
-	lines  []string
-	nodes  map[string]*yaml.Node
-	errors Errors
+	lines    []string
+	nodes    map[string]*yaml.Node
+	errors   Errors
+	warnings []*Error
 	// faults also counts the errors past the limit.
 	faults int
 }
 
 // Decode reads src, of at most maxSize bytes, into the struct that into points to. Its error is an Errors.
 func Decode(src []byte, maxSize int, into any) error {
-	d := &decoder{nodes: map[string]*yaml.Node{}}
-	if root := d.parse(src, maxSize); root != nil {
-		d.value(Place{d: d}, root, reflect.ValueOf(into).Elem(), limits{})
+	doc, err := Read(src, maxSize)
+	if err == nil {
+		_, err = doc.Decode(into)
 	}
+	return err
+}
+
+// Document is a file that is valid YAML within its limits.
+type Document struct {
+	root  *yaml.Node
+	lines []string
+}
+
+// Read parses src, of at most maxSize bytes. Its error is an Errors.
+func Read(src []byte, maxSize int) (*Document, error) {
+	d := new(decoder)
+	root := d.parse(src, maxSize)
+	if root == nil {
+		return nil, d.errors
+	}
+	return &Document{root, d.lines}, nil
+}
+
+// Decode fills the struct that into points to. Its error is an Errors.
+func (doc *Document) Decode(into any) (warnings []*Error, err error) {
+	d := &decoder{lines: doc.lines, nodes: map[string]*yaml.Node{}}
+	d.value(Place{d: d}, doc.root, reflect.ValueOf(into).Elem(), limits{})
 	if len(d.errors) == 0 {
-		return nil
+		return d.warnings, nil
 	}
 	slices.SortStableFunc(d.errors, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
-	return d.errors
+	return nil, d.errors
 }
 
 // parse returns the file's one document, or nil after reporting why there is none.
