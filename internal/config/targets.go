@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"strings"
+	"time"
 
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/strictyaml"
@@ -22,13 +24,42 @@ type Target struct {
 	// Secret signs a webhook's body.
 	Secret     string `json:"secret"`
 	SecretFile string `json:"secret_file"`
+	// PerRelease asks for one message for one release, of the pull requests that come within Gather of the first.
+	PerRelease bool            `json:"per_release"`
+	Gather     policy.Duration `json:"gather"`
+	// Digest is nil unless the target asks for one.
+	Digest *Digest `json:"digest"`
 }
+
+const defaultGather = policy.Duration(5 * time.Minute)
+
+// Digest is a daily message of what waits and what is stuck.
+type Digest struct {
+	At       policy.Clock `json:"at" jsonschema:"required"`
+	Timezone *policy.Zone `json:"timezone"`
+	// Repositories are glob patterns. With none, it covers everything.
+	Repositories []string `json:"repositories"`
+}
+
+// Check refuses a pattern that would match nothing.
+func (d *Digest) Check(at strictyaml.Place) {
+	for i, pattern := range d.Repositories {
+		policy.CheckRepoPattern(at.Key("repositories").Index(i), pattern)
+	}
+}
+
+// On returns when the digest is due on the day of t.
+func (d *Digest) On(t time.Time) time.Time { return d.At.On(t.In(d.Timezone.Location())) }
 
 // Check never repeats the URL, which for Slack is the credential.
 func (t *Target) Check(at strictyaml.Place) {
 	if !policy.IsTargetName(t.Name) {
 		at.Key("name").Errorf(`use letters, digits, ".", "_" and "-"`)
 	}
+	if t.Gather != 0 && !t.PerRelease {
+		at.Key("gather").Errorf("this is only for per_release: true; set that, or remove the key")
+	}
+	t.Gather = cmp.Or(t.Gather, defaultGather)
 	if !fromFile(at, "url", &t.URL, t.URLFile) || !fromFile(at, "secret", &t.Secret, t.SecretFile) {
 		return
 	}
@@ -61,7 +92,7 @@ func fromFile(at strictyaml.Place, key string, value *string, path string) bool 
 
 // Target finds a target by name, in any letter case.
 func (s *Server) Target(name string) (Target, bool) {
-	for _, target := range s.Targets {
+	for _, target := range s.Current().Targets {
 		if strings.EqualFold(target.Name, name) {
 			return target, true
 		}

@@ -23,7 +23,7 @@ func Command() *cobra.Command {
 	return &cobra.Command{
 		Use:   "serve",
 		Short: "Run the server",
-		Long:  "Run the server, with the settings in the environment or in " + config.EnvFile + ".\nIt logs JSON lines to standard error, and stops gracefully on SIGINT or SIGTERM.",
+		Long:  "Run the server, with the settings in the environment or in " + config.EnvFile + ".\nIt logs JSON lines to standard error, and stops gracefully on SIGINT or SIGTERM.\nSIGHUP reloads the agents and targets.",
 		Args:  cobra.NoArgs,
 		RunE:  run,
 	}
@@ -43,6 +43,10 @@ func run(cmd *cobra.Command, _ []string) error {
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	log := slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	go reloadOn(ctx, hangups, settings.Server, getenv, log)
 	running, err := server.Open(ctx, settings, log)
 	if err != nil {
 		return err
