@@ -1,16 +1,18 @@
 // Package hooks turns events into what a policy's hooks ask for: a
-// notification to send, or an item in the inbox.
+// notification, an item in the inbox, or a label, comment or review request.
 package hooks
 
 import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/policy"
@@ -35,7 +37,12 @@ type Event struct {
 	Approval string        `json:"approval,omitempty"`
 	// Landed lists the pull requests that merged a blocked release, as owner/name#12.
 	Landed []string `json:"landed,omitempty"`
+	// Bump is nil unless the subject is one.
+	Bump *bump.Bump `json:"bump,omitempty"`
 
+	// Lasted is how long a pull request has been stuck.
+	Lasted time.Duration `json:"-"`
+	Author string        `json:"-"`
 	// Involved may not approve an item that the event raises, and Task is woken when someone does.
 	Involved []string    `json:"-"`
 	Task     stored.Task `json:"-"`
@@ -51,6 +58,21 @@ type Notification struct {
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`
 	Event   Event     `json:"event"`
+	// Items are what a digest or a release's message lists, and More counts those left out.
+	Items []Item `json:"items,omitempty"`
+	More  int    `json:"more,omitempty"`
+	// Pages are the paths on this server at which people decide on the items.
+	Pages []string `json:"pages,omitempty"`
+}
+
+// Item is one request in a message about several.
+type Item struct {
+	Target   string      `json:"target"`
+	Title    string      `json:"title"`
+	URL      string      `json:"url,omitempty"`
+	Reason   reason.Code `json:"reason"`
+	Approval string      `json:"approval,omitempty"`
+	Stuck    bool        `json:"stuck,omitempty"`
 }
 
 // About describes an event that concerns a record.
@@ -58,6 +80,7 @@ func About(on string, a *stored.Approval) Event {
 	e := Event{
 		On: on, Subject: a.Subject, Occasion: a.ID, Target: a.Target, Title: a.Title, URL: a.URL,
 		Reason: a.Verdict.Reason, Text: a.Verdict.Rationale, Approval: a.ID, Involved: a.Terms.Excluded, Task: a.Task,
+		Bump: a.Bump, Author: a.Request.Author,
 	}
 	if a.Note != nil {
 		e.Reason, e.Text = a.Note.Reason, a.Note.Text
@@ -75,61 +98,100 @@ func Raised(tx *store.Tx, under config.Effective, a *stored.Approval) error {
 
 // Fire runs the policy's hooks on an event, in the transaction that records it. Firing again does nothing.
 func Fire(tx *store.Tx, under config.Effective, e Event) error {
-	for _, hook := range under.Policy.Hooks {
-		if hook.On != e.On {
-			continue
+	return fire(tx, under, hooksOn(under.Policy, e), e)
+}
+
+// Due reports whether Fire would do anything, so that an event which lasts costs no write.
+func Due(q store.Querier, under config.Effective, e Event) (bool, error) {
+	for _, hook := range hooksOn(under.Policy, e) {
+		if at, err := state.HookEventTime(q, onceKey(hook, e)); err != nil || at.IsZero() {
+			return true, err
 		}
-		run := notify
-		if hook.Action == policy.ActionEnqueueApproval {
-			run = enqueue
+	}
+	return false, nil
+}
+
+func hooksOn(p *policy.Policy, e Event) []policy.Hook {
+	return slices.DeleteFunc(slices.Clone(p.Hooks), func(hook policy.Hook) bool {
+		return hook.On != e.On || e.Lasted < hook.After.Std() || hook.WritesToGitHub() && !canWrite(hook, e)
+	})
+}
+
+func fire(tx *store.Tx, under config.Effective, hooks []policy.Hook, e Event) (err error) {
+	for _, hook := range hooks {
+		switch hook.Action {
+		case policy.ActionNotify:
+			err = notify(tx, hook, e)
+		case policy.ActionEnqueueApproval:
+			err = enqueue(tx, under, hook, e)
+		default:
+			err = queueWrite(tx, hook, e)
 		}
-		if err := run(tx, under, hook, e); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func notify(tx *store.Tx, _ config.Effective, hook policy.Hook, e Event) error {
-	sender := hook.Name
-	if e.On == policy.OnReleaseBlocked {
+// onceKey is the same for firings that must have only one effect between them.
+func onceKey(hook policy.Hook, e Event) string {
+	switch {
+	case hook.Action != policy.ActionNotify:
+		return approval.Key(hook.Name, hook.Action, e.Subject)[:32]
+	case e.On == policy.OnReleaseBlocked:
 		// Every repository that has the release fires this, and a target needs to hear it once.
-		sender = strings.ToLower(hook.Params.Target)
+		return approval.Key(strings.ToLower(hook.Params.Target), e.On, e.Subject, e.Occasion)[:32]
 	}
-	id := approval.Key(sender, e.On, e.Subject, e.Occasion)[:32]
+	return approval.Key(hook.Name, e.On, e.Subject, e.Occasion)[:32]
+}
+
+func notify(tx *store.Tx, hook policy.Hook, e Event) error {
+	id := onceKey(hook, e)
 	if fresh, err := state.RecordHookEvent(tx, id, e.Subject); err != nil || !fresh {
 		return err
 	}
-	payload, err := json.Marshal(Notification{id, hook.Name, hook.Params.Target, scan.Redact(hook.Params.Message), time.Now().UTC(), e})
+	return Send(tx, Notification{ID: id, Hook: hook.Name, To: hook.Params.Target, Message: scan.Redact(hook.Params.Message), At: time.Now().UTC(), Event: e})
+}
+
+// Send has a notification delivered once the transaction commits.
+func Send(tx *store.Tx, note Notification) error {
+	payload, err := json.Marshal(note)
 	if err != nil {
 		return err
 	}
 	// One lane for each target keeps a slow one from taking every worker.
-	return tx.Wake(store.Task{Key: stored.TaskNotify + ":" + id, Lane: "target:" + hook.Params.Target, Payload: string(payload), Priority: store.Low})
+	return tx.Wake(store.Task{Key: stored.TaskNotify + ":" + note.ID, Lane: "target:" + note.To, Payload: string(payload), Priority: store.Low})
 }
 
 // enqueue raises one item for a hook and a subject, ever. It is not decided again: the hook has asked for a person.
 func enqueue(tx *store.Tx, under config.Effective, hook policy.Hook, e Event) error {
-	why := fmt.Sprintf("Hook %q asks for an approval after %s: %s", hook.Name, e.On, cmp.Or(scan.Redact(hook.Params.Message), e.Text))
+	if _, err := state.RecordHookEvent(tx, onceKey(hook, e), e.Subject); err != nil {
+		return err
+	}
 	target := e.Target
 	target.Head, target.BaseCommit = "", ""
 	item, created, err := approval.Raise(tx, stored.Approval{
 		Key: approval.Key(approval.KindHook, hook.Name, e.Subject), Kind: approval.KindHook, Requester: stored.Self, Channel: approval.KindHook,
 		Target: target, Digest: approval.Key(hook.Name, e.On), Title: e.Title, URL: e.URL, Task: e.Task,
 		Request: desk.Request{Kind: approval.KindHook, Repo: target.Repo, Number: target.Number, Title: e.Title},
-		Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.HookHold, Rationale: why, Rule: hook.Name, Level: under.Desk.Level, Revision: under.Desk.Revision},
+		Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.HookHold, Rationale: request(hook, e), Rule: hook.Name, Level: under.Desk.Level, Revision: under.Desk.Revision},
 		Terms:   approval.TermsOf(under.Approvals, e.Involved...),
 	})
 	if err != nil || !created {
 		return err
 	}
 	// People must hear of the item too, but an item must not raise another.
-	for _, other := range under.Policy.Hooks {
-		if other.On == policy.OnApprovalPending && other.Action == policy.ActionNotify {
-			if err := notify(tx, under, other, About(policy.OnApprovalPending, item)); err != nil {
-				return err
-			}
-		}
+	pending := About(policy.OnApprovalPending, item)
+	return fire(tx, under, slices.DeleteFunc(hooksOn(under.Policy, pending), func(h policy.Hook) bool { return h.Action == policy.ActionEnqueueApproval }), pending)
+}
+
+// request says what an item asks for.
+func request(hook policy.Hook, e Event) string {
+	what := "an approval"
+	if hook.Params.Kind != "" {
+		what += " (" + hook.Params.Kind + ")"
 	}
-	return nil
+	own := strings.TrimSpace(hook.Params.Summary + " " + hook.Params.Message)
+	return scan.Redact(fmt.Sprintf("Hook %q asks for %s after %s: %s", hook.Name, what, e.On, cmp.Or(own, e.Text)))
 }

@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,36 +17,48 @@ import (
 	"github.com/approvebot/approvebot/internal/text"
 )
 
-// maxSlackLine keeps a whole message under the 4,000 characters that Slack advises.
-const maxSlackLine = 700
+const (
+	// These keep a whole message under the 4,000 characters that Slack advises.
+	maxSlackLine, maxSlackItems, maxSlackTitle = 700, 10, 80
+	// maxItems bounds a release's message, and maxDigestItems each half of a digest.
+	maxItems, maxDigestItems = 1000, maxSlackItems / 2
+
+	inboxPage = "/"
+)
 
 // payload is a webhook's body, as docs/api.md describes it.
 type payload struct {
-	ID         string      `json:"id"`
-	Event      string      `json:"event"`
-	Hook       string      `json:"hook"`
-	At         time.Time   `json:"at"`
-	Message    string      `json:"message,omitempty"`
-	Target     string      `json:"target"`
-	Repo       string      `json:"repo,omitempty"`
-	Number     int         `json:"number,omitempty"`
-	Head       string      `json:"head,omitempty"`
-	Base       string      `json:"base,omitempty"`
-	Title      string      `json:"title"`
-	URL        string      `json:"url,omitempty"`
-	Reason     reason.Code `json:"reason"`
-	Text       string      `json:"text"`
-	Approval   string      `json:"approval,omitempty"`
-	DetailsURL string      `json:"details_url,omitempty"`
-	Landed     []string    `json:"landed,omitempty"`
+	ID         string       `json:"id"`
+	Event      string       `json:"event"`
+	Hook       string       `json:"hook"`
+	At         time.Time    `json:"at"`
+	Message    string       `json:"message,omitempty"`
+	Target     string       `json:"target"`
+	Repo       string       `json:"repo,omitempty"`
+	Number     int          `json:"number,omitempty"`
+	Head       string       `json:"head,omitempty"`
+	Base       string       `json:"base,omitempty"`
+	Title      string       `json:"title"`
+	URL        string       `json:"url,omitempty"`
+	Reason     reason.Code  `json:"reason"`
+	Text       string       `json:"text"`
+	Approval   string       `json:"approval,omitempty"`
+	DetailsURL string       `json:"details_url,omitempty"`
+	Landed     []string     `json:"landed,omitempty"`
+	Items      []hooks.Item `json:"items,omitempty"`
+	More       int          `json:"more,omitempty"`
+	// StuckURL is a digest's second link.
+	StuckURL string `json:"stuck_url,omitempty"`
 }
 
-func payloadOf(note hooks.Notification, detailsURL string) payload {
+func payloadOf(note hooks.Notification, links []string) payload {
+	links = append(links, "", "")
 	e, t := note.Event, note.Event.Target
 	return payload{
 		ID: note.ID, Event: e.On, Hook: note.Hook, At: note.At, Message: note.Message,
 		Target: t.String(), Repo: t.Repo, Number: t.Number, Head: t.Head, Base: t.Base,
-		Title: e.Title, URL: e.URL, Reason: e.Reason, Text: e.Text, Approval: e.Approval, DetailsURL: detailsURL, Landed: e.Landed,
+		Title: e.Title, URL: e.URL, Reason: e.Reason, Text: e.Text, Approval: e.Approval, DetailsURL: links[0], StuckURL: links[1],
+		Landed: e.Landed, Items: note.Items, More: note.More,
 	}
 }
 
@@ -77,11 +91,28 @@ var slackEscapes = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 func slackText(p payload) string {
 	var lines []string
-	headline := strings.ReplaceAll(p.Event, "_", " ") + ": " + p.Target + " " + p.Title
-	for _, line := range []string{headline, p.Message, p.Reason.Line(text.Clip(p.Text, maxSlackLine-100)), p.URL, p.DetailsURL} {
+	headline := strings.ReplaceAll(p.Event, "_", " ") + ": " + strings.TrimSpace(p.Target+" "+p.Title)
+	for _, line := range slices.Concat([]string{headline, p.Message}, slackBody(p), []string{p.URL, p.DetailsURL, p.StuckURL}) {
 		if line != "" {
 			lines = append(lines, slackEscapes.Replace(text.Clip(text.Plain(line), maxSlackLine)))
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+func slackBody(p payload) (lines []string) {
+	if len(p.Items) == 0 {
+		return []string{p.Reason.Line(text.Clip(p.Text, maxSlackLine-100))}
+	}
+	for _, item := range p.Items[:min(len(p.Items), maxSlackItems)] {
+		why := string(item.Reason)
+		if item.Stuck {
+			why = "stuck: " + why
+		}
+		lines = append(lines, fmt.Sprintf("• %s %s (%s) %s", item.Target, text.Clip(item.Title, maxSlackTitle), why, item.URL))
+	}
+	if more := len(p.Items) - len(lines) + p.More; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return lines
 }

@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -56,6 +57,9 @@ func Handler(c Config) store.Handler {
 }
 
 func (n notifier) handle(ctx context.Context, task store.Task) (store.Again, error) {
+	if strings.HasPrefix(task.Key, batchPrefix) {
+		return n.sendBatch(ctx, task.Key)
+	}
 	var note hooks.Notification
 	if err := json.Unmarshal([]byte(task.Payload), &note); err != nil {
 		return store.Again{}, n.end(ctx, note, reason.NotifyFailed, fmt.Sprintf("The notification in task %s cannot be read.", task.Key))
@@ -64,6 +68,9 @@ func (n notifier) handle(ctx context.Context, task store.Task) (store.Again, err
 	if !known {
 		return store.Again{}, n.end(ctx, note, reason.UnknownTarget,
 			fmt.Sprintf("Hook %q notified nobody: no target is named %q. Add it under targets in the server's configuration.", note.Hook, note.To))
+	}
+	if target.PerRelease && len(releasesOf(note.Event.Bump)) > 0 {
+		return store.Again{}, n.gather(ctx, target, note, task.Payload)
 	}
 	failed := n.send(ctx, target, note)
 	age := time.Since(note.At)
@@ -102,7 +109,7 @@ type failure struct {
 }
 
 func (n notifier) send(ctx context.Context, target config.Target, note hooks.Notification) *failure {
-	body, header, err := encode(target, payloadOf(note, n.detailsURL(note)))
+	body, header, err := encode(target, payloadOf(note, n.links(note)))
 	if err != nil {
 		return &failure{why: "the message cannot be encoded"}
 	}
@@ -127,11 +134,18 @@ func (n notifier) send(ctx context.Context, target config.Target, note hooks.Not
 	return &failure{fmt.Sprintf("it answered %d", response.StatusCode), time.Duration(seconds) * time.Second}
 }
 
-func (n notifier) detailsURL(note hooks.Notification) string {
-	if note.Event.Approval == "" {
-		return ""
+// links lists the pages at which people decide. There are none without a public address.
+func (n notifier) links(note hooks.Notification) (links []string) {
+	pages := note.Pages
+	if note.Event.Approval != "" {
+		pages = []string{"/approvals/" + note.Event.Approval}
 	}
-	return n.Settings.Link("/approvals/" + note.Event.Approval)
+	for _, page := range pages {
+		if link := n.Settings.Link(page); link != "" {
+			links = append(links, link)
+		}
+	}
+	return links
 }
 
 func describe(err error) string {
