@@ -2,12 +2,14 @@ package process
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"sync"
 	"testing"
 
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/fixtures/upstream"
 )
 
 // OwnerToken is the APPROVEBOT_OWNER_TOKEN of Settings.
@@ -25,11 +27,14 @@ func Minimal(t testing.TB, github *fixtures.GitHub, database string) Env {
 	}
 }
 
-// Settings adds to Minimal level 3 and an owner, and turns the write budgets off.
+// Settings adds to Minimal level 3, an owner and stand-ins for OSV and deps.dev, and turns the write budgets off.
 func Settings(t testing.TB, github *fixtures.GitHub, database string) Env {
 	env := Minimal(t, github, database)
 	env["APPROVEBOT_ACMM_LEVEL"], env["APPROVEBOT_OWNER_TOKEN"] = "3", OwnerToken
 	env["APPROVEBOT_WRITES_PER_MINUTE"], env["APPROVEBOT_CONTENT_PER_HOUR"] = "0", "0"
+	services := upstream.New()
+	t.Cleanup(services.Close)
+	maps.Copy(env, services.Env())
 	return env
 }
 
