@@ -1,5 +1,5 @@
-// Package operator owns the operator's commands: the inbox, explain, the kill
-// switch, the audit and policy replay.
+// Package operator owns the operator's commands: the inbox, pull requests, the kill
+// switch, releases and blocks, the audit and policy replay.
 package operator
 
 import (
@@ -23,7 +23,10 @@ const (
 
 // Commands returns the operator's top-level commands.
 func Commands() []*cobra.Command {
-	commands := []*cobra.Command{approvalsCommand(), explainCommand(), pauseCommand(), resumeCommand(), pausesCommand(), auditCommand()}
+	commands := []*cobra.Command{
+		approvalsCommand(), pullsCommand(), explainCommand(), reportCommand(), pauseCommand(), resumeCommand(), pausesCommand(),
+		releaseCommand(), blockCommand(), unblockCommand(), blocksCommand(), recallCommand(), auditCommand(),
+	}
 	for _, command := range commands {
 		addCommonFlags(command)
 	}
