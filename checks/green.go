@@ -57,7 +57,7 @@ type Result struct {
 	EndedAt     time.Time `json:"-"`
 }
 
-// IsCI is false for the App's own check and for Renovate's statuses about itself.
+// IsCI is false for the App's own check, and for Renovate's statuses about itself, which can block and never pass a commit.
 func (r Result) IsCI(ownApp int64) bool {
 	if r.ID == 0 {
 		return !strings.HasPrefix(r.Name, "renovate/")
@@ -116,7 +116,7 @@ func Judge(results, failures []Result, rules Rules) Judgement {
 			failed = append(failed, r.Name)
 		case r.Outcome == Running:
 			awaited = append(awaited, r.Name)
-		case r.Outcome == Passed:
+		case r.Outcome == Passed && r.IsCI(rules.OwnApp):
 			succeeded = true
 		}
 	}
@@ -142,7 +142,7 @@ func Judge(results, failures []Result, rules Rules) Judgement {
 }
 
 func (rules Rules) ignores(r Result) bool {
-	if !r.IsCI(rules.OwnApp) {
+	if r.ID != 0 && !r.IsCI(rules.OwnApp) {
 		return true
 	}
 	required := r.Required || slices.Contains(rules.Scanners, r.Name) ||
@@ -167,7 +167,6 @@ func unfinishedSuites(results []Result, rules Rules) (awaited []string) {
 	return awaited
 }
 
-// unreported also covers a required status that is not CI, such as Renovate's minimum age.
 func (rules Rules) unreported(results []Result) (awaited []string) {
 	needs := slices.Clone(rules.Required)
 	for _, name := range rules.Scanners {
@@ -176,7 +175,7 @@ func (rules Rules) unreported(results []Result) (awaited []string) {
 	for _, need := range needs {
 		reported := slices.ContainsFunc(results, func(r Result) bool {
 			byApp := need.App == 0 || r.ID == 0 || r.App == need.App || r.App == 0 && r.Required
-			return r.Name == need.Name && byApp && (r.IsCI(rules.OwnApp) || r.Outcome == Passed)
+			return r.Name == need.Name && byApp && !rules.ignores(r)
 		})
 		if !reported && need.Name != Name {
 			awaited = append(awaited, need.Name)

@@ -78,6 +78,8 @@ func TestJudgeInAnyOrder(t *testing.T) {
 		"nor a required check":        {rules: rules{AllowNone: true, Required: requiring("test").Required}, want: checks.Pending},
 
 		"only the bots' own":                  {results: results{status("renovate/stability-days", "success"), job(1, checks.Name, "success", by(ownApp))}, want: checks.Absent},
+		"Renovate finds it too young":         {results: results{passed, status("renovate/stability-days", "pending")}, want: checks.Pending, names: []string{"renovate/stability-days"}},
+		"Renovate's lock file failed":         {results: results{passed, status("renovate/artifacts", "failure")}, want: checks.Red, names: []string{"renovate/artifacts"}},
 		"its own check does not hold it":      {results: results{passed, job(2, checks.Name, "action_required", by(ownApp), moreToCome)}, want: checks.Green},
 		"nor when that is required":           {results: results{passed}, rules: requiring(checks.Name), want: checks.Green},
 		"another app's check of that name":    {results: results{passed, job(2, checks.Name, "failure", by(otherApp))}, want: checks.Red},

@@ -190,3 +190,17 @@ func contains(t *testing.T, text string, wants ...string) {
 		}
 	}
 }
+
+func TestRenovatesOwnStatusesHoldItsBumps(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	young := repo.OpenBump(fixtures.Bump{Name: "lodash", From: "4.17.20", To: "4.17.21", Renovate: true})
+	broken := repo.OpenBump(fixtures.Bump{Name: "chalk", From: "5.0.0", To: "5.0.1", Renovate: true})
+	young.SetStatus("renovate/stability-days", "pending")
+	broken.SetStatus("renovate/artifacts", "failure")
+	young.PassCI()
+	broken.PassCI()
+	contains(t, w.Waits(young, "in_progress", reason.CIPending).Summary, "stability")
+	contains(t, w.Waits(broken, "in_progress", reason.CIFailed).Summary, "artifacts")
+	young.SetStatus("renovate/stability-days", "success")
+	w.Merges(young)
+}

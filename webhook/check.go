@@ -60,19 +60,14 @@ func status(d *delivery) error {
 	commit := state.Commit{RepoID: d.repo.ID, SHA: d.SHA}
 	result := checks.Result{Name: d.Context, Outcome: checks.OutcomeOf(d.State)}
 	running := result.Outcome == checks.Running
-	if result.IsCI(d.appID) {
-		if err := commit.MarkUnit(d.tx, state.Unit(result), running); err != nil {
-			return err
-		}
-	}
-	if running {
-		return nil
+	if err := commit.MarkUnit(d.tx, state.Unit(result), running); err != nil || running {
+		return err
 	}
 	return reported(d, commit, result)
 }
 
 func reported(d *delivery, commit state.Commit, result checks.Result) error {
-	failed := result.Outcome == checks.Failed && result.IsCI(d.appID)
+	failed := result.Outcome == checks.Failed
 	if failed {
 		if err := commit.RememberFailure(d.tx, result, false); err != nil {
 			return err
