@@ -359,3 +359,12 @@ func TestALargeGroupReachesTheInbox(t *testing.T) {
 	}
 	w.Asks(green(repo, group))
 }
+
+func TestACheckStopsSayingWouldMergeOnceItHasMerged(t *testing.T) {
+	w, repo := start(t, strings.Replace(fixtures.QuickPolicy, "dry_run: false", "dry_run: true", 1))
+	pr := green(repo, patchBump)
+	w.Waits(pr, "success", reason.DryRun)
+	repo.SetPolicy(fixtures.QuickPolicy)
+	w.Merges(pr)
+	w.Eventually("the check to say merged", func() bool { return strings.Contains(pr.Check().Summary, "reason=merged") })
+}

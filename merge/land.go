@@ -194,7 +194,7 @@ func (p *pass) landed(ctx context.Context, m *stored.Merge, commit string, close
 	s := show(checks.Success, reason.Merged, "Merged", "approvebot merged commit %s into %s.", text.Short(m.Head), m.Base)
 	if !closed {
 		s = p.landedButOpen()
-	} else if p.pull.Open, p.pull.Merged = false, true; p.pull.Report != nil && p.pull.Report.Conclusion == checks.Success && len(p.pull.Report.Buttons) == 0 {
+	} else if p.pull.Open, p.pull.Merged = false, true; p.pull.Report != nil && p.pull.Status.Reason == reason.Merging && p.pull.Report.Conclusion == checks.Success {
 		// The check has said its last word already.
 		s.conclusion = ""
 	}
