@@ -139,10 +139,9 @@ func (p *pass) keepRecords(ctx context.Context) error {
 			return err
 		}
 	}
-	changed := false
+	changed, last := false, p.pull.Verdict
 	if judged {
 		request, verdict := p.standing()
-		last := p.pull.Verdict
 		changed = last == nil || last.Lane != verdict.Lane || last.Reason != verdict.Reason || last.Rule != verdict.Rule || last.Revision != verdict.Revision
 		p.pull.Request, p.pull.Verdict = &request, &verdict
 	}
@@ -185,7 +184,10 @@ func (p *pass) keepRecords(ctx context.Context) error {
 		}
 		return p.readRecords(tx)
 	})
-	if err == nil && changed {
+	if err != nil {
+		// Otherwise the failure path would save it, and it would never be audited.
+		p.pull.Verdict = last
+	} else if changed {
 		p.OnVerdict(p.pull.Verdict.Lane)
 		p.log.Info("verdict", "lane", p.pull.Verdict.Lane, "reason", p.pull.Verdict.Reason, "rule", p.pull.Verdict.Rule, "head", p.pull.Head)
 	}
