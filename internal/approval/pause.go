@@ -2,13 +2,14 @@ package approval
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
@@ -53,22 +54,29 @@ func (in *Inbox) Pause(ctx context.Context, actor Actor, scope, why string, revo
 		return 0, err
 	}
 	pause.By, pause.Why, pause.At = actor.Login, clean(why), time.Now().UTC()
+	payload, err := json.Marshal(spread{*pause, actor, revoke})
+	if err != nil {
+		return 0, err
+	}
+	// The pause holds as soon as it is stored. The task finishes the rest if this process dies first.
+	task := store.Task{Key: stored.TaskPause + ":" + rand.Text(), Payload: string(payload), Priority: store.Urgent, Due: time.Now().Add(time.Minute)}
 	err = in.DB.Write(ctx, func(tx *store.Tx) error {
 		if err := state.SavePause(tx, pause); err != nil {
 			return err
 		}
-		if err := auditSwitch(tx, "paused", actor, pause); err != nil {
-			return err
-		}
-		if revoke {
-			if revoked, err = revokeAll(tx, actor, pause); err != nil {
-				return err
-			}
-		}
-		// These could merge through a green check or the merge queue, so they must be told.
-		return wakeCovered(tx, pause, func(p *stored.PullSummary) bool { return p.Permitted })
+		return errors.Join(auditSwitch(tx, "paused", actor, pause), tx.Wake(task))
 	})
-	return revoked, err
+	if err != nil {
+		return 0, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	if revoked, err = in.spread(ctx, spread{*pause, actor, revoke}); err != nil {
+		return revoked, err
+	}
+	return revoked, in.DB.Write(ctx, func(tx *store.Tx) error {
+		_, err := state.CancelTask(tx, task.Key)
+		return err
+	})
 }
 
 // Resume lifts the pause with exactly this scope. A repository's maintainers may resume it; all else takes an owner.
@@ -93,8 +101,7 @@ func (in *Inbox) Resume(ctx context.Context, actor Actor, scope string) error {
 			if !wanted.ByOwner && (pause.ByOwner || pause.RepoID != wanted.RepoID) {
 				return reason.OwnerOnly.Refuse("Nothing was resumed: an owner of this server paused %s, or it was another repository's name then. Ask an owner.", pause.Scope)
 			}
-			paused := func(p *stored.PullSummary) bool { return p.Status.Reason == reason.Paused }
-			if err := errors.Join(state.DeletePause(tx, pause.Scope), auditSwitch(tx, "resumed", actor, pause), wakeCovered(tx, pause, paused)); err != nil {
+			if err := errors.Join(state.DeletePause(tx, pause.Scope), auditSwitch(tx, "resumed", actor, pause), wakePaused(tx, pause)); err != nil {
 				return err
 			}
 		}
@@ -146,49 +153,12 @@ func auditSwitch(tx *store.Tx, action string, actor Actor, pause *stored.Pause) 
 	return state.Audit(tx, stored.Entry{Action: action, Actor: actor.Login, Subject: "pause:" + pause.Scope, Detail: detail})
 }
 
-func revokeAll(tx *store.Tx, actor Actor, pause *stored.Pause) (revoked int, err error) {
-	for _, live := range []desk.State{desk.Pending, desk.Approved} {
-		briefs, err := state.Briefs(tx, live, 0, 0)
-		if err != nil {
-			return 0, err
-		}
-		for _, brief := range briefs {
-			a, err := find(tx, brief.ID)
-			if err != nil {
-				return 0, err
-			}
-			if !pause.Covers(a.Target) {
-				continue
-			}
-			if err := move(tx, a, desk.Revoked, actor, reason.Revoked, said(actor, "revoked it with the kill switch", pause.Why)); err != nil {
-				return 0, err
-			}
-			if err := wake(tx, a, store.Low); err != nil {
-				return 0, err
-			}
-			revoked++
-		}
-	}
-	return revoked, nil
-}
-
-func wakeCovered(tx *store.Tx, pause *stored.Pause, wanted func(*stored.PullSummary) bool) error {
-	repos, err := state.Repos(tx)
-	if err != nil {
-		return err
-	}
+func wakePaused(tx *store.Tx, pause *stored.Pause) error {
+	repos, err := coveredRepos(tx, pause)
 	for _, repo := range repos {
-		if !pause.Covers(repo.Target()) {
-			continue
-		}
-		if err := state.WakePulls(tx, *repo, store.Normal, wanted); err != nil {
-			return err
-		}
-		// An entry in the merge queue lands by itself unless it is taken out in time.
-		queued := func(p *stored.PullSummary) bool { return p.Status.Reason == reason.InMergeQueue }
-		if err := state.WakePulls(tx, *repo, store.Urgent, queued); err != nil {
-			return err
+		if err == nil {
+			err = state.WakePulls(tx, *repo, store.Normal, func(p *stored.PullSummary) bool { return p.Status.Reason == reason.Paused })
 		}
 	}
-	return nil
+	return err
 }

@@ -1,6 +1,7 @@
 package approval_test
 
 import (
+	"database/sql"
 	"slices"
 	"testing"
 
@@ -142,5 +143,25 @@ func TestARepositoryThatTakesAnOldNameCannotLiftThePauseOfTheRenamedOne(t *testi
 		s.rename(billing, shop.Name)
 		s.must(s.pause(person("writer"), shop.Name))
 		s.stopped("acme/store", shop.Name)
+	})
+}
+
+func TestAPauseHoldsThoughItsRevocationsFailAndATaskFinishesThem(t *testing.T) {
+	onEach(t, func(s stand) {
+		id := s.recordIn(desk.Approved)
+		rename := func(from, to string) {
+			s.must(s.DB.Write(s.Context(), func(tx *store.Tx) error { return tx.Exec("ALTER TABLE " + from + " RENAME TO " + to) }))
+		}
+		rename("approvals", "approvals_away")
+		if _, err := s.Pause(s.Context(), token, shop.Name, "", true); err == nil {
+			s.Error("the failure was not reported")
+		}
+		rename("approvals_away", "approvals")
+		s.stopped(shop.Name)
+		var task store.Task
+		s.must(s.q().Each(`SELECT payload FROM tasks WHERE key LIKE 'pause:%'`, func(rows *sql.Rows) error { return rows.Scan(&task.Payload) }))
+		_, err := s.FinishPause(s.Context(), task)
+		s.must(err)
+		s.is(id, desk.Revoked)
 	})
 }

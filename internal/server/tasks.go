@@ -36,6 +36,7 @@ func (s *Server) handler() store.Handler {
 		SweepPlans: func(ctx context.Context, repo stored.Repo) error { return plans.Sweep(ctx, s.Requests, repo) },
 	})
 	handlers[stored.TaskExpire] = s.Inbox.Expire
+	handlers[stored.TaskPause] = s.Inbox.FinishPause
 	handlers[stored.TaskPrune] = s.prune
 	handlers[stored.TaskNotify] = notify.Handler(notify.Config{Settings: s.Settings, DB: s.DB, Log: s.Log})
 	handlers[stored.TaskRedeliver] = redeliver.Handler(&redeliver.Config{DB: s.DB, GitHub: s.GitHub, Log: s.Log, Interval: s.Settings.SweepInterval})

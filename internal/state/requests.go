@@ -14,11 +14,11 @@ func LastVerdict(q store.Querier, subject string) (*stored.Detail, error) {
 	return first(docs[stored.Detail](q, `SELECT data FROM audit WHERE subject = $1 AND subject <> '' AND action = $2 ORDER BY seq DESC LIMIT 1`, subject, stored.ActionVerdict))
 }
 
-// TaskLostScan is the kind of task that raises an alert unless SettleScan comes first.
+// TaskLostScan is the kind of task that raises an alert unless CancelTask comes first.
 const TaskLostScan = "lost-scan"
 
-// SettleScan takes away such a task, and reports whether it was still there.
-func SettleScan(tx *store.Tx, key string) (owed bool, err error) {
+// CancelTask takes away a task, and reports whether it was still there.
+func CancelTask(tx *store.Tx, key string) (owed bool, err error) {
 	return tx.Changed(`DELETE FROM tasks WHERE key = $1`, key)
 }
 

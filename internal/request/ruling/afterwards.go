@@ -72,7 +72,7 @@ func (c *Case) ScanAfterwards(ctx context.Context, s *Config) {
 	}
 	findings := c.scan().Findings
 	err := s.DB.Write(ctx, func(tx *store.Tx) error {
-		if _, err := state.SettleScan(tx, c.owed); err != nil {
+		if _, err := state.CancelTask(tx, c.owed); err != nil {
 			return err
 		}
 		return c.Object(tx, s, findings)
@@ -107,7 +107,7 @@ func LostScanHandler(s *Config) store.Handler {
 			return store.Again{}, err
 		}
 		return store.Again{}, s.DB.Write(ctx, func(tx *store.Tx) error {
-			if owed, err := state.SettleScan(tx, task.Key); err != nil || !owed {
+			if owed, err := state.CancelTask(tx, task.Key); err != nil || !owed {
 				return err
 			}
 			return lost.raise(tx, s, under.Effective)

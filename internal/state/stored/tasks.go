@@ -15,6 +15,7 @@ const (
 	TaskPolicy        = "policy"
 	TaskInstallations = "installations"
 	TaskExpire        = "expire"
+	TaskPause         = "pause"
 	TaskPrune         = "prune"
 	TaskNotify        = "notify"
 	TaskRedeliver     = "redeliver"
