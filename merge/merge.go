@@ -112,6 +112,9 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 				return tx.Wake(state.SweepTask(p.github.Installation))
 			})
 		}
+		if errors.Is(err, errLags) {
+			return store.Again{At: time.Now().Add(time.Second)}, p.stumbled(ctx, err)
+		}
 		if err != nil {
 			err = p.failed(ctx, err)
 			if until, limited := github.WaitUntil(err); limited {

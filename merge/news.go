@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/approval"
-	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
@@ -28,7 +27,7 @@ func (p *pass) mayAct(tx *store.Tx) error {
 	var news, failed, edited bool
 	news, errs[0] = p.heardNews(tx)
 	failed, errs[1] = p.commit().FailedSince(tx, p.readAt)
-	edited, errs[2] = state.PolicyPushedSince(tx, p.readAt, p.repo.Name, p.repo.Owner()+"/"+github.SharedRepo)
+	edited, errs[2] = p.policyLags(tx)
 	errs[3] = now.readRecords(tx)
 	if err := errors.Join(errs[:]...); err != nil {
 		return err

@@ -222,7 +222,7 @@ func (v *view) awaitsCI() (step, bool) {
 	head := text.Short(v.pull.Head)
 	switch {
 	case v.ci.State == checks.Red:
-		return v.wait(reason.CIFailed, "CI failed", "Commit %s cannot merge: %s failed. Run it again or push a fix.", head, text.List(v.ci.Names)), true
+		return v.wait(reason.CIFailed, "CI failed", "Commit %s cannot merge: %s failed. Run it again or push a fix.", head, text.List(v.ci.Names)).until(v.failureLapses), true
 	case v.live.Draft:
 		return v.wait(reason.Draft, "Draft", "A draft does not merge. Mark it ready for review."), true
 	case v.ci.State == checks.Pending:

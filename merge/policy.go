@@ -2,13 +2,18 @@ package merge
 
 import (
 	"context"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
+
+// lagRetry paces the reads of a policy that GitHub shows late.
+const lagRetry = 2 * time.Second
 
 // runPolicy is the task that reads a repository's policy after a push that may have changed it.
 func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, error) {
@@ -22,6 +27,9 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 		return store.Again{}, err
 	}
 	own := *files[0]
+	if current, err := e.provePolicy(ctx, *repo, repo.Name, own); err != nil || !current {
+		return store.Again{At: time.Now().Add(lagRetry)}, err
+	}
 	var shared *stored.PolicyFile
 	if strings.HasSuffix(repo.Name, "/"+github.SharedRepo) {
 		shared = &own
@@ -41,7 +49,7 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 // keepPolicy stores a repository's own file if it is new, and has its pull requests decided again.
 // reading is the one that is being decided now, or 0.
 func (e *engine) keepPolicy(ctx context.Context, repo *stored.Repo, own stored.PolicyFile, reading int) error {
-	if repo.Policy != nil && *repo.Policy == own {
+	if repo.Policy != nil && repo.Policy.Same(own) {
 		return nil
 	}
 	return e.DB.Write(ctx, func(tx *store.Tx) error {
@@ -60,7 +68,7 @@ func (e *engine) keepPolicy(ctx context.Context, repo *stored.Repo, own stored.P
 // keepSharedPolicy does the same for the file of the repository's owner.
 func (e *engine) keepSharedPolicy(ctx context.Context, of stored.Repo, shared stored.PolicyFile, reading int) error {
 	known, err := state.SharedPolicy(e.DB.Reader(ctx), of.Owner())
-	if err != nil || known != nil && *known == shared {
+	if err != nil || known != nil && known.Same(shared) {
 		return err
 	}
 	return e.DB.Write(ctx, func(tx *store.Tx) error {
@@ -94,4 +102,42 @@ func (e *engine) reconsider(tx *store.Tx, repo stored.Repo, except int) error {
 		}
 	}
 	return state.WakePulls(tx, repo, store.Low, func(p *stored.PullSummary) bool { return p.Revision != governing.Revision() && p.Number != except })
+}
+
+// provePolicy reports whether a read of holder's policy is at least as new as the pushes that webhooks told of.
+// Where the branch has moved on, that takes one request for each push, and the answer is kept.
+func (e *engine) provePolicy(ctx context.Context, reader stored.Repo, holder string, file stored.PolicyFile) (bool, error) {
+	pushes, err := state.PolicyPushes(e.DB.Reader(ctx), holder)
+	if err != nil {
+		return false, err
+	}
+	reader.Name = holder
+	var proven []string
+	for _, push := range pushes {
+		shown := push.ShownBy(file, time.Now())
+		if !shown && file.Commit != push.Before {
+			if shown, err = e.GitHub.In(reader).Contains(ctx, file.Commit, push.After); err != nil {
+				return false, err
+			}
+		}
+		if !shown {
+			return false, nil
+		}
+		if push.Version == nil || *push.Version != file.Version {
+			proven = append(proven, push.After)
+		}
+	}
+	if len(proven) == 0 {
+		return true, nil
+	}
+	return true, e.DB.Write(ctx, func(tx *store.Tx) error {
+		return state.ChangePolicyPushes(tx, holder, func(pushes []stored.PolicyPush) []stored.PolicyPush {
+			for i := range pushes {
+				if slices.Contains(proven, pushes[i].After) {
+					pushes[i].Version = &file.Version
+				}
+			}
+			return pushes
+		})
+	})
 }

@@ -69,6 +69,9 @@ func (p *pass) read(ctx context.Context) (err error) {
 	}
 	p.now = time.Now()
 	p.governing = p.Policies.Of(p.repo.Name, p.live.Policy, p.live.Shared)
+	if err := p.checkClaims(ctx); err != nil {
+		return err
+	}
 	p.catchUp()
 	if err := p.keepPolicy(ctx, &p.repo, p.live.Policy, p.pull.Number); err != nil || p.live.Policy.Path != "" {
 		return err
@@ -160,7 +163,12 @@ func (p *pass) judgeCI(ctx context.Context) error {
 		unstarted, err = p.github.Unstarted(ctx, p.live)
 		results = slices.Concat(results, unstarted)
 	}
-	p.ci, p.failureLapses = checks.Judge(results, failures, p.ciRules()), lapses
+	results, until := withHeardFailures(results, failures, p.now)
+	var seen []checks.Result
+	for _, failure := range failures {
+		seen = append(seen, failure.Result)
+	}
+	p.ci, p.failureLapses = checks.Judge(results, seen, p.ciRules()), earliest(lapses, until)
 	return err
 }
 

@@ -117,7 +117,7 @@ func (p *pass) keepCI(tx *store.Tx) error {
 		}
 		// A workflow that never started has no run that a re-run could hide.
 		if result.Outcome == checks.Failed && (result.ID != 0 || result.Suite == 0) {
-			if err := p.commit().RememberFailure(tx, result, true); err != nil {
+			if err := p.commit().RememberFailure(tx, result); err != nil {
 				return err
 			}
 		}

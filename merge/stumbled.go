@@ -25,7 +25,7 @@ func (p *pass) stumbled(ctx context.Context, cause error) error {
 		return nil
 	}
 	standing := p.pull.Queued != nil || p.pull.Review != nil || p.pull.Report != nil && p.pull.Report.Conclusion == checks.Success
-	if (p.confirmed || !standing || !p.planned && p.looksUnchanged(ctx)) && p.task.Failures < quietFailures {
+	if (p.confirmed || !standing || !p.planned && !errors.Is(cause, errLags) && p.looksUnchanged(ctx)) && p.task.Failures < quietFailures {
 		return nil
 	}
 	why := "A call to GitHub or to its database failed; approvebot explain has the details."

@@ -16,7 +16,7 @@ func checkRun(d *delivery) error {
 		return ownCheck(d, run.HeadSHA)
 	}
 	commit := state.Commit{RepoID: d.repo.ID, SHA: run.HeadSHA}
-	result := checks.Result{ID: run.ID, App: run.App.ID, Suite: run.CheckSuite.ID, Name: run.Name, Outcome: checks.OutcomeOf(run.Conclusion)}
+	result := checks.Result{ID: run.ID, App: run.App.ID, Suite: run.CheckSuite.ID, Name: run.Name, Outcome: checks.OutcomeOf(run.Conclusion), EndedAt: run.CompletedAt}
 	if run.Status != "completed" {
 		return commit.MarkRunStarted(d.tx, result)
 	}
@@ -60,6 +60,11 @@ func status(d *delivery) error {
 	commit := state.Commit{RepoID: d.repo.ID, SHA: d.SHA}
 	result := checks.Result{Name: d.Context, Outcome: checks.OutcomeOf(d.State)}
 	running := result.Outcome == checks.Running
+	if result.Outcome != checks.Failed {
+		if err := commit.ForgetFailedStatus(d.tx, result.Name, d.ID); err != nil {
+			return err
+		}
+	}
 	if err := commit.MarkUnit(d.tx, state.Unit(result), running); err != nil || running {
 		return err
 	}
@@ -69,7 +74,7 @@ func status(d *delivery) error {
 func reported(d *delivery, commit state.Commit, result checks.Result) error {
 	failed := result.Outcome == checks.Failed
 	if failed {
-		if err := commit.RememberFailure(d.tx, result, false); err != nil {
+		if err := commit.HearFailure(d.tx, result, d.ID); err != nil {
 			return err
 		}
 	}

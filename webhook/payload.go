@@ -41,11 +41,15 @@ type payload struct {
 	Repository repositoryRef `json:"repository"`
 
 	PullRequest struct {
-		Number int     `json:"number"`
-		User   account `json:"user"`
-		Head   ref     `json:"head"`
-		Base   ref     `json:"base"`
+		Number    int       `json:"number"`
+		User      account   `json:"user"`
+		Head      ref       `json:"head"`
+		Base      ref       `json:"base"`
+		UpdatedAt time.Time `json:"updated_at"`
 	} `json:"pull_request"`
+	Changes struct {
+		Base *struct{} `json:"base"`
+	} `json:"changes"`
 	Label struct {
 		Name string `json:"name"`
 	} `json:"label"`
@@ -75,12 +79,15 @@ type payload struct {
 	} `json:"requested_action"`
 
 	// Of a status.
+	ID      int64  `json:"id"`
 	SHA     string `json:"sha"`
 	Context string `json:"context"`
 	State   string `json:"state"`
 
 	// Of a push.
 	Ref     string `json:"ref"`
+	Before  string `json:"before"`
+	After   string `json:"after"`
 	Forced  bool   `json:"forced"`
 	Commits []struct {
 		Added    []string `json:"added"`
@@ -109,11 +116,12 @@ type ref struct {
 
 // check is what a run and a suite have in common.
 type check struct {
-	ID         int64  `json:"id"`
-	HeadSHA    string `json:"head_sha"`
-	Status     string `json:"status"`
-	Conclusion string `json:"conclusion"`
-	App        struct {
+	ID          int64     `json:"id"`
+	HeadSHA     string    `json:"head_sha"`
+	Status      string    `json:"status"`
+	Conclusion  string    `json:"conclusion"`
+	CompletedAt time.Time `json:"completed_at"`
+	App         struct {
 		ID int64 `json:"id"`
 	} `json:"app"`
 }
@@ -125,10 +133,13 @@ func (d *delivery) wake(number int, priority store.Priority, due time.Time) erro
 	return d.tx.Wake(task)
 }
 
-// signal keeps what only this payload knows, and wakes the pull request. A pass that is under way will not act.
+// signal keeps what only this payload knows, and unless it is quiet wakes the pull request. A pass that is under way will not act.
 func (d *delivery) signal(number int, priority store.Priority, s stored.Signal) error {
 	s.ID, s.At, s.Sender = d.id, time.Now(), d.Sender.Login
-	if err := state.AddSignal(d.tx, d.repo.ID, number, s); err != nil {
+	if s.Claim != nil {
+		s.Claim.HeardAt, s.Claim.At = s.At, d.PullRequest.UpdatedAt
+	}
+	if err := state.AddSignal(d.tx, d.repo.ID, number, s); err != nil || s.Quiet {
 		return err
 	}
 	return d.wake(number, priority, time.Time{})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -28,37 +29,58 @@ func pullRequest(d *delivery) error {
 	if err != nil {
 		return err
 	}
-	settled, err := d.settled(number)
+	idle, err := d.idle(number)
 	if err != nil {
 		return err
 	}
-	labeled := d.Action == "labeled"
-	ownLabel := labeled && d.Sender.isBot() && d.Sender == d.PullRequest.User
-	switch {
-	case known != nil && known.Merged:
-		return nil
-	// A bot labels its pull request as it opens it, which should not cost a second read.
-	case ownLabel && known != nil && known.Signature != "" && !known.Heeds(d.Label.Name):
-		return nil
-	case ownLabel && !settled && (known == nil || known.Signature == ""):
-		return state.AddSignal(d.tx, d.repo.ID, number, stored.Signal{ID: d.id, At: time.Now(), Sender: d.Sender.Login, Label: d.Label.Name, Quiet: true})
-	case labeled && (known == nil || strings.EqualFold(d.Label.Name, known.QueueLabel)):
-		return d.signal(number, store.Normal, stored.Signal{Label: d.Label.Name})
-	case !settled:
-	case known == nil && d.Action == "closed":
-		return nil
-	case known == nil, !known.Open:
-	case !known.Managed && d.Action == "closed":
-		return state.AmendPull(d.tx, d.repo.ID, number, func(p *stored.PullSummary) { p.Open = false })
-	case !known.Managed && known.Head == d.PullRequest.Head.SHA && known.Base == d.PullRequest.Base.Ref:
-		// What is not approvebot's to merge costs one read a head.
-		return nil
+	signal := stored.Signal{Claim: d.claim(known)}
+	if d.Action == "labeled" {
+		signal.Label = d.Label.Name
 	}
-	return d.interrupt(number)
+	// A bot labels its pull request as it opens it, which should not cost a second read.
+	ownLabel := d.Action == "labeled" && d.Sender.isBot() && d.Sender == d.PullRequest.User
+	switch {
+	case known != nil && known.Merged, ownLabel && known != nil && known.Signature != "" && !known.Heeds(d.Label.Name):
+		return nil
+	case !idle:
+		signal.Quiet = ownLabel && (known == nil || known.Signature == "")
+	case known == nil || !known.Open:
+		signal.Quiet = d.Action == "closed"
+	case known.Managed, d.Action == "labeled" && strings.EqualFold(d.Label.Name, known.QueueLabel):
+	case d.Action == "closed":
+		if err := state.AmendPull(d.tx, d.repo.ID, number, func(p *stored.PullSummary) { p.Open = false }); err != nil {
+			return err
+		}
+		signal.Quiet = true
+	default:
+		// What is not approvebot's to merge costs one read a head.
+		signal.Quiet = known.Head == d.PullRequest.Head.SHA && known.Base == d.PullRequest.Base.Ref
+	}
+	return d.signal(number, store.Normal, signal)
 }
 
-// settled reports whether what is known of a pull request is final. A pass under way may be about to change it.
-func (d *delivery) settled(number int) (bool, error) {
+// claim is what a pull_request event says has changed, or nil.
+func (d *delivery) claim(known *stored.PullSummary) *stored.Claim {
+	switch action := d.Action; action {
+	case "opened", "reopened", "closed":
+		return &stored.Claim{Topic: stored.TopicOpen, On: action != "closed"}
+	case "synchronize":
+		return &stored.Claim{Topic: stored.TopicHead, Value: d.PullRequest.Head.SHA}
+	case "labeled", "unlabeled":
+		return &stored.Claim{Topic: stored.TopicLabel, Name: scan.Redact(d.Label.Name), On: action == "labeled"}
+	case "converted_to_draft", "ready_for_review":
+		return &stored.Claim{Topic: stored.TopicDraft, On: action == "converted_to_draft"}
+	case "enqueued", "dequeued":
+		return &stored.Claim{Topic: stored.TopicQueue, On: action == "enqueued"}
+	}
+	if d.Changes.Base != nil || known != nil && known.Base != d.PullRequest.Base.Ref {
+		return &stored.Claim{Topic: stored.TopicBase, Value: d.PullRequest.Base.Ref}
+	}
+	return nil
+}
+
+// idle reports whether what is known of a pull request is final. A pass under way may be about to change it.
+func (d *delivery) idle(number int) (bool, error) {
 	task, err := store.FindTask(d.tx, d.repo.PullTask(number).Key)
 	return task == nil || task.Due.After(time.Now()), err
 }
@@ -91,13 +113,15 @@ func review(d *delivery) error {
 			return err
 		}
 	}
-	if settled, err := d.settled(number); err != nil || settled && known != nil && (!known.Managed || known.Merged) {
+	if d.Action == "dismissed" {
+		opinion = d.Action
+	}
+	idle, err := d.idle(number)
+	if err != nil || known != nil && known.Merged {
 		return err
 	}
-	if !approves {
-		return d.signal(number, store.Urgent, stored.Signal{})
-	}
-	return d.wake(number, store.Urgent, time.Time{})
+	claim := &stored.Claim{Topic: stored.TopicReview, Name: d.Review.User.Login, Value: strings.ToUpper(opinion), ReviewID: d.Review.ID}
+	return d.signal(number, store.Urgent, stored.Signal{Claim: claim, Quiet: idle && known != nil && !known.Managed})
 }
 
 // groupRef is how GitHub names a merge queue's branch: .../pr-NUMBER-BASESHA.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
@@ -20,7 +21,7 @@ func push(d *delivery) error {
 		return nil
 	}
 	if (branch == d.Repository.DefaultBranch || d.Repository.DefaultBranch == "") && mayChangePolicy(d) {
-		if err := errors.Join(state.NotePolicyPush(d.tx, d.repo.Name), wakePolicy(d)); err != nil {
+		if err := errors.Join(notePolicyPush(d, branch), wakePolicy(d)); err != nil {
 			return err
 		}
 	}
@@ -49,4 +50,12 @@ func wakePolicy(d *delivery) error {
 	task := state.Task(d.repo.Task(stored.TaskPolicy, ""), store.Normal)
 	task.Delivery = d.id
 	return d.tx.Wake(task)
+}
+
+// notePolicyPush keeps the push until a read is at least as new. It stands in for those that it follows or rewrites.
+func notePolicyPush(d *delivery, branch string) error {
+	return state.ChangePolicyPushes(d.tx, d.repo.Name, func(pushes []stored.PolicyPush) []stored.PolicyPush {
+		pushes = slices.DeleteFunc(pushes, func(earlier stored.PolicyPush) bool { return d.Forced || earlier.After == d.Before })
+		return append(pushes, stored.PolicyPush{Branch: branch, Before: d.Before, After: d.After, HeardAt: time.Now()})
+	})
 }

@@ -171,7 +171,7 @@ func TestPruningKeepsWhatIsUnfinishedOrBearsOnAnOpenPullRequest(t *testing.T) {
 					state.SaveMerge(tx, &stored.Merge{RepoID: shop.ID, Number: number, Head: head, State: stored.Landed, At: time.Now()}),
 					state.SaveReview(tx, shop.ID, number, stored.Review{ID: 1, Reviewer: "writer", Head: head}),
 					state.AddSignal(tx, shop.ID, number, stored.Signal{ID: head, At: time.Now()}),
-					state.Commit{RepoID: shop.ID, SHA: head}.RememberFailure(tx, checks.Result{ID: 1, Name: "test", Outcome: checks.Failed}, true),
+					state.Commit{RepoID: shop.ID, SHA: head}.RememberFailure(tx, checks.Result{ID: 1, Name: "test", Outcome: checks.Failed}),
 					state.SaveWrittenCheck(tx, shop.ID, head, checks.Written{RunID: 1}),
 					tx.Exec("UPDATE signals SET received_at = 0"), tx.Exec("UPDATE ci_failures SET seen_at = 0"), tx.Exec("UPDATE check_runs SET saved_at = 0"))
 			})

@@ -34,7 +34,7 @@ func (a Actor) Login() string {
 }
 
 func policyFields(blob string) string {
-	return `databaseId defaultBranchRef { name target { ... on Commit {
+	return `databaseId defaultBranchRef { name target { oid ... on Commit {
 		yml: file(path: "` + policy.Paths[0] + `") { object { ... on Blob { ` + blob + ` } } }
 		yaml: file(path: "` + policy.Paths[1] + `") { object { ... on Blob { ` + blob + ` } } }
 	} } }`
@@ -46,7 +46,10 @@ type policyNode struct {
 	DatabaseID       int64
 	DefaultBranchRef struct {
 		Name   string
-		Target struct{ Yml, Yaml *entryNode }
+		Target struct {
+			Oid       string
+			Yml, Yaml *entryNode
+		}
 	}
 }
 
@@ -59,7 +62,7 @@ type entryNode struct {
 }
 
 func (n policyNode) file() stored.PolicyFile {
-	file := stored.PolicyFile{Branch: n.DefaultBranchRef.Name}
+	file := stored.PolicyFile{Branch: n.DefaultBranchRef.Name, Commit: n.DefaultBranchRef.Target.Oid}
 	for i, entry := range []*entryNode{n.DefaultBranchRef.Target.Yml, n.DefaultBranchRef.Target.Yaml} {
 		if entry == nil {
 			continue

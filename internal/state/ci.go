@@ -1,11 +1,14 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
+	"hash/crc32"
 	"strconv"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -96,33 +99,60 @@ func (c Commit) SyncUnits(tx *store.Tx, running []string, readAt time.Time) (sta
 // such as those started by hand, out of a pull request's checks for good.
 const unlistedGrace = 5 * time.Minute
 
-type failure struct {
-	checks.Result
-	// Until is zero once a read has listed the run.
-	Until time.Time `json:"until,omitzero"`
-}
-
-// RememberFailure keeps a failed run, so that it still counts while a re-run hides it. listed means that a read showed it.
-func (c Commit) RememberFailure(tx *store.Tx, r checks.Result, listed bool) error {
-	remembered, onConflict := failure{Result: r}, `DO UPDATE SET doc = excluded.doc`
-	if !listed {
-		remembered.Until, onConflict = time.Now().Add(unlistedGrace), `DO UPDATE SET seen_at = excluded.seen_at`
+// failureKey is a run's ID. A status has none, so it gets a negative number from its name.
+func failureKey(r checks.Result) int64 {
+	if r.ID != 0 {
+		return r.ID
 	}
-	return putDoc(tx, remembered, `INSERT INTO ci_failures (doc, repo_id, head, run_id, seen_at) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (repo_id, head, run_id) `+onConflict, c.RepoID, c.SHA, r.ID, time.Now().UnixMilli())
+	return stored.NoRun - 1 - int64(crc32.ChecksumIEEE([]byte(r.Name)))
 }
 
-// noRun is the run of a suite that failed without having one.
-const noRun = -1
+func (c Commit) saveFailure(tx *store.Tx, key int64, change func(*stored.Failure)) error {
+	known, err := first(docs[stored.Failure](tx, `SELECT doc FROM ci_failures WHERE repo_id = $1 AND head = $2 AND run_id = $3`, c.RepoID, c.SHA, key))
+	if err != nil {
+		return err
+	}
+	f := cmp.Or(known, &stored.Failure{Until: time.Now().Add(unlistedGrace)})
+	change(f)
+	return putDoc(tx, f, `INSERT INTO ci_failures (doc, repo_id, head, run_id, seen_at) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (repo_id, head, run_id) DO UPDATE SET doc = excluded.doc, seen_at = CASE WHEN $6 THEN excluded.seen_at ELSE ci_failures.seen_at END`,
+		c.RepoID, c.SHA, key, time.Now().UnixMilli(), known == nil || time.Since(f.HeardAt) < time.Second)
+}
 
-// RememberEmptyFailure notes that a suite failed without a run, which no list of the commit's checks shows.
+// RememberFailure keeps a failure that a read has listed.
+func (c Commit) RememberFailure(tx *store.Tx, r checks.Result) error {
+	return c.saveFailure(tx, failureKey(r), func(f *stored.Failure) { f.Result, f.Until = r, time.Time{} })
+}
+
+// HearFailure keeps a failure that a webhook told of. statusID is 0 for a run.
+func (c Commit) HearFailure(tx *store.Tx, r checks.Result, statusID int64) error {
+	return c.saveFailure(tx, failureKey(r), func(f *stored.Failure) {
+		if !f.Until.IsZero() {
+			f.Result = r
+		}
+		f.HeardAt, f.EndedAt, f.StatusID = time.Now(), r.EndedAt, max(f.StatusID, statusID)
+	})
+}
+
+// ForgetFailedStatus drops a failed status that a later one of its name has replaced.
+func (c Commit) ForgetFailedStatus(tx *store.Tx, name string, laterID int64) error {
+	const row = ` FROM ci_failures WHERE repo_id = $1 AND head = $2 AND run_id = $3`
+	key := failureKey(checks.Result{Name: name})
+	known, err := first(docs[stored.Failure](tx, `SELECT doc`+row, c.RepoID, c.SHA, key))
+	if err != nil || known == nil || known.StatusID > laterID {
+		return err
+	}
+	return tx.Exec(`DELETE`+row, c.RepoID, c.SHA, key)
+}
+
+// RememberEmptyFailure notes that a suite failed without a run.
 func (c Commit) RememberEmptyFailure(tx *store.Tx) error {
-	return c.RememberFailure(tx, checks.Result{ID: noRun}, false)
+	return c.HearFailure(tx, checks.Result{ID: stored.NoRun}, 0)
 }
 
 // HasEmptyFailure reports whether that was noted.
 func (c Commit) HasEmptyFailure(q store.Querier) (bool, error) {
-	return first(column[bool](q, `SELECT EXISTS (SELECT 1 FROM ci_failures WHERE repo_id = $1 AND head = $2 AND run_id = $3)`, c.RepoID, c.SHA, noRun))
+	return first(column[bool](q, `SELECT EXISTS (SELECT 1 FROM ci_failures WHERE repo_id = $1 AND head = $2 AND run_id = $3)`, c.RepoID, c.SHA, stored.NoRun))
 }
 
 // FailedSince reports whether a failure has come in since a time.
@@ -131,11 +161,11 @@ func (c Commit) FailedSince(q store.Querier, since time.Time) (bool, error) {
 }
 
 // Failures lists the failed runs that count at a time, and when the first of them stops counting, if any does.
-func (c Commit) Failures(q store.Querier, now time.Time) (failures []checks.Result, lapses time.Time, err error) {
-	found, err := docs[failure](q, `SELECT doc FROM ci_failures WHERE repo_id = $1 AND head = $2 AND run_id <> $3`, c.RepoID, c.SHA, noRun)
+func (c Commit) Failures(q store.Querier, now time.Time) (failures []*stored.Failure, lapses time.Time, err error) {
+	found, err := docs[stored.Failure](q, `SELECT doc FROM ci_failures WHERE repo_id = $1 AND head = $2 AND run_id <> $3`, c.RepoID, c.SHA, stored.NoRun)
 	for _, f := range found {
 		if f.Until.IsZero() || f.Until.After(now) {
-			failures = append(failures, f.Result)
+			failures = append(failures, f)
 		}
 		if f.Until.After(now) && (lapses.IsZero() || f.Until.Before(lapses)) {
 			lapses = f.Until

@@ -3,8 +3,8 @@ package state
 import (
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -87,18 +87,26 @@ func SaveSharedPolicy(tx *store.Tx, owner string, file stored.PolicyFile) error 
 
 func sharedPolicyName(owner string) string { return "policy:" + strings.ToLower(owner) }
 
-// NotePolicyPush records that a push may just have changed a repository's policy.
-func NotePolicyPush(tx *store.Tx, repo string) error {
-	return SaveSetting(tx, policyPushName(repo), strconv.FormatInt(time.Now().UnixMilli(), 10))
+// PolicyPushes lists the recent pushes that may have changed a repository's policy.
+func PolicyPushes(q store.Querier, repo string) ([]stored.PolicyPush, error) {
+	pushes, err := first(docs[[]stored.PolicyPush](q, `SELECT value FROM settings WHERE name = $1`, policyPushesName(repo)))
+	if pushes == nil {
+		return nil, err
+	}
+	return *pushes, err
 }
 
-// PolicyPushedSince reports whether that was noted of a repository or its owner's since a time.
-func PolicyPushedSince(q store.Querier, since time.Time, own, shared string) (bool, error) {
-	pushes, err := column[int64](q, `SELECT value FROM settings WHERE name IN ($1, $2)`, policyPushName(own), policyPushName(shared))
-	return slices.ContainsFunc(pushes, func(at int64) bool { return at >= since.UnixMilli() }), err
+// ChangePolicyPushes rewrites that list, and drops what is too old to matter.
+func ChangePolicyPushes(tx *store.Tx, repo string, change func([]stored.PolicyPush) []stored.PolicyPush) error {
+	pushes, err := PolicyPushes(tx, repo)
+	if err != nil {
+		return err
+	}
+	encoded, err := doc(slices.DeleteFunc(change(pushes), func(p stored.PolicyPush) bool { return time.Since(p.HeardAt) > stored.LagLimit }))
+	return errors.Join(err, SaveSetting(tx, policyPushesName(repo), encoded))
 }
 
-func policyPushName(repo string) string { return "policy-push:" + strings.ToLower(repo) }
+func policyPushesName(repo string) string { return "policy-pushes:" + strings.ToLower(repo) }
 
 // RetireRepo takes a repository out of the App's reach. Its pull requests end their records when woken.
 func RetireRepo(tx *store.Tx, r stored.Repo) error {

@@ -105,6 +105,9 @@ type Pull struct {
 	Notice    string `json:"notice,omitempty"`
 	NoticeFor string `json:"notice_for,omitempty"`
 
+	// Claims are what recent webhooks said.
+	Claims []Claim `json:"claims,omitempty"`
+
 	Change  *Change  `json:"change,omitempty"`
 	Labeler *Labeler `json:"labeler,omitempty"`
 	Parked  *Parked  `json:"parked,omitempty"`

@@ -38,4 +38,12 @@ type PolicyFile struct {
 	Text    string `json:"text,omitempty"`
 	// Problem says why there is a file and no text.
 	Problem string `json:"problem,omitempty"`
+	// Commit is the branch's tip in the read that this came from.
+	Commit string `json:"-"`
+}
+
+// Same reports whether two reads found the same file.
+func (f PolicyFile) Same(other PolicyFile) bool {
+	f.Commit = other.Commit
+	return f == other
 }

@@ -17,10 +17,12 @@ type Signal struct {
 	Head   string         `json:"head,omitempty"`
 	// Label was put on by Sender.
 	Label string `json:"label,omitempty"`
-	// Quiet marks a label that woke nothing. The pass under way decides whether it is news.
+	// Quiet marks news that woke nothing. The pass under way decides whether it is news.
 	Quiet bool `json:"quiet,omitempty"`
 	// Group is a merge queue's commit that asks for checks.
 	Group string `json:"group,omitempty"`
+	// Claim is what it says has changed.
+	Claim *Claim `json:"claim,omitempty"`
 	// Retry lifts a refusal, after a re-run or a new permission.
 	Retry bool `json:"retry,omitempty"`
 }
