@@ -16,7 +16,7 @@ func checkRun(d *delivery) error {
 		return ownCheck(d, run.HeadSHA)
 	}
 	commit := state.Commit{RepoID: d.repo.ID, SHA: run.HeadSHA}
-	result := checks.Result{ID: run.ID, App: run.App.ID, Suite: run.CheckSuite.ID, Name: run.Name, Outcome: checks.OutcomeOf(run.Conclusion)}
+	result := checks.Result{ID: run.ID, App: run.App.ID, Suite: run.CheckSuite.ID, Name: run.Name, Outcome: checks.OutcomeOf(run.Conclusion), EndedAt: run.CompletedAt}
 	if run.Status != "completed" {
 		return commit.MarkRunStarted(d.tx, result)
 	}
@@ -60,21 +60,21 @@ func status(d *delivery) error {
 	commit := state.Commit{RepoID: d.repo.ID, SHA: d.SHA}
 	result := checks.Result{Name: d.Context, Outcome: checks.OutcomeOf(d.State)}
 	running := result.Outcome == checks.Running
-	if result.IsCI(d.appID) {
-		if err := commit.MarkUnit(d.tx, state.Unit(result), running); err != nil {
+	if result.Outcome != checks.Failed {
+		if err := commit.ForgetFailedStatus(d.tx, result.Name, d.ID); err != nil {
 			return err
 		}
 	}
-	if running {
-		return nil
+	if err := commit.MarkUnit(d.tx, state.Unit(result), running); err != nil || running {
+		return err
 	}
 	return reported(d, commit, result)
 }
 
 func reported(d *delivery, commit state.Commit, result checks.Result) error {
-	failed := result.Outcome == checks.Failed && result.IsCI(d.appID)
+	failed := result.Outcome == checks.Failed
 	if failed {
-		if err := commit.RememberFailure(d.tx, result, false); err != nil {
+		if err := commit.HearFailure(d.tx, result, d.ID); err != nil {
 			return err
 		}
 	}
