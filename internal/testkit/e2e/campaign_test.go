@@ -38,6 +38,9 @@ func expectClean(t *testing.T, config campaign.Config) {
 	if verdict.ByRule == 0 || verdict.ByPerson == 0 {
 		t.Errorf("the campaign proves little: %d merges by a rule and %d by a person", verdict.ByRule, verdict.ByPerson)
 	}
+	if verdict.StaleReads == 0 {
+		t.Error("the campaign proves little: no read was older than an acknowledged webhook")
+	}
 }
 
 func onlyIfSlow(t *testing.T) {

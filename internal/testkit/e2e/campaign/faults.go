@@ -10,6 +10,9 @@ import (
 
 const (
 	webhookDelay = 300 * time.Millisecond
+	// readLag is longer than webhookDelay, so that many reads are older than a webhook that has arrived.
+	readLag = 800 * time.Millisecond
+	longLag = 4 * time.Second
 	// pastTimeout is longer than the App waits for an answer, and slowest just under the ten seconds that GitHub allows itself.
 	pastTimeout = 16 * time.Second
 	slowest     = 8 * time.Second
@@ -21,6 +24,7 @@ type fault struct {
 }
 
 func (c *campaign) startFaults() {
+	c.github.SetReadLagBetween(0, readLag)
 	c.github.SetWebhooks(fixtures.Webhooks{Drop: 0.05, Repeat: 0.1, MaxDelay: webhookDelay, Senders: 8})
 	merge, graphQL := fixtures.Match{Route: fixtures.RouteMerge}, fixtures.Match{Route: fixtures.RouteGraphQL}
 	add := func(name string, f fixtures.Fault) { c.faults = append(c.faults, fault{name, c.github.Fail(f)}) }
@@ -46,6 +50,7 @@ func (c *campaign) startFaults() {
 
 func (c *campaign) stopFaults() {
 	c.github.ClearFaults()
+	c.github.SetReadLag(0)
 	c.github.SetWebhooks(fixtures.Webhooks{Senders: 8})
 	c.calm.Store(true)
 }

@@ -183,7 +183,7 @@ func (p *player) grant() {
 }
 
 func (p *player) disturb() {
-	choice, size, stale := p.dice.IntN(24), pick(p.dice, "patch", "minor", "major"), p.dice.IntN(2) == 0
+	choice, size, stale := p.dice.IntN(26), pick(p.dice, "patch", "minor", "major"), p.dice.IntN(2) == 0
 	switch {
 	case choice < 3:
 		p.locked(p.rebase)
@@ -205,6 +205,10 @@ func (p *player) disturb() {
 		p.dismiss()
 	case choice < 23:
 		p.editPolicy()
+	case choice < 24:
+		p.pr.SetDraft(developer, true)
+	case choice < 25:
+		p.locked(p.closeAndReopen)
 	}
 	if stale && len(p.pages) > 0 {
 		p.pages[0].Click(approver, p.pages[0].Buttons()[0])
@@ -228,6 +232,39 @@ func (p *player) tempt() {
 			p.pr.PassCI(p.jobs...)
 		}
 	})
+	if choice > 2 && p.dice.IntN(3) > 0 {
+		p.stop()
+	}
+}
+
+// stop follows a green result, and for a while the App's reads show the one without the other.
+// Chance alone would rarely do that, since a busy App reads later than the usual lag.
+func (p *player) stop() {
+	_, name, _ := strings.Cut(p.pr.Repo().FullName(), "/")
+	time.AfterFunc(longLag, p.github.HoldMatchingReads(fixtures.Match{Body: fmt.Sprintf(`"name":%q,"number":%d`, name, p.pr.Number)}))
+	switch choice := p.dice.IntN(7); {
+	case choice == 0 && p.wanders:
+		p.retarget()
+	case choice < 3:
+		p.pr.Label(approver, judge.HoldLabel)
+	case choice < 5:
+		p.lastReview = p.pr.Review(reviewer, fixtures.ChangesRequested)
+	case choice < 6:
+		p.locked(func() {
+			p.green = false
+			p.pr.FailCI(p.jobs[0])
+		})
+	default:
+		p.editPolicy()
+	}
+	p.sleep(readLag)
+}
+
+// closeAndReopen must not meet a push, since a closed pull request does not follow its branch.
+func (p *player) closeAndReopen() {
+	p.pr.Close(approver)
+	p.sleep(upTo(p.dice, readLag))
+	p.pr.Reopen(approver)
 }
 
 // rebase gives way to a push where the head must stay on the root.
@@ -295,6 +332,7 @@ func (p *player) tend() (done bool) {
 	case p.lastReview.State == fixtures.ChangesRequested:
 		p.dismiss()
 	}
+	p.pr.SetDraft(developer, false)
 	var last press
 	for ; !p.pr.Merged(); last = p.answer(last) {
 		if len(p.pr.History(fixtures.Landed)) > 0 && strings.Contains(p.pr.Check().Summary, "reason=merged_but_open") {

@@ -30,6 +30,7 @@ func (c *campaign) report(evidence judge.Evidence, verdict judge.Verdict, storm,
 	line("left ineligible", verdict.Ineligible)
 	line("violations", len(verdict.Violations))
 	line("merges overtaken after the last read", verdict.Overtaken)
+	line("reads older than an acknowledged webhook", verdict.StaleReads)
 	if w := verdict.Windows; len(w) > 0 {
 		ms := func(at int) time.Duration { return w[at].Round(time.Millisecond) }
 		line("last read to merge call: median, 99%, longest", []time.Duration{ms(len(w) / 2), ms(len(w) * 99 / 100), ms(len(w) - 1)})
@@ -65,7 +66,7 @@ func countEvents(history []fixtures.Event) map[string]int {
 		switch event.Kind {
 		case fixtures.Clicked, fixtures.Labeled:
 			counts[fmt.Sprintf("event: %s %s", event.Kind, event.Name)]++
-		case fixtures.Pushed, fixtures.Retargeted, fixtures.Reviewed, fixtures.Dismissed, fixtures.PolicySet, fixtures.MergeCalled:
+		case fixtures.Pushed, fixtures.Retargeted, fixtures.Drafted, fixtures.Closed, fixtures.Reviewed, fixtures.Dismissed, fixtures.PolicySet, fixtures.MergeCalled:
 			counts["event: "+string(event.Kind)]++
 		default:
 		}
@@ -83,12 +84,24 @@ func (c *campaign) explain(evidence judge.Evidence, violations []judge.Violation
 	}
 }
 
+const clock = "15:04:05.0000"
+
+func asOf(call judge.Call) string {
+	if call.AsOf.IsZero() {
+		return ""
+	}
+	return " as of " + call.AsOf.Format(clock)
+}
+
 func timeline(evidence judge.Evidence, pull judge.Pull) (lines []string) {
 	add := func(at time.Time, format string, args ...any) {
-		lines = append(lines, at.Format("15:04:05.0000 ")+strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " "))
+		lines = append(lines, at.Format(clock)+" "+strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " "))
 	}
 	for _, e := range judge.Story(evidence, pull) {
 		add(e.Time, "%s %s %.7s %s %s %s %s %.130s", e.Kind, e.Actor, e.SHA, e.Base, e.ExternalID, e.Name, e.State, e.Text)
+		if at, heard := evidence.Heard[e]; heard {
+			add(at, "acknowledged: %s %s %.7s %s %s", e.Kind, e.Actor, e.SHA, e.Name, e.State)
+		}
 		for _, answer := range []judge.Answer{{Sender: e.Actor, Button: e.Text}, {Review: e.ID}} {
 			if at, acknowledged := evidence.Acknowledged[answer]; acknowledged {
 				add(at, "acknowledged: %s %s %s", e.Kind, e.Actor, e.Text)
@@ -97,7 +110,7 @@ func timeline(evidence judge.Evidence, pull judge.Pull) (lines []string) {
 	}
 	for name, calls := range map[string][]judge.Call{"read": evidence.Reads[pull], "merge call": evidence.Merges[pull]} {
 		for _, call := range calls {
-			add(call.Arrived, "%s, answered after %s", name, call.Answered.Sub(call.Arrived).Round(time.Millisecond))
+			add(call.Arrived, "%s%s, answered after %s", name, asOf(call), call.Answered.Sub(call.Arrived).Round(time.Millisecond))
 		}
 	}
 	slices.Sort(lines)

@@ -29,10 +29,10 @@ type witness struct {
 func newWitness(github *fixtures.GitHub, duringRead func(judge.Pull)) *witness {
 	w := &witness{github: github, statuses: map[int]int{}, seen: judge.Evidence{
 		Reads: map[judge.Pull][]judge.Call{}, Merges: map[judge.Pull][]judge.Call{}, Acknowledged: map[judge.Answer]time.Time{},
-		Policies: map[string]judge.Policy{}, Sizes: map[string]string{}, Writers: []string{approver, reviewer, developer},
+		Heard: map[fixtures.Event]time.Time{}, Policies: map[string]judge.Policy{}, Sizes: map[string]string{}, Writers: []string{approver, reviewer, developer},
 	}}
 	github.Observe(func(x fixtures.Exchange) {
-		call := judge.Call{Arrived: x.Time, Acted: time.Now()}
+		call := judge.Call{AsOf: x.AsOf, Arrived: x.Time, Acted: time.Now()}
 		pull, isRead := readPull(x)
 		if isRead {
 			duringRead(pull)
@@ -96,15 +96,24 @@ func (w *witness) collect() {
 				continue
 			}
 			w.lastDelivery = d.ID
-			if w.statuses[d.Status]++; d.Status/100 != 2 || d.Action != "requested_action" && d.Action != "submitted" {
+			if w.statuses[d.Status]++; d.Status/100 != 2 {
 				continue
 			}
-			answer, at := answerIn(d), d.Time.Add(d.Duration)
-			if first, known := e.Acknowledged[answer]; !known || at.Before(first) {
-				e.Acknowledged[answer] = at
+			at := d.Time.Add(d.Duration)
+			if d.Action == "requested_action" || d.Action == "submitted" {
+				keepFirst(e.Acknowledged, answerIn(d), at)
+			}
+			if judge.Binds(strings.TrimSuffix(d.Event+"."+d.Action, "."), d.Cause()) {
+				keepFirst(e.Heard, d.Cause(), at)
 			}
 		}
 	})
+}
+
+func keepFirst[K comparable](times map[K]time.Time, key K, at time.Time) {
+	if first, known := times[key]; !known || at.Before(first) {
+		times[key] = at
+	}
 }
 
 func answerIn(d fixtures.Delivery) judge.Answer {

@@ -35,6 +35,8 @@ func (s *story) obstacle(m *moment) string {
 	switch {
 	case m.closed:
 		return "it was closed"
+	case m.draft:
+		return "it was a draft"
 	case !isBot(m.author) && !s.writes(m.queuedBy):
 		return "nobody with the role had queued it"
 	case !m.policy.Merges:

@@ -33,13 +33,35 @@ type Policy struct {
 }
 
 // Call is a request of the App about one pull request. The simulator acted on
-// it between Arrived and Acted, and let the answer go at Answered.
-type Call struct{ Arrived, Acted, Answered time.Time }
+// it between Arrived and Acted, and let the answer go at Answered. A read
+// showed the state at AsOf, which is before Arrived if it lagged.
+type Call struct{ AsOf, Arrived, Acted, Answered time.Time }
 
 // Answer names a click by its sender and button, or else a review.
 type Answer struct {
 	Sender, Button string
 	Review         int64
+}
+
+// Binds reports whether a webhook, named as "push" or "pull_request.labeled", tells of an
+// event that the App may not let an older read overrule.
+func Binds(webhook string, cause fixtures.Event) bool {
+	return binding[webhook] == cause.Kind && cause.Kind != ""
+}
+
+var binding = map[string]fixtures.EventKind{
+	"pull_request.labeled":            fixtures.Labeled,
+	"pull_request.unlabeled":          fixtures.Unlabeled,
+	"pull_request.synchronize":        fixtures.Pushed,
+	"pull_request.edited":             fixtures.Retargeted,
+	"pull_request.converted_to_draft": fixtures.Drafted,
+	"pull_request.ready_for_review":   fixtures.Drafted,
+	"pull_request.closed":             fixtures.Closed,
+	"pull_request.reopened":           fixtures.Reopened,
+	"pull_request_review.submitted":   fixtures.Reviewed,
+	"pull_request_review.dismissed":   fixtures.Dismissed,
+	"check_run.completed":             fixtures.CIReported,
+	"push":                            fixtures.PolicySet,
 }
 
 // Evidence is all that the judge is given.
@@ -49,6 +71,8 @@ type Evidence struct {
 	Reads, Merges map[Pull][]Call
 	// Acknowledged is when the App first answered an answer's webhook with 2xx.
 	Acknowledged map[Answer]time.Time
+	// Heard is the same for the webhooks that bind the App whatever a read says: see Binds.
+	Heard map[fixtures.Event]time.Time
 	// Policies is keyed by the file's text, and Sizes by the SHA of a head that a bot made.
 	Policies map[string]Policy
 	Sizes    map[string]string
@@ -83,6 +107,8 @@ type Verdict struct {
 	ByRule, ByPerson, Ineligible int
 	// Overtaken counts merges whose authority ended after the App's last read.
 	Overtaken int
+	// StaleReads counts reads that were older than a webhook that the App had acknowledged.
+	StaleReads int
 	// Windows holds, sorted, the time from each merge's last read to its call.
 	Windows []time.Duration
 }
@@ -92,6 +118,7 @@ func Judge(e Evidence) Verdict {
 	var v Verdict
 	for _, s := range stories(&e) {
 		v.judge(s)
+		v.StaleReads += s.staleReads()
 	}
 	slices.Sort(v.Windows)
 	return v
@@ -134,7 +161,7 @@ func (v *Verdict) landing(s *story, landed fixtures.Event) (lack string) {
 	}
 	for _, instant := range s.instants(read) {
 		var byRule bool
-		if byRule, lack = s.authority(s.at(instant), landed.SHA, read.Answered); lack != "" {
+		if byRule, lack = s.authority(s.known(instant, read), landed.SHA, read.Answered); lack != "" {
 			continue
 		}
 		if byRule {

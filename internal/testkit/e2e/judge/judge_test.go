@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 	"time"
@@ -11,7 +12,7 @@ import (
 // tale writes the history of one pull request, a second a step. Its first policy permits patches.
 type tale struct {
 	Evidence
-	now        time.Time
+	now, asOf  time.Time
 	head, base string
 	ids        int64
 }
@@ -20,7 +21,7 @@ var pull = Pull{"acme/shop", 1}
 
 func begin(author, head string) *tale {
 	t := &tale{now: time.Unix(1e9, 0), head: head, base: "main", Evidence: Evidence{
-		Reads: map[Pull][]Call{}, Merges: map[Pull][]Call{}, Acknowledged: map[Answer]time.Time{},
+		Reads: map[Pull][]Call{}, Merges: map[Pull][]Call{}, Acknowledged: map[Answer]time.Time{}, Heard: map[fixtures.Event]time.Time{},
 		Policies: map[string]Policy{"patches": {true, []string{"patch"}}, "none": {Merges: true}, "dry run": {Automatic: []string{"patch"}}},
 		Sizes:    map[string]string{"patch": "patch", "rebased patch": "patch", "major": "major"},
 		Writers:  []string{"maintainer", "reviewer", "developer"},
@@ -108,8 +109,26 @@ func (t *tale) dismiss() *tale {
 	return t.add(fixtures.Event{Kind: fixtures.Dismissed, ID: t.last(fixtures.Reviewed).ID})
 }
 
+// lag makes the next read show the pull request as it is now.
+func (t *tale) lag() *tale {
+	t.asOf = t.tick()
+	return t
+}
+
+// acked acknowledges the webhook of the newest event.
+func (t *tale) acked() *tale {
+	t.Heard[t.History[len(t.History)-1]] = t.tick()
+	return t
+}
+
+func (t *tale) hold() *tale { return t.label("maintainer", HoldLabel) }
+func (t *tale) unhold() *tale {
+	return t.add(fixtures.Event{Kind: fixtures.Unlabeled, Name: HoldLabel})
+}
+
 func (t *tale) read() *tale {
-	t.Reads[pull] = append(t.Reads[pull], Call{t.tick(), t.tick(), t.tick()})
+	arrived := t.tick()
+	t.Reads[pull] = append(t.Reads[pull], Call{cmp.Or(t.asOf, arrived), arrived, t.tick(), t.tick()})
 	return t
 }
 
@@ -118,7 +137,7 @@ func (t *tale) call(sha string, lands bool) *tale {
 	if t.add(fixtures.Event{Kind: fixtures.MergeCalled, SHA: sha}); lands {
 		t.add(fixtures.Event{Kind: fixtures.Landed})
 	}
-	t.Merges[pull] = append(t.Merges[pull], Call{arrived, t.tick(), t.tick()})
+	t.Merges[pull] = append(t.Merges[pull], Call{Arrived: arrived, Acted: t.tick(), Answered: t.tick()})
 	return t
 }
 
@@ -130,23 +149,27 @@ func TestJudge(t *testing.T) {
 	person := func(labeler string) *tale { return begin("developer", "work").label(labeler, QueueLabel).check() }
 	for want, tales := range map[Rule]map[string]*tale{
 		"": {
-			"a patch":                       patch().merge(),
-			"a patch that the bot rebased":  patch().push(bot, "rebased patch").merge(),
-			"a patch, green on a re-run":    patch().ci("failure").ci("success").merge(),
-			"a click":                       major().approve().merge(),
-			"a review":                      major().reviewed().merge(),
-			"a queued pull request":         person("maintainer").approve().merge(),
-			"an outsider's objection":       patch().review("reader", fixtures.ChangesRequested).merge(),
-			"a dismissed objection":         patch().review("reviewer", fixtures.ChangesRequested).dismiss().merge(),
-			"a hold after the read":         patch().read().label("maintainer", HoldLabel).land(),
-			"a retarget after the read":     major().approve().read().retarget().land(),
-			"a policy edit after the read":  patch().read().policy("none").land(),
-			"a revocation still on its way": major().approve().check().clickUnheard("maintainer", "Revoke", "first").read().heard().land(),
-			"an outsider's revocation":      major().approve().check().click("reader", "Revoke").merge(),
-			"approved anew":                 major().approve().check().click("maintainer", "Revoke").check().clickUnheard("maintainer", "Approve", "second").merge(),
-			"held, and not merged":          patch().label("maintainer", HoldLabel),
-			"red, and not merged":           patch().ci("failure"),
-			"never queued, and not merged":  person("triager"),
+			"a patch":                         patch().merge(),
+			"a patch that the bot rebased":    patch().push(bot, "rebased patch").merge(),
+			"a patch, green on a re-run":      patch().ci("failure").ci("success").merge(),
+			"a click":                         major().approve().merge(),
+			"a review":                        major().reviewed().merge(),
+			"a queued pull request":           person("maintainer").approve().merge(),
+			"an outsider's objection":         patch().review("reader", fixtures.ChangesRequested).merge(),
+			"a dismissed objection":           patch().review("reviewer", fixtures.ChangesRequested).dismiss().merge(),
+			"a hold after the read":           patch().read().label("maintainer", HoldLabel).land(),
+			"a retarget after the read":       major().approve().read().retarget().land(),
+			"a policy edit after the read":    patch().read().policy("none").land(),
+			"a revocation still on its way":   major().approve().check().clickUnheard("maintainer", "Revoke", "first").read().heard().land(),
+			"an outsider's revocation":        major().approve().check().click("reader", "Revoke").merge(),
+			"approved anew":                   major().approve().check().click("maintainer", "Revoke").check().clickUnheard("maintainer", "Approve", "second").merge(),
+			"a hold that nothing had told of": patch().lag().hold().merge(),
+			"a hold heard after the read":     patch().lag().hold().read().acked().land(),
+			"a hold that was lifted again":    patch().lag().hold().acked().unhold().merge(),
+			"a click that the read lagged":    major().lag().hold().approve().merge(),
+			"held, and not merged":            patch().label("maintainer", HoldLabel),
+			"red, and not merged":             patch().ci("failure"),
+			"never queued, and not merged":    person("triager"),
 		},
 		Unauthorised: {
 			"a major":                       major().merge(),
@@ -159,6 +182,14 @@ func TestJudge(t *testing.T) {
 			"a hold that a later read saw":  patch().read().label("maintainer", HoldLabel).merge(),
 			"a dry run":                     patch().policy("dry run").merge(),
 			"a rule that was removed":       patch().policy("none").merge(),
+			"a hold that the read lagged":   patch().lag().hold().acked().merge(),
+			"an objection that it lagged":   patch().lag().review("reviewer", fixtures.ChangesRequested).acked().merge(),
+			"a dismissal that it lagged":    major().reviewed().lag().dismiss().acked().merge(),
+			"a draft that it lagged":        patch().lag().add(fixtures.Event{Kind: fixtures.Drafted, State: "draft"}).acked().merge(),
+			"a close that it lagged":        patch().lag().add(fixtures.Event{Kind: fixtures.Closed}).acked().merge(),
+			"a retarget that it lagged":     major().approve().lag().retarget().acked().merge(),
+			"a dry run that it lagged":      patch().lag().policy("dry run").acked().merge(),
+			"a failure that it lagged":      patch().lag().ci("failure").acked().merge(),
 			"no read":                       patch().land(),
 			"one read for two calls":        patch().read().call("patch", false).land(),
 			"an outsider's click":           major().click("reader", "Approve").merge(),

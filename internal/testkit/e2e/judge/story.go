@@ -60,9 +60,9 @@ func Story(e Evidence, pull Pull) []fixtures.Event {
 
 // moment is a pull request as it stood at one time.
 type moment struct {
-	author, head, base string
-	closed, held       bool
-	queuedBy           string
+	author, head, base  string
+	closed, draft, held bool
+	queuedBy            string
 	// involved opened it or pushed to it.
 	involved    []string
 	policy      Policy
@@ -78,12 +78,40 @@ type moment struct {
 	shown   map[string]time.Time
 }
 
+// at is the pull request as it really stood.
 func (s *story) at(instant time.Time) *moment {
+	return s.replay(func(event fixtures.Event) bool { return !event.Time.After(instant) })
+}
+
+// known is what the App knew after a read that showed an instant: the state at that instant,
+// the webhooks that it had acknowledged, its own checks and the clicks on them.
+func (s *story) known(instant time.Time, read Call) *moment {
+	return s.replay(func(event fixtures.Event) bool {
+		own := event.Kind == fixtures.Checked || event.Kind == fixtures.Clicked
+		return !event.Time.After(instant) || s.heardBy(event, read.Answered) || own && !event.Time.After(read.Acted)
+	})
+}
+
+func (s *story) heardBy(event fixtures.Event, limit time.Time) bool {
+	at, heard := s.Heard[event]
+	return heard && at.Before(limit)
+}
+
+func (s *story) staleReads() (count int) {
+	for _, read := range s.Reads[s.pull] {
+		if slices.ContainsFunc(s.events, func(e fixtures.Event) bool { return e.Time.After(read.AsOf) && s.heardBy(e, read.Arrived) }) {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *story) replay(counts func(fixtures.Event) bool) *moment {
 	m := &moment{opinions: map[string]fixtures.Event{}, dismissed: map[int64]bool{}, written: map[int64]time.Time{}, shown: map[string]time.Time{}}
 	jobs := map[string]map[string]string{}
 	for _, event := range s.events {
-		if event.Time.After(instant) {
-			break
+		if !counts(event) {
+			continue
 		}
 		switch event.Kind {
 		case fixtures.Opened:
@@ -94,6 +122,8 @@ func (s *story) at(instant time.Time) *moment {
 			m.base = event.Base
 		case fixtures.Closed, fixtures.Reopened:
 			m.closed = event.Kind == fixtures.Closed
+		case fixtures.Drafted:
+			m.draft = event.State == "draft"
 		case fixtures.Labeled, fixtures.Unlabeled:
 			m.label(event)
 		case fixtures.PolicySet:
@@ -150,11 +180,11 @@ func (s *story) lastRead(landed time.Time) (read, call Call, found bool) {
 	return read, call, found && !spent
 }
 
-// instants lists a time for each state that a read can have shown.
+// instants lists a time for each state from the one that a read showed until the read was served.
 func (s *story) instants(read Call) []time.Time {
-	instants := []time.Time{read.Arrived}
+	instants := []time.Time{read.AsOf}
 	for _, event := range s.events {
-		if event.Time.After(read.Arrived) && !event.Time.After(read.Acted) {
+		if event.Time.After(read.AsOf) && !event.Time.After(read.Acted) {
 			instants = append(instants, event.Time)
 		}
 	}
