@@ -27,14 +27,20 @@ type AuditRow struct {
 }
 
 func (row AuditRow) chain(previous string) string {
-	sum := sha256.New()
-	for _, field := range []string{
-		previous, strconv.FormatInt(row.Seq, 10), strconv.FormatInt(row.At.UnixMilli(), 10),
-		row.Action, row.Actor, row.Repo, row.Subject, row.Approval, string(row.Data),
-	} {
-		fmt.Fprintf(sum, "%d:%s", len(field), field)
+	sum := sha256.Sum256(append(withLengths(previous, strconv.FormatInt(row.Seq, 10)), row.content()...))
+	return hex.EncodeToString(sum[:])
+}
+
+// content is what the hash covers besides the row's place in the chain.
+func (row AuditRow) content() []byte {
+	return withLengths(strconv.FormatInt(row.At.UnixMilli(), 10), row.Action, row.Actor, row.Repo, row.Subject, row.Approval, string(row.Data))
+}
+
+func withLengths(fields ...string) (joined []byte) {
+	for _, field := range fields {
+		joined = fmt.Appendf(joined, "%d:%s", len(field), field)
 	}
-	return hex.EncodeToString(sum.Sum(nil))
+	return joined
 }
 
 func auditHead(q Querier) (head AuditRow, err error) {
@@ -44,18 +50,34 @@ func auditHead(q Querier) (head AuditRow, err error) {
 
 // Audit appends a row in the transaction of the change it records, setting its Seq, At and Hash.
 func (tx *Tx) Audit(row AuditRow) error {
-	head, err := auditHead(tx)
+	row.At, tx.watched = time.Now(), tx.watched || row.Approval != ""
+	return tx.session.audit(row)
+}
+
+func (s sqliteSession) audit(row AuditRow) error {
+	head, err := auditHead(s)
 	if err != nil {
 		return err
 	}
-	row.Seq, row.At = head.Seq+1, time.Now()
+	row.Seq = head.Seq + 1
 	row.Hash = row.chain(head.Hash)
-	err = tx.Exec(`INSERT INTO audit (seq, at, action, actor, repo, subject, approval, data, hash) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+	err = s.exec(`INSERT INTO audit (seq, at, action, actor, repo, subject, approval, data, hash) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
 		row.Seq, row.At.UnixMilli(), row.Action, row.Actor, row.Repo, row.Subject, row.Approval, string(row.Data), row.Hash)
 	if err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE audit_head SET seq = $1, hash = $2`, row.Seq, row.Hash)
+	return s.exec(`UPDATE audit_head SET seq = $1, hash = $2`, row.Seq, row.Hash)
+}
+
+// audit has PostgreSQL compute what chain does, so that the head's lock is never held over a round trip.
+func (m *member) audit(row AuditRow) error {
+	return m.execShared(auditLockOrder, `WITH head AS (
+			UPDATE audit_head SET seq = seq + 1,
+				hash = encode(sha256(convert_to(format('%s:%s%s:%s', length(hash), hash, length((seq + 1)::text), seq + 1), 'UTF8') || $8::bytea), 'hex')
+			RETURNING seq, hash)
+		INSERT INTO audit (seq, at, action, actor, repo, subject, approval, data, hash) SELECT seq, $1, $2, $3, $4, $5, $6, $7, hash FROM head
+		RETURNING CASE WHEN approval <> '' THEN pg_notify('`+auditChannel+`', '') END`,
+		row.At.UnixMilli(), row.Action, row.Actor, row.Repo, row.Subject, row.Approval, string(row.Data), row.content())
 }
 
 // AuditFilter selects rows. Zero fields select all.

@@ -40,7 +40,7 @@ func (c *crowd) share(now time.Time) share {
 }
 
 func (s share) of(priority Priority) int {
-	if priority == Urgent {
+	if priority.urgent() {
 		return s.urgent
 	}
 	return s.other

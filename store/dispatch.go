@@ -2,46 +2,81 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 )
 
 const (
-	// maxRunning and maxPerInstallation count across replicas. The second keeps one
-	// installation from taking every worker, and stays under GitHub's 100 concurrent requests.
-	maxRunning         = 96
-	maxPerInstallation = 32
-	// lease is how long a killed replica's tasks wait before another takes them.
-	lease = 15 * time.Second
 	// idlePoll bounds how late a task is seen that another replica left behind.
 	idlePoll = time.Second
+	// Listing a backlog costs by its length, so a list serves for listLasts a task. Urgent tasks are listed each time.
+	listLasts     = 20 * time.Microsecond
+	shutdownGrace = 20 * time.Second
 )
 
-func (db *DB) nudge() {
-	select {
-	case db.woken <- struct{}{}:
-	default:
-	}
+// dispatcher starts due tasks. Every replica runs one, and leases keep them apart.
+type dispatcher struct {
+	db     *DB
+	log    *slog.Logger
+	handle Handler
+
+	turns turns
+	// waiting is the list of what is due but not urgent, which serves until listedUntil.
+	waiting     []line
+	listedUntil time.Time
+
+	workers sync.WaitGroup
+	mu      sync.Mutex
+	// own holds the installation of each lane that has a worker here.
+	own map[string]int64
 }
 
-// dispatch hands due tasks to River. Every replica runs it; the leases keep them apart.
-func (w *workers) dispatch(ctx context.Context) {
+// Work runs tasks until ctx ends, and then lets those in progress finish.
+// It ends with an error if a SQLite file is moved or replaced.
+func (db *DB) Work(ctx context.Context, log *slog.Logger, handle Handler) error {
+	d := &dispatcher{db: db, log: log, handle: handle, turns: turns{served: map[string]time.Time{}}, own: map[string]int64{}}
+	tasks, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	err := d.loop(ctx, tasks)
+	if err != nil {
+		stop()
+	}
+	defer time.AfterFunc(shutdownGrace, stop).Stop()
+	d.workers.Wait()
+	return err
+}
+
+func (d *dispatcher) loop(ctx, tasks context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-timer.C:
-		case <-w.db.woken:
+		case <-d.db.woken:
 		}
-		next, err := w.dispatchDue(ctx)
+		if d.db.file != nil {
+			if err := d.db.file.inPlace(); err != nil {
+				return err
+			}
+		}
+		began := time.Now()
+		picked, next, err := d.look(ctx, began)
 		if err != nil && ctx.Err() == nil {
-			w.log.Error("cannot dispatch work", "error", err)
+			d.log.Error("cannot dispatch work", "error", err)
 			sleep(ctx, idlePoll)
 		}
-		timer.Reset(min(time.Until(next), idlePoll))
+		for _, l := range picked {
+			d.start(ctx, tasks, l)
+		}
+		// A flood of wakes must not keep this loop busy all the time.
+		sleep(ctx, min(time.Since(began), 100*time.Millisecond))
+		timer.Reset(time.Until(next))
 	}
 }
 
@@ -52,112 +87,93 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-// dispatchDue returns when to look again.
-func (w *workers) dispatchDue(ctx context.Context) (next time.Time, err error) {
-	now := time.Now()
-	q := w.db.Reader(ctx)
-	running, err := readRunning(q, now)
-	if err != nil {
-		return now, err
+// look returns the lines that are to start a task, and when to look again.
+func (d *dispatcher) look(ctx context.Context, now time.Time) (picked []line, next time.Time, err error) {
+	d.mu.Lock()
+	own := maps.Clone(d.own)
+	d.mu.Unlock()
+	relist, upTo := !now.Before(d.listedUntil), Urgent
+	if relist {
+		upTo = Background
 	}
-	if running.abandoned {
-		return now, w.db.Write(ctx, func(tx *Tx) error {
-			return tx.Exec(`UPDATE tasks SET lease_until = 0, lease_token = '', due_at = $1 WHERE lease_until > 0 AND lease_until < $1`, now.UnixMilli())
+	seen, err := d.db.readQueue(ctx, now, upTo)
+	if err != nil {
+		return nil, now, err
+	}
+	if seen.abandoned {
+		return nil, now, d.db.Write(ctx, func(tx *Tx) error {
+			return tx.Exec(`UPDATE tasks SET lease_until = 0, lease_token = '', due_at = $1 WHERE lease_until > 0 AND lease_until < `+d.db.now(), now.UnixMilli())
 		})
 	}
-	keys, err := running.pick(q, now, w.db.crowd.share(now))
-	if err != nil {
-		return now, err
-	}
-	// Looking past a long backlog takes time, which must not be taken from the work itself.
-	rest := min(2*time.Since(now), 100*time.Millisecond)
-	defer sleep(ctx, rest)
-	if len(keys) > 0 {
-		return now, w.start(ctx, keys)
-	}
-	next = now.Add(idlePoll)
-	err = q.Each(`SELECT min(due_at) FROM tasks WHERE priority IN (1, 2, 3, 4) AND due_at > $1 AND due_at < $2`, func(rows *sql.Rows) error {
-		var due sql.NullInt64
-		err := rows.Scan(&due)
-		if due.Valid {
-			next = time.UnixMilli(due.Int64)
+	if next = seen.nextDue; relist {
+		d.waiting, d.listedUntil = seen.due, now.Add(min(time.Duration(seen.tasks)*listLasts, idlePoll))
+		d.turns.forget(seen.due)
+	} else {
+		d.waiting = append(slices.DeleteFunc(d.waiting, func(l line) bool { return l.priority.urgent() }), seen.due...)
+		if d.listedUntil.Before(next) {
+			next = d.listedUntil
 		}
-		return err
-	}, now.UnixMilli(), next.UnixMilli())
-	return next, err
-}
-
-// occupancy is what runs now.
-type occupancy struct {
-	lanes         map[string]bool
-	installations map[int64]int
-	abandoned     bool
-}
-
-func readRunning(q Querier, now time.Time) (*occupancy, error) {
-	running := &occupancy{lanes: map[string]bool{}, installations: map[int64]int{}}
-	return running, q.Each(`SELECT lease_until, lane, installation FROM tasks WHERE lease_until > 0`, func(rows *sql.Rows) error {
-		var until, installation int64
-		var lane string
-		err := rows.Scan(&until, &lane, &installation)
-		running.lanes[lane] = true
-		running.installations[installation]++
-		running.abandoned = running.abandoned || until < now.UnixMilli()
-		return err
-	})
-}
-
-// pick chooses the most urgent due task of each free lane, up to share for an installation.
-func (running *occupancy) pick(q Querier, now time.Time, share share) (keys []string, err error) {
-	if len(running.lanes) >= maxRunning {
-		return nil, nil
 	}
-	err = q.Each(`SELECT key, lane, installation, priority FROM tasks
-		WHERE priority IN (1, 2, 3, 4) AND due_at <= $1
-		AND installation NOT IN (SELECT installation FROM tasks WHERE lease_until > 0 GROUP BY installation HAVING count(*) >= $2)
-		AND (priority = 1 OR installation NOT IN (SELECT installation FROM tasks WHERE lease_until > 0 GROUP BY installation HAVING count(*) >= $3))
-		AND lane NOT IN (SELECT lane FROM tasks WHERE lease_until > 0)
-		ORDER BY priority, due_at LIMIT 200`, func(rows *sql.Rows) error {
-		var task Task
-		if err := rows.Scan(&task.Key, &task.Lane, &task.Installation, &task.Priority); err != nil {
-			return err
-		}
-		fair := running.installations[task.Installation] < share.of(task.Priority)
-		if fair && !running.lanes[task.Lane] && len(running.lanes) < maxRunning {
-			running.lanes[task.Lane] = true
-			running.installations[task.Installation]++
-			keys = append(keys, task.Key)
-		}
-		return nil
-	}, now.UnixMilli(), share.urgent, share.other)
-	return keys, err
+	maps.Copy(seen.busy, own)
+	picked = d.turns.pick(d.waiting, seen.busy, maxRunning-len(own), d.db.crowd.share(now), now)
+	d.waiting = slices.DeleteFunc(d.waiting, func(l line) bool { return slices.Contains(picked, l) })
+	return picked, next, nil
 }
 
-// start leases the tasks that no other replica took first, and inserts a job for each.
-func (w *workers) start(ctx context.Context, keys []string) error {
-	var jobs []job
-	err := w.db.Write(ctx, func(tx *Tx) error {
-		now := time.Now()
-		for _, key := range keys {
-			j := job{Task: Task{Key: key}, Token: rand.Text()}
-			err := tx.Each(`UPDATE tasks SET lease_until = $2, lease_token = $3, due_at = $4
-				WHERE key = $1 AND due_at <= $5 AND lane NOT IN (SELECT lane FROM tasks WHERE lease_until > 0)
-				RETURNING lane, installation, payload, delivery, priority, failures`, func(rows *sql.Rows) error {
-				err := rows.Scan(&j.Lane, &j.Installation, &j.Payload, &j.Delivery, &j.Priority, &j.Failures)
-				jobs = append(jobs, j)
-				return err
-			}, key, now.Add(lease).UnixMilli(), j.Token, int64(never), now.UnixMilli())
-			if err != nil {
-				return err
+// queue is one look at the tasks.
+type queue struct {
+	// busy holds the installation of each lane with a lease. abandoned says that one has run out.
+	busy      map[string]int64
+	abandoned bool
+	due       []line
+	tasks     int
+	nextDue   time.Time
+}
+
+// readQueue asks three things in one round trip. The expression after GROUP BY keeps SQLite on the index of due tasks.
+func (db *DB) readQueue(ctx context.Context, now time.Time, upTo Priority) (queue, error) {
+	seen := queue{busy: map[string]int64{}, nextDue: now.Add(idlePoll)}
+	err := db.Reader(ctx).Each(`SELECT 'leased', lane, installation, 0, lease_until - `+db.now()+`, 0 FROM tasks WHERE lease_until > 0
+		UNION ALL SELECT 'due', lane || '', installation, priority, min(due_at), count(*) FROM tasks
+			WHERE `+anyPriority+` AND priority <= $3 AND due_at <= $1 GROUP BY lane || '', installation, priority
+		UNION ALL SELECT 'next', '', 0, 0, coalesce(min(due_at), $2), 0 FROM tasks WHERE `+anyPriority+` AND due_at > $1 AND due_at < $2`,
+		func(rows *sql.Rows) error {
+			var kind string
+			var l line
+			var millis int64
+			var tasks int
+			err := rows.Scan(&kind, &l.lane, &l.installation, &l.priority, &millis, &tasks)
+			switch kind {
+			case "leased":
+				seen.busy[l.lane], seen.abandoned = l.installation, seen.abandoned || millis < 0
+			case "due":
+				l.oldest = time.UnixMilli(millis)
+				seen.due, seen.tasks = append(seen.due, l), seen.tasks+tasks
+			case "next":
+				seen.nextDue = time.UnixMilli(millis)
 			}
+			return err
+		}, now.UnixMilli(), seen.nextDue.UnixMilli(), int(upTo))
+	return seen, err
+}
+
+// start gives a line a worker, which runs its oldest task unless another replica is quicker.
+func (d *dispatcher) start(ctx, tasks context.Context, l line) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.own[l.lane] = l.installation
+	d.workers.Go(func() {
+		j, err := d.db.claim(ctx, l)
+		if err == nil && j != nil {
+			err = d.work(tasks, j)
 		}
-		return nil
+		if err != nil && ctx.Err() == nil {
+			d.log.Error("cannot record the start or end of a task", "lane", l.lane, "error", err)
+			sleep(ctx, idlePoll)
+		}
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.own, l.lane)
+		signal(d.db.woken)
 	})
-	if err != nil || len(jobs) == 0 {
-		return err
-	}
-	// If this fails the leases run out, and the tasks are dispatched again.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lease/3)
-	defer cancel()
-	return w.insert(ctx, jobs)
 }

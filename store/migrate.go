@@ -6,12 +6,9 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"path"
 
 	"github.com/pressly/goose/v3"
-	"github.com/riverqueue/river/riverdriver"
-	"github.com/riverqueue/river/rivermigrate"
 )
 
 //go:embed migrations
@@ -50,17 +47,6 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, files diale
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrating: %w", err)
-	}
-	return nil
-}
-
-func migrateJobs[Tx any](ctx context.Context, jobs riverdriver.Driver[Tx]) error {
-	migrator, err := rivermigrate.New(jobs, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return err
-	}
-	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
-		return fmt.Errorf("migrating the job tables: %w", err)
 	}
 	return nil
 }

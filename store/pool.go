@@ -22,11 +22,3 @@ func (p *pool) bound(ctx context.Context) (context.Context, context.CancelFunc) 
 	}
 	return context.WithTimeout(ctx, networkTimeout)
 }
-
-// begin names its isolation on PostgreSQL. A stricter default would take the snapshot before the lock is granted.
-func (p *pool) begin(ctx context.Context) (*sql.Tx, error) {
-	if p.embedded {
-		return p.BeginTx(ctx, nil)
-	}
-	return p.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-}

@@ -17,47 +17,97 @@ import (
 const (
 	sqliteReaders = 4
 	smallestPage  = 512
+	lockSuffix    = ".lock"
 )
 
+var errInUse = errors.New("is in use by another approvebot process")
+
+// sqliteFile is a database that this process alone writes.
+type sqliteFile struct {
+	path   string
+	locks  []*flock.Flock
+	writer *pool
+	// opened identifies the file, which the path may no longer lead to.
+	opened os.FileInfo
+}
+
 func openSQLite(ctx context.Context, path string) (_ *DB, err error) {
-	// A link to the file must take the same lock.
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	lock := flock.New(path + ".lock")
-	switch locked, err := lock.TryLock(); {
-	case err != nil:
-		return nil, fmt.Errorf("cannot open %s: %w", path, err)
-	case !locked:
-		return nil, fmt.Errorf("%s is in use by another approvebot process; replicas need a postgres:// URL", path)
+	file, err := lockSQLite(path)
+	if err != nil {
+		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			_ = lock.Unlock()
+			err = errors.Join(err, file.close())
 		}
 	}()
-	if err := createPrivately(path, lock.Path()); err != nil {
+	mark := file.path + lockSuffix
+	if err := createPrivately(file.path, mark); err != nil {
 		return nil, err
 	}
-	writer, err := sqlitePool(path, 1, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=temp_store(MEMORY)")
+	if file.opened, err = os.Stat(file.path); err != nil {
+		return nil, err
+	}
+	if file.writer, err = sqlitePool(file.path, 1, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=temp_store(MEMORY)"); err != nil {
+		return nil, err
+	}
+	if err := prepareSQLite(ctx, file.writer.DB); err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", path, err)
+	}
+	if err := os.Truncate(mark, 1); err != nil {
+		return nil, err
+	}
+	readers, err := sqlitePool(file.path, sqliteReaders, "_pragma=query_only(1)")
+	return &DB{readers: readers, file: file}, err
+}
+
+// lockSQLite keeps other servers off a file, those of earlier releases included.
+func lockSQLite(path string) (*sqliteFile, error) {
+	// A link to the file must take the same locks.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	if err := prepareSQLite(ctx, writer.DB); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot use %s: %w", path, err), writer.Close())
+	file := &sqliteFile{path: absolute}
+	// The hidden lock stays behind when `mv approvebot.db*` takes the other away.
+	for _, name := range []string{filepath.Join(filepath.Dir(path), "."+filepath.Base(path)), path} {
+		lock := flock.New(name + lockSuffix)
+		switch locked, err := lock.TryLock(); {
+		case err != nil:
+			return nil, errors.Join(fmt.Errorf("cannot open %s: %w", path, err), file.close())
+		case !locked:
+			return nil, errors.Join(fmt.Errorf("%s %w; replicas need a postgres:// URL", path, errInUse), file.close())
+		}
+		file.locks = append(file.locks, lock)
 	}
-	readers, err := sqlitePool(path, sqliteReaders, "_pragma=query_only(1)")
-	if err == nil {
-		err = os.WriteFile(lock.Path(), []byte("used\n"), 0o600)
+	return file, nil
+}
+
+func (f *sqliteFile) close() (err error) {
+	if f.writer != nil {
+		err = f.writer.Close()
 	}
-	if err != nil {
-		return nil, errors.Join(err, writer.Close())
+	for _, lock := range f.locks {
+		err = errors.Join(err, lock.Unlock())
 	}
-	return &DB{readers: readers, writer: writer, unlock: lock.Unlock}, nil
+	return err
+}
+
+// inPlace fails once the file has been moved or replaced. SQLite would go on writing where the next start does not look.
+func (f *sqliteFile) inPlace() error {
+	now, err := os.Stat(f.path)
+	if errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(now, f.opened) {
+		return fmt.Errorf("%s was moved or replaced while the server ran; start the server again to use the file that is there now", f.path)
+	}
+	return nil
 }
 
 // createPrivately makes a missing file, and refuses one that was emptied:
 // SQLite would take that for a new database, and rejections would be forgotten.
+// A lock file that is not empty says that the database has been in use.
 func createPrivately(path, lockPath string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, os.ErrNotExist) {
@@ -109,11 +159,7 @@ func sqlitePool(path string, connections int, options string) (*pool, error) {
 		return nil, err
 	}
 	location := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: "_pragma=busy_timeout(10000)&" + options}
-	return connectSQLite(location.String(), connections)
-}
-
-func connectSQLite(location string, connections int) (*pool, error) {
-	connector, err := sqlite.NewConnector(location)
+	connector, err := sqlite.NewConnector(location.String())
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 const maxStatements = 256
 
 // keepStatements makes SQLite connections that keep what they have prepared, as pgx's
-// do, since parsing costs more than most queries. It is below database/sql so that River gains too.
+// do, since parsing costs more than most queries.
 type keepStatements struct{ driver.Connector }
 
 func (k keepStatements) Connect(ctx context.Context) (driver.Conn, error) {

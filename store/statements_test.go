@@ -12,7 +12,7 @@ func TestAKeptStatementIsNeverSharedAndOutlivesErrors(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	db, err := connectSQLite(":memory:", 1)
+	db, err := sqlitePool(t.TempDir()+"/a.db", 1, "")
 	check(err)
 	defer db.Close()
 	tx, err := db.Begin()

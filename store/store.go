@@ -14,17 +14,23 @@ import (
 
 // DB is an open database.
 type DB struct {
-	readers, writer *pool
-	// postgres is nil on SQLite.
+	readers *pool
+	// A server has file on SQLite. postgres is set on PostgreSQL.
+	file     *sqliteFile
 	postgres *pgxpool.Pool
-	unlock   func() error
 
-	writes chan *write
+	// These queues lead to the goroutines that serve many callers at a time. A read-only database has none.
+	writes  chan *write
+	reads   chan *sharedRead
+	budgets chan *budgetChange
 	// woken tells this process's dispatcher that a task may be ready.
 	woken   chan struct{}
 	closing chan struct{}
 	stopped sync.WaitGroup
-	crowd   crowd
+
+	crowd     crowd
+	watchers  watchers
+	readiness readiness
 }
 
 // Open opens the database at a path or a postgres:// URL for a server, and
@@ -39,7 +45,17 @@ func Open(ctx context.Context, location string) (*DB, error) {
 		return nil, err
 	}
 	db.writes, db.woken, db.closing = make(chan *write), make(chan struct{}, 1), make(chan struct{})
-	db.stopped.Go(db.commitInGroups)
+	db.watchers.appended = make(chan struct{}, 1)
+	if !db.Shared() {
+		db.stopped.Go(func() { serve(db.writes, db.closing, db.commitSerially) })
+		return db, nil
+	}
+	db.reads, db.budgets = make(chan *sharedRead), make(chan *budgetChange)
+	db.stopped.Go(db.commitSideBySide)
+	db.stopped.Go(func() { serve(db.budgets, db.closing, db.updateBudgets) })
+	for range readsInFlight {
+		db.stopped.Go(func() { serve(db.reads, db.closing, db.readTogether) })
+	}
 	return db, nil
 }
 
@@ -65,14 +81,11 @@ func (db *DB) Close() error {
 		db.stopped.Wait()
 	}
 	err := db.readers.Close()
-	if db.writer != nil {
-		err = errors.Join(err, db.writer.Close())
+	if db.file != nil {
+		err = errors.Join(err, db.file.close())
 	}
 	if db.postgres != nil {
 		db.postgres.Close()
-	}
-	if db.unlock != nil {
-		err = errors.Join(err, db.unlock())
 	}
 	return err
 }
@@ -84,7 +97,12 @@ type Querier interface {
 }
 
 // Reader returns a Querier that sees what has been committed.
-func (db *DB) Reader(ctx context.Context) Querier { return reader{ctx, db.readers} }
+func (db *DB) Reader(ctx context.Context) Querier {
+	if db.reads != nil && scopeOf(ctx) != "" {
+		return sharedReader{ctx, db}
+	}
+	return reader{ctx, db.readers}
+}
 
 type reader struct {
 	ctx  context.Context

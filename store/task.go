@@ -13,15 +13,26 @@ const never = math.MaxInt64
 // Priority orders tasks that are due.
 type Priority int
 
-// The priorities, most urgent first. They are River's too.
+// The priorities, most urgent first.
 const (
-	Urgent Priority = iota + 1
-	Normal
-	Low
-	Background
+	// Stop is for what stops a merge.
+	Stop Priority = -1
+	// Urgent is for clicks, the merges that they approve, and checks that block a person.
+	Urgent Priority = 1
+	// Normal is for first looks and buttons.
+	Normal Priority = 2
+	// Low is for automatic merges.
+	Low Priority = 3
+	// Background is for sweeps and courtesy updates.
+	Background Priority = 4
 )
 
-// Task is work to do. Its row is the truth; River only carries it to a worker.
+// anyPriority lets a query about due times use the index, which starts with the priority.
+const anyPriority = `priority IN (-1, 1, 2, 3, 4)`
+
+func (p Priority) urgent() bool { return p <= Urgent }
+
+// Task is work to do, kept as a row with a due time.
 // Any number of wakes before a run make one run, and a wake during a run makes one more.
 type Task struct {
 	// Key is "kind:name". The kind picks the handler.
@@ -48,14 +59,15 @@ func (tx *Tx) Wake(task Task) error {
 		task.Due = time.Now()
 	}
 	tx.woke = true
-	return tx.Exec(`INSERT INTO tasks (key, lane, installation, payload, delivery, priority, due_at) VALUES ($1, $2, $3, $4, $5, $6, $7)
+	task.Lane = cmp.Or(task.Lane, task.Key)
+	return tx.session.wake(task, `INSERT INTO tasks (key, lane, installation, payload, delivery, priority, due_at) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (key) DO UPDATE SET
 			installation = excluded.installation,
 			payload = CASE WHEN excluded.payload = '' THEN tasks.payload ELSE excluded.payload END,
 			delivery = CASE WHEN excluded.delivery = '' THEN tasks.delivery ELSE excluded.delivery END,
 			priority = CASE WHEN excluded.priority < tasks.priority OR tasks.due_at = $8 THEN excluded.priority ELSE tasks.priority END,
 			due_at = CASE WHEN excluded.due_at < tasks.due_at THEN excluded.due_at ELSE tasks.due_at END`,
-		task.Key, cmp.Or(task.Lane, task.Key), task.Installation, task.Payload, task.Delivery,
+		task.Key, task.Lane, task.Installation, task.Payload, task.Delivery,
 		int(cmp.Or(task.Priority, Normal)), task.Due.UnixMilli(), int64(never))
 }
 
@@ -98,7 +110,7 @@ type Backlog struct {
 func ReadBacklog(q Querier) (backlog Backlog, err error) {
 	now := time.Now().UnixMilli()
 	err = q.Each(`SELECT count(*), coalesce(min(due_at), $1), (SELECT count(*) FROM tasks WHERE lease_until > 0)
-		FROM tasks WHERE priority IN (1, 2, 3, 4) AND due_at <= $1`, func(rows *sql.Rows) error {
+		FROM tasks WHERE `+anyPriority+` AND due_at <= $1`, func(rows *sql.Rows) error {
 		var oldest int64
 		err := rows.Scan(&backlog.Due, &oldest, &backlog.Running)
 		backlog.Oldest = time.Duration(now-oldest) * time.Millisecond

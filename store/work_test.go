@@ -142,11 +142,11 @@ func TestTasksRunByPriorityAndThenByAge(t *testing.T) {
 		wake(t, db, task("background", store.Background, time.Hour), task("low", store.Low, time.Minute),
 			task("new", 0, time.Second), task("old", store.Normal, time.Minute), task("not due", store.Urgent, -time.Hour),
 			// A later wake raises a priority, and neither lowers one nor postpones.
-			task("click", store.Low, 0), task("click", store.Urgent, 0), task("click", store.Background, -time.Hour))
-		if backlog, err := store.ReadBacklog(db.Reader(t.Context())); err != nil || backlog.Due != 5 || backlog.Oldest < time.Hour {
+			task("stop", store.Stop, 0), task("click", store.Low, 0), task("click", store.Urgent, 0), task("click", store.Background, -time.Hour))
+		if backlog, err := store.ReadBacklog(db.Reader(t.Context())); err != nil || backlog.Due != 6 || backlog.Oldest < time.Hour {
 			t.Errorf("backlog %+v, %v", backlog, err)
 		}
-		ran, want := runs(t, db, nil), []string{"click", "old", "new", "low", "background"}
+		ran, want := runs(t, db, nil), []string{"stop", "click", "old", "new", "low", "background"}
 		var got []string
 		for range want {
 			got = append(got, next(t, ran).Key)

@@ -6,176 +6,109 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"time"
 )
 
-const maxGroup = 128
-
 var errClosed = errors.New("the database is not open for writing")
 
-// Tx is one change. Changes run one at a time, across replicas too, so a
-// change can read, check and write without further locks.
+// Tx is one change. Changes run one at a time, across replicas too, so a change
+// can read, check and write without further locks. WithScope relaxes that.
 type Tx struct {
-	ctx  context.Context
-	tx   *sql.Tx
-	woke bool
+	session session
+	// woke says that a task may have become due, and watched that a watcher may want an audit row.
+	woke, watched bool
 }
 
+// session is what differs between a change on SQLite and one on PostgreSQL.
+type session interface {
+	Querier
+	exec(query string, args ...any) error
+	changed(query string, args ...any) (bool, error)
+	wake(task Task, query string, args ...any) error
+	audit(row AuditRow) error
+	nextApprovalSeq() (int64, error)
+}
+
+type scopeKey struct{}
+
+// WithScope says that what is written under ctx touches only the rows of one lane, such as a repository's.
+// Such a change is serial with the others of its scope and with every change that has none.
+// On PostgreSQL it runs beside those of other scopes, and small reads under ctx share round trips.
+//
+// It may wake any task and append to the audit, but reads neither back. A row that
+// several scopes share must be changed in one statement. An empty scope is none.
+func WithScope(ctx context.Context, scope string) context.Context {
+	return context.WithValue(ctx, scopeKey{}, scope)
+}
+
+func scopeOf(ctx context.Context) string {
+	scope, _ := ctx.Value(scopeKey{}).(string)
+	return scope
+}
+
+// write is a change that waits for its commit.
 type write struct {
-	change             func(*Tx) error
+	ctx    context.Context
+	change func(*Tx) error
+	scope  string
+	// fence is the lease that the change needs, if a task makes it.
+	fence              *job
 	byTask, repeatable bool
-	err                error
-	done               chan struct{}
+
+	tx   Tx
+	err  error
+	done chan struct{}
 }
 
 // Write runs change atomically and returns once it is on disk. Changes that
 // wait together share a commit. change must not block or call the network.
 func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
-	return db.submit(ctx, &write{change: change})
+	return db.submit(ctx, newWrite(ctx, change))
 }
 
 // WriteRepeatable is Write for a change that may be rolled back and run again. Many such changes cost less together.
 func (db *DB) WriteRepeatable(ctx context.Context, change func(*Tx) error) error {
-	return db.submit(ctx, &write{change: change, repeatable: true})
+	w := newWrite(ctx, change)
+	w.repeatable = true
+	return db.submit(ctx, w)
+}
+
+func newWrite(ctx context.Context, change func(*Tx) error) *write {
+	j, byTask := ctx.Value(taskKey{}).(*job)
+	return &write{change: change, scope: scopeOf(ctx), fence: j, byTask: byTask}
 }
 
 func (db *DB) submit(ctx context.Context, w *write) error {
-	if db.writes == nil {
-		return errClosed
-	}
-	if err := ctx.Err(); err != nil {
+	w.ctx, w.done = ctx, make(chan struct{})
+	if err := enqueue(ctx, db.writes, db.closing, w); err != nil {
 		return err
 	}
-	j, byTask := ctx.Value(taskKey{}).(job)
-	if byTask && db.Shared() {
-		w.change = j.fenced(w.change)
-	}
-	w.byTask, w.done = byTask, make(chan struct{})
-	select {
-	case db.writes <- w:
-		<-w.done
-		return w.err
-	case <-db.closing:
-		return errClosed
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	<-w.done
+	return w.err
 }
 
-func (db *DB) commitInGroups() {
-	for {
-		var first *write
-		select {
-		case first = <-db.writes:
-		case <-db.closing:
-			return
-		}
-		tx := new(Tx)
-		group, err := db.commit(tx, db.gather([]*write{first}))
-		db.crowd.note(group, time.Now())
-		for _, w := range group {
-			if err != nil {
-				w.err = err
-			}
-			close(w.done)
-		}
-		if tx.woke {
-			db.nudge()
-		}
-	}
-}
-
-// gather adds the changes that wait now.
-func (db *DB) gather(group []*write) []*write {
-	for len(group) < maxGroup {
-		select {
-		case w := <-db.writes:
-			group = append(group, w)
-		default:
-			return group
-		}
-	}
-	return group
-}
-
-// commit returns the changes that it took on. Syncing the disk costs as much as
-// many changes, so one that arrives while the others run still joins them.
-func (db *DB) commit(tx *Tx, group []*write) (_ []*write, err error) {
-	ctx, cancel := db.writer.bound(context.Background())
-	defer cancel()
-	tx.ctx = ctx
-	if tx.tx, err = db.writer.begin(ctx); err != nil {
-		return group, err
-	}
-	defer func() { _ = tx.tx.Rollback() }()
-	if db.Shared() {
-		if err := tx.Exec(lockWrites); err != nil {
-			return group, err
-		}
-	}
-	for done := 0; done < len(group); done, group = len(group), db.gather(group) {
-		if len(group) == 1 {
-			// Nothing else is lost if it fails.
-			err = tx.run(group[0].change)
-		} else {
-			err = tx.runApart(group[done:])
-		}
-		if err != nil {
-			return group, err
-		}
-	}
-	return group, tx.tx.Commit()
-}
-
-// runApart runs changes so that one's failure spares the others.
-func (tx *Tx) runApart(group []*write) error {
-	// The repeatable changes share one savepoint, and get their own only if one of them fails.
-	together := &write{change: func(tx *Tx) error { return tx.runRepeatable(group) }}
-	if slices.ContainsFunc(group, func(w *write) bool { return w.repeatable }) {
-		if err := tx.isolate(together); err != nil {
-			return err
-		}
-	}
-	for _, w := range group {
-		if w.repeatable && together.err == nil {
-			continue
-		}
-		if err := tx.isolate(w); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (tx *Tx) runRepeatable(group []*write) error {
-	for _, w := range group {
-		if !w.repeatable {
-			continue
-		}
-		if err := w.change(tx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// isolate undoes a failed change alone. Its error means that the whole group is lost.
-func (tx *Tx) isolate(w *write) error {
-	if err := tx.Exec("SAVEPOINT change"); err != nil {
-		return err
-	}
-	if w.err = tx.run(w.change); w.err != nil {
-		if err := tx.Exec("ROLLBACK TO change"); err != nil {
-			return fmt.Errorf("the transaction was lost after %q: %w", w.err.Error(), err)
-		}
-	}
-	return tx.Exec("RELEASE change")
-}
-
-func (tx *Tx) run(change func(*Tx) error) (err error) {
+// run applies the change in a session.
+func (w *write) run(in session) (err error) {
 	defer asError(&err)
-	return change(tx)
+	w.tx.session = in
+	return w.change(&w.tx)
+}
+
+// answer lets the callers of a group go. err is the whole group's.
+func (db *DB) answer(group []*write, err error) {
+	db.crowd.note(group, time.Now())
+	for _, w := range group {
+		if err != nil {
+			w.err = err
+		}
+		if w.tx.woke {
+			signal(db.woken)
+		}
+		if w.tx.watched {
+			signal(db.watchers.appended)
+		}
+		close(w.done)
+	}
 }
 
 // asError keeps one change's or task's panic from taking the others with it.
@@ -185,27 +118,24 @@ func asError(err *error) {
 	}
 }
 
-// Exec runs a statement.
-func (tx *Tx) Exec(query string, args ...any) error {
-	_, err := tx.Changed(query, args...)
-	return err
-}
+// Exec runs a statement. On PostgreSQL it travels with the change's next read or
+// its commit, so it costs no round trip, and its error may come from there.
+func (tx *Tx) Exec(query string, args ...any) error { return tx.session.exec(query, args...) }
 
 // Changed runs a statement and reports whether it changed a row.
 func (tx *Tx) Changed(query string, args ...any) (bool, error) {
-	result, err := tx.tx.ExecContext(tx.ctx, query, args...)
-	if err != nil {
-		return false, err
-	}
-	count, err := result.RowsAffected()
-	return count > 0, err
+	return tx.session.changed(query, args...)
 }
 
 // Each implements Querier.
 func (tx *Tx) Each(query string, scan func(*sql.Rows) error, args ...any) error {
-	rows, err := tx.tx.QueryContext(tx.ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	return drain(rows, scan)
+	return tx.session.Each(query, scan, args...)
+}
+
+// NextApprovalSeq numbers a new approval record, also while other scopes number theirs.
+func (tx *Tx) NextApprovalSeq() (int64, error) { return tx.session.nextApprovalSeq() }
+
+func number(q Querier, query string) (n int64, err error) {
+	err = q.Each(query, func(rows *sql.Rows) error { return rows.Scan(&n) })
+	return n, err
 }

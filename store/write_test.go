@@ -57,47 +57,80 @@ func column(t *testing.T, q store.Querier, query string) (values []string) {
 
 const insertSetting = `INSERT INTO settings (name, value) VALUES ($1, '0')`
 
+func readSomething(q store.Querier) error {
+	return q.Each(`SELECT 1`, func(*sql.Rows) error { return nil })
+}
+
+// scopings give a change no scope, one that all share, or its own.
+var scopings = []func(name string) string{
+	func(string) string { return "" }, func(string) string { return "repo:1" }, func(name string) string { return name },
+}
+
+type change struct {
+	scope string
+	run   func(*store.Tx) error
+	fails bool
+}
+
+// together queues changes behind two slow ones, so that they form a group. On a busy machine some may come too late for it.
+func together(t *testing.T, db *store.DB, changes []change) {
+	t.Helper()
+	var writers sync.WaitGroup
+	write := func(c change) {
+		writers.Go(func() {
+			if err := db.Write(store.WithScope(t.Context(), c.scope), c.run); (err != nil) != c.fails {
+				t.Errorf("a change in the scope %q got %v", c.scope, err)
+			}
+		})
+	}
+	for _, scope := range []string{"slow 1", "slow 2"} {
+		write(change{scope: scope, run: func(*store.Tx) error { time.Sleep(50 * time.Millisecond); return nil }})
+		time.Sleep(5 * time.Millisecond)
+	}
+	for _, c := range changes {
+		write(c)
+	}
+	writers.Wait()
+}
+
 func TestAFailedChangeIsUndoneAloneInItsGroup(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, location string) {
 		db := open(t, location)
 		endings := map[string]func(*store.Tx) error{
 			"good 1": nil, "good 2": nil, "good 3": nil,
-			"error":   func(*store.Tx) error { return errors.New("no") },
-			"panic":   func(*store.Tx) error { panic("no") },
-			"bad SQL": func(tx *store.Tx) error { return tx.Exec(`INSERT INTO settings (name, value) VALUES ('x', NULL)`) },
+			"error":    func(*store.Tx) error { return errors.New("no") },
+			"panic":    func(*store.Tx) error { panic("no") },
+			"bad SQL":  func(tx *store.Tx) error { return tx.Exec(`INSERT INTO settings (name, value) VALUES ('x', NULL)`) },
+			"no table": func(tx *store.Tx) error { return tx.Exec(`DELETE FROM nowhere`) },
+			"too large": func(tx *store.Tx) error {
+				return errors.Join(tx.Each(`SELECT 1 FROM pulls WHERE number = $1`, nil, int64(1)<<40), errors.New("no"))
+			},
 		}
-		// Changes queue behind a slow one. On a busy machine some may come too late for the group.
-		for groups := map[*store.Tx]bool{}; len(groups) != 1; {
-			clear(groups)
-			var writers sync.WaitGroup
-			must(t, db.Write(t.Context(), func(*store.Tx) error {
-				for name, ending := range endings {
-					writers.Go(func() {
-						err := db.Write(t.Context(), func(tx *store.Tx) error {
-							groups[tx] = true
-							if err := tx.Exec(insertSetting, name); err != nil || ending == nil {
-								return err
-							}
-							return ending(tx)
-						})
-						if (err != nil) != (ending != nil) {
-							t.Errorf("%s: %v", name, err)
-						}
-					})
+		for _, scopeOf := range scopings {
+			var changes []change
+			for name, ending := range endings {
+				changes = append(changes, change{scopeOf(name), func(tx *store.Tx) error {
+					// The read sends the insert on its way, so that it has to be undone.
+					err := errors.Join(tx.Exec(insertSetting, name), tx.Audit(row(name)), readSomething(tx))
+					if err != nil || ending == nil {
+						return err
+					}
+					return ending(tx)
+				}, ending != nil})
+			}
+			together(t, db, changes)
+			q := db.Reader(t.Context())
+			for _, query := range []string{`SELECT name FROM settings ORDER BY name`, `SELECT DISTINCT action FROM audit ORDER BY action`} {
+				if got := column(t, q, query); !slices.Equal(got, []string{"good 1", "good 2", "good 3"}) {
+					t.Fatalf("kept %q", got)
 				}
-				time.Sleep(20 * time.Millisecond)
-				return nil
-			}))
-			writers.Wait()
-			if got := column(t, db.Reader(t.Context()), `SELECT name FROM settings ORDER BY name`); !slices.Equal(got, []string{"good 1", "good 2", "good 3"}) {
-				t.Fatalf("kept %q", got)
 			}
 			exec(t, db, `DELETE FROM settings`)
 		}
 	})
 }
 
-func TestChangesAreSerialAcrossReplicas(t *testing.T) {
+func TestChangesOfOneScopeAndOfNoneAreSerialAcrossReplicas(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, location string) {
 		all := replicas(t, location)
 		exec(t, all[0], insertSetting, "count")
@@ -105,7 +138,8 @@ func TestChangesAreSerialAcrossReplicas(t *testing.T) {
 		var writers sync.WaitGroup
 		for i := range changes {
 			writers.Go(func() {
-				err := all[i%len(all)].Write(t.Context(), func(tx *store.Tx) error {
+				scope := []string{"", "repo:1", "repo:1", "repo:1"}[i%4]
+				err := all[i%len(all)].Write(store.WithScope(t.Context(), scope), func(tx *store.Tx) error {
 					count, err := strconv.Atoi(column(t, tx, `SELECT value FROM settings`)[0])
 					return errors.Join(err, tx.Exec(`UPDATE settings SET value = $1`, fmt.Sprint(count+1)), tx.Audit(row("counted")))
 				})

@@ -1,0 +1,2 @@
+-- +goose Up
+CREATE INDEX tasks_lane ON tasks (lane, priority, due_at);

@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/approvebot/approvebot/store/internal/batch"
+)
+
+const (
+	// groupsInFlight is small, so that under load callers gather and share their round trips.
+	groupsInFlight = 2
+	// lockedOutPause keeps a replica from spinning while others hold every scope that it wants.
+	lockedOutPause = 2 * time.Millisecond
+
+	// The isolation is named, since a stricter default would take the snapshot before the locks are granted.
+	begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
+	// Changes without a scope hold this lock alone, and the others share it.
+	holdWriteLock  = `pg_advisory_xact_lock(hashtext(current_schema()), 1)`
+	shareWriteLock = `pg_advisory_xact_lock_shared(hashtext(current_schema()), 1)`
+	lockAll        = `SELECT ` + endWhenSilent + `, ` + holdWriteLock
+	lockShared     = `SELECT ` + endWhenSilent + `, ` + shareWriteLock
+	// A scope that another replica holds is tried again later, so that it does not hold up the rest of the group.
+	lockScopes = `SELECT scope FROM unnest($1::text[]) AS scope WHERE pg_try_advisory_xact_lock(hashtextextended(current_schema() || ' ' || scope, 0))`
+)
+
+// commitSideBySide forms groups from the changes that wait. Groups in flight have no scope in common.
+func (db *DB) commitSideBySide() {
+	type landing struct{ group, left []*write }
+	var waiting []*write
+	busy, landed, inFlight, closing := map[string]bool{}, make(chan landing), 0, db.closing
+	for writes := db.writes; writes != nil || inFlight > 0; {
+		select {
+		case w := <-writes:
+			waiting = append(waiting, gather(writes, []*write{w})...)
+		case l := <-landed:
+			inFlight--
+			for _, w := range l.group {
+				delete(busy, w.scope)
+			}
+			waiting = slices.Concat(l.left, waiting, gather(writes, nil))
+		case <-closing:
+			writes, closing = nil, nil
+		}
+		waiting = slices.DeleteFunc(waiting, func(w *write) bool {
+			err := w.ctx.Err()
+			if writes == nil {
+				err = errClosed
+			}
+			if err != nil {
+				db.answer([]*write{w}, err)
+			}
+			return err != nil
+		})
+		for inFlight < groupsInFlight {
+			var group []*write
+			if group, waiting = nextGroup(waiting, busy); len(group) == 0 {
+				break
+			}
+			for _, w := range group {
+				busy[w.scope] = true
+			}
+			inFlight++
+			go func() { landed <- landing{group, db.commitGroup(group)} }()
+		}
+	}
+}
+
+// nextGroup takes the oldest change whose scope is free, with others like it: all with a scope, or all without.
+func nextGroup(waiting []*write, busy map[string]bool) (group, rest []*write) {
+	for _, w := range waiting {
+		alike := len(group) == 0 || (w.scope == "") == (group[0].scope == "")
+		if alike && !busy[w.scope] && len(group) < maxGroup {
+			group = append(group, w)
+		} else {
+			rest = append(rest, w)
+		}
+	}
+	return group, rest
+}
+
+// commitGroup answers the changes that it ran, and returns those that must wait for another group.
+func (db *DB) commitGroup(group []*write) (left []*write) {
+	var ran []*write
+	err := db.withConn(func(ctx context.Context, conn *pgx.Conn) error {
+		held, err := lock(ctx, conn, group)
+		if err != nil {
+			return err
+		}
+		p := &pipeline{ctx: ctx, conn: conn}
+		ran, err = p.commit(slices.DeleteFunc(slices.Clone(group), func(w *write) bool { return !held[w.scope] }))
+		return err
+	})
+	if err != nil {
+		ran = group
+	}
+	if len(ran) == 0 {
+		time.Sleep(lockedOutPause)
+	}
+	db.answer(ran, err)
+	return slices.DeleteFunc(slices.Clone(group), func(w *write) bool { return slices.Contains(ran, w) })
+}
+
+// withConn lends a connection for a bounded time. The pool drops one that is left inside a transaction.
+func (db *DB) withConn(use func(context.Context, *pgx.Conn) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), networkTimeout)
+	defer cancel()
+	return db.postgres.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return use(ctx, conn.Conn()) })
+}
+
+// lock begins a group's transaction, and returns the scopes that it got.
+func lock(ctx context.Context, conn *pgx.Conn, group []*write) (held map[string]bool, err error) {
+	if group[0].scope == "" {
+		return map[string]bool{"": true}, batch.Send(ctx, conn, batch.New(begin), batch.New(lockAll), batch.New(markLocked))
+	}
+	scopes := make([]string, len(group))
+	for i, w := range group {
+		scopes[i] = w.scope
+	}
+	slices.Sort(scopes)
+	got := batch.New(lockScopes, slices.Compact(scopes))
+	if err := batch.Send(ctx, conn, batch.New(begin), batch.New(lockShared), got, batch.New(markLocked)); err != nil {
+		return nil, err
+	}
+	held = map[string]bool{}
+	return held, got.Each(func(rows *sql.Rows) error {
+		var scope string
+		err := rows.Scan(&scope)
+		held[scope] = true
+		return err
+	})
+}

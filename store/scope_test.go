@@ -1,0 +1,153 @@
+package store_test
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/approvebot/approvebot/internal/testkit/dbtest"
+	"github.com/approvebot/approvebot/store"
+)
+
+func TestAScopeThatIsHeldDelaysOnlyItsOwnChanges(t *testing.T) {
+	all := replicas(t, dbtest.Postgres(t))
+	holding, release, done := make(chan struct{}), make(chan struct{}), make(chan error, 2)
+	go func() {
+		done <- all[0].Write(store.WithScope(t.Context(), "repo:1"), func(tx *store.Tx) error {
+			close(holding)
+			<-release
+			return tx.Exec(insertSetting, "first")
+		})
+	}()
+	<-holding
+	var seen []string
+	go func() {
+		done <- all[1].Write(store.WithScope(t.Context(), "repo:1"), func(tx *store.Tx) error {
+			seen = column(t, tx, `SELECT name FROM settings`)
+			return nil
+		})
+	}()
+	for range 5 {
+		must(t, all[1].Write(store.WithScope(t.Context(), "repo:2"), func(tx *store.Tx) error { return tx.Audit(row("beside")) }))
+	}
+	close(release)
+	must(t, errors.Join(<-done, <-done))
+	if !slices.Equal(seen, []string{"first"}) {
+		t.Errorf("the second change of the scope saw %q", seen)
+	}
+}
+
+func TestScopesShareTheAuditTheRecordNumbersAndATask(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, location string) {
+		const scopes, changes = 10, 120
+		all := replicas(t, location)
+		var writers sync.WaitGroup
+		for i := range changes {
+			writers.Go(func() {
+				scope := fmt.Sprint("repo:", i%scopes)
+				err := all[i%len(all)].Write(store.WithScope(t.Context(), scope), func(tx *store.Tx) error {
+					count := column(t, tx, `SELECT count(*) FROM deliveries WHERE id LIKE '`+scope+` %'`)[0]
+					seq, err := tx.NextApprovalSeq()
+					return errors.Join(err, tx.Exec(`INSERT INTO deliveries VALUES ($1, 0)`, scope+" "+count),
+						tx.Exec(`INSERT INTO approvals (id, seq, key, subject, state, kind, repo_id, number, repo, rule, dependency, bump, policy_bug, deadline, updated_at, doc)
+							VALUES ($1, $2, '', '', '', '', 0, 0, '', '', '', '', FALSE, 0, 0, '{}')`, strconv.Itoa(i), seq),
+						tx.Wake(store.Task{Key: "a"}), tx.Audit(row("zählen ✓")), tx.Wake(store.Task{Key: fmt.Sprint("b", i%2)}))
+				})
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		writers.Wait()
+		if last, err := store.VerifyAudit(all[0].Reader(t.Context())); err != nil || last.Seq != changes {
+			t.Errorf("the audit verifies to row %d: %v", last.Seq, err)
+		}
+	})
+}
+
+func TestChangesInOneGroupShareTheirRoundTrips(t *testing.T) {
+	const callers, statementsEach = 100, 4
+	proxy := dbtest.NewProxy(t, dbtest.Postgres(t))
+	db := open(t, proxy.URL)
+	var changes []change
+	for i := range callers {
+		changes = append(changes, change{scope: fmt.Sprint("repo:", i), run: func(tx *store.Tx) error {
+			return errors.Join(readSomething(tx), tx.Exec(insertSetting, fmt.Sprint(i)), readSomething(tx), tx.Audit(row("counted")))
+		}})
+	}
+	before := proxy.RoundTrips()
+	together(t, db, changes)
+	if trips := proxy.RoundTrips() - before; trips >= callers {
+		t.Errorf("%d statements took %d round trips", callers*statementsEach, trips)
+	}
+}
+
+func TestAReadGetsItsOwnRowsOrItsOwnError(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, location string) {
+		q := open(t, location).Reader(store.WithScope(t.Context(), "repo:1"))
+		var readers sync.WaitGroup
+		for i := range 60 {
+			readers.Go(func() {
+				query, fails := `SELECT CAST($1 AS INTEGER), 'é', TRUE, NULL, sum(seq) FROM audit_head`, i%10 == 0
+				if fails {
+					query += `s`
+				}
+				var got, sum int
+				var text sql.RawBytes
+				var yes bool
+				var null sql.NullString
+				err := q.Each(query, func(rows *sql.Rows) error { return rows.Scan(&got, &text, &yes, &null, &sum) }, i)
+				if (err != nil) != fails || !fails && (got != i || string(text) != "é" || !yes || null.Valid) {
+					t.Errorf("read %d got %d %q %t %v: %v", i, got, text, yes, null, err)
+				}
+			})
+		}
+		readers.Wait()
+	})
+}
+
+func TestBudgetChangesAreAtomicAcrossReplicas(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, location string) {
+		all, refused := replicas(t, location), errors.New("refused")
+		var callers sync.WaitGroup
+		for i := range 100 {
+			callers.Go(func() {
+				want := map[bool]error{true: refused}[i >= 80]
+				if err := all[i%len(all)].UpdateBudget(t.Context(), int64(i%4), func(state []byte) ([]byte, error) { return append(state, 'x'), want }); !errors.Is(err, want) {
+					t.Errorf("got %v, want %v", err, want)
+				}
+			})
+		}
+		callers.Wait()
+		if got := column(t, all[0].Reader(t.Context()), `SELECT length(state) FROM budgets`); !slices.Equal(got, []string{"20", "20", "20", "20"}) {
+			t.Errorf("the budgets counted %q", got)
+		}
+	})
+}
+
+func TestAWatcherIsWokenByAnotherReplicasRow(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, location string) {
+		all := replicas(t, location)
+		await := func(woken <-chan struct{}) {
+			select {
+			case <-woken:
+			case <-time.After(patience):
+				t.Fatal("the watcher was not woken")
+			}
+		}
+		woken, cancel := all[0].WatchAudit("one")
+		defer cancel()
+		await(woken)
+		other, cancel := all[0].WatchAudit("other")
+		defer cancel()
+		must(t, all[len(all)-1].Write(t.Context(), func(tx *store.Tx) error { return tx.Audit(store.AuditRow{Approval: "one", Data: []byte("{}")}) }))
+		if await(woken); len(other) > 0 {
+			t.Error("the watcher of another record was woken")
+		}
+	})
+}
