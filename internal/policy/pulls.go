@@ -70,6 +70,18 @@ func (l Labels) MarshalJSON() ([]byte, error) {
 	return json.Marshal([]string(l))
 }
 
+// UnmarshalJSON undoes MarshalJSON.
+func (l *Labels) UnmarshalJSON(encoded []byte) error {
+	var one string
+	if json.Unmarshal(encoded, &one) != nil {
+		return json.Unmarshal(encoded, (*[]string)(l))
+	}
+	if *l = nil; one != "" {
+		*l = Labels{one}
+	}
+	return nil
+}
+
 // JSONSchema describes both forms.
 func (Labels) JSONSchema() *jsonschema.Schema {
 	one := &jsonschema.Schema{Type: "string"}

@@ -35,6 +35,11 @@ type receiver struct {
 }
 
 func start(t *testing.T, refusals int, options ...harness.Option) (*harness.World, *receiver) {
+	return startWith(t, refusals, "", options...)
+}
+
+// startWith gives the target further keys.
+func startWith(t *testing.T, refusals int, keys string, options ...harness.Option) (*harness.World, *receiver) {
 	t.Parallel()
 	r := new(receiver)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -52,7 +57,7 @@ func start(t *testing.T, refusals int, options ...harness.Option) (*harness.Worl
 		}
 	}))
 	t.Cleanup(server.Close)
-	targets := fmt.Sprintf(`targets: [{name: ledger, type: webhook, url: %q, secret: shared}]`, server.URL)
+	targets := fmt.Sprintf(`targets: [{name: ledger, type: webhook, url: %q, secret: shared, %s}]`, server.URL, keys)
 	return harness.Start(t, append(options, harness.Config(targets))...), r
 }
 

@@ -161,3 +161,13 @@ func TestTheManualShowsThePayload(t *testing.T) {
 		t.Errorf("the manual's example differs from:\n%s", again)
 	}
 }
+
+func TestASlackMessageAboutManyListsAFewAndMentionsNobody(t *testing.T) {
+	item := hooks.Item{Target: "acme/shop#1", Title: "<!channel> " + strings.Repeat("long ", 100), URL: "https://github.example/1", Reason: "ci_failed", Stuck: true}
+	got := slackText(payloadOf(hooks.Notification{Event: hooks.Event{On: EventDigest, Title: "0 waiting"}, Items: slices.Repeat([]hooks.Item{item}, 30), More: 5},
+		[]string{"https://bot.example/", "https://bot.example/pulls"}))
+	if !strings.HasPrefix(got, "digest: 0 waiting\n• acme/shop#1 &lt;!channel&gt; long") || strings.Count(got, "(stuck: ci_failed) https://github.example/1") != 10 ||
+		!strings.HasSuffix(got, "\nand 25 more\nhttps://bot.example/\nhttps://bot.example/pulls") || len(got) > 4000 {
+		t.Errorf("got %s", got)
+	}
+}

@@ -103,7 +103,7 @@ func oneMessage(batch string, notes []hooks.Notification) hooks.Notification {
 			Target: stored.Target{Name: strings.TrimSpace(b.Ecosystem + " " + text.List(releasesOf(b)))},
 			Title:  fmt.Sprint("in ", count(len(notes), "pull request")), Text: first.Event.Text,
 		},
-		Pages: []string{pageOf(first.Event.On, b.Dependencies[0].Name)},
+		Pages: []string{pageOf(first.Event.On, b)},
 	}
 	for _, one := range notes[:min(len(notes), maxItems)] {
 		e := one.Event
@@ -114,14 +114,15 @@ func oneMessage(batch string, notes []hooks.Notification) hooks.Notification {
 }
 
 // pageOf is where people act on an event for all pull requests of a dependency.
-func pageOf(on, dependency string) string {
+func pageOf(on string, b *bump.Bump) string {
+	d := b.Dependencies[slices.IndexFunc(b.Dependencies, func(d bump.Dependency) bool { return d.To != "" })]
 	switch on {
 	case policy.OnApprovalPending, policy.OnPolicyBug:
-		return inboxPage + "?dependency=" + url.QueryEscape(dependency)
+		return inboxPage + "?dependency=" + url.QueryEscape(d.Name)
 	case policy.OnMerged:
-		return "/releases?name=" + url.QueryEscape(dependency)
+		return "/releases?id=" + url.QueryEscape(b.Ecosystem+":"+d.Name+"@"+d.To)
 	}
-	return "/pulls?q=" + url.QueryEscape(dependency)
+	return "/pulls?q=" + url.QueryEscape(d.Name)
 }
 
 func count(n int, noun string) string {

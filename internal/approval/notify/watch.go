@@ -76,14 +76,12 @@ func (w Watcher) fireStuck(ctx context.Context, now time.Time, list func() ([]St
 	if err != nil {
 		return err
 	}
-	q, policies := w.DB.Reader(ctx), map[int64]lookup.Governing{}
+	q := w.DB.Reader(ctx)
+	policies := w.Policies.Batch(q)
 	for _, s := range stuck {
-		under, known := policies[s.Repo.ID]
-		if !known {
-			if under, err = w.Policies.Stored(q, s.Repo.Name, &s.Repo); err != nil {
-				return err
-			}
-			policies[s.Repo.ID] = under
+		under, err := policies.Stored(s.Repo.Name, &s.Repo)
+		if err != nil {
+			return err
 		}
 		if !under.Policy.HasHook(policy.OnStuck) || s.Since.IsZero() {
 			continue

@@ -145,10 +145,11 @@ func (f *Finder) under(repo string, own stored.PolicyFile, o owner) (Governing, 
 }
 
 func (f *Finder) at(holder string, file stored.PolicyFile, broken string) Governing {
-	return Governing{
-		Source: holder + "/" + file.Path, Broken: scan.Redact(broken),
-		URL: fmt.Sprintf("%s/%s/blob/%s/%s", f.settings.GitHubURL, holder, github.EscapePath(file.Branch), file.Path),
+	g := Governing{Source: holder + "/" + file.Path, URL: f.settings.GitHubURL + "/" + holder + "/blob/" + github.EscapePath(file.Branch) + "/" + file.Path}
+	if broken != "" {
+		g.Broken = scan.Redact(broken)
 	}
+	return g
 }
 
 // IsShared reports whether repo is the one that holds its owner's policy.

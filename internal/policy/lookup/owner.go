@@ -176,10 +176,10 @@ func (f *Finder) Proposed(q store.Querier, repo string, text []byte) (*policy.Po
 }
 
 // Trying returns the policy that would govern a repository with a text in place. A text that
-// locks keys, or is tried as the owner's, replaces the owner's file. Any other replaces the repository's own.
-func (f *Finder) Trying(q store.Querier, name, text string, asOwner bool) (Governing, error) {
+// locks keys replaces the owner's file. Any other replaces the repository's own.
+func (f *Finder) Trying(q store.Querier, name, text string) (Governing, error) {
 	tried := stored.PolicyFile{Branch: "HEAD", Path: policy.Paths[0], Text: text}
-	if p := f.ownerOf(tried).valid(); !asOwner && (p == nil || len(p.Locked) == 0) {
+	if p := f.ownerOf(tried).valid(); p == nil || len(p.Locked) == 0 {
 		return f.Fresh(q, name, tried, nil)
 	}
 	repo, err := state.RepoByName(q, name)
