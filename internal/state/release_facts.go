@@ -95,30 +95,34 @@ func SaveAge(tx *store.Tx, key string, published, askAgain time.Time) error {
 
 // AdvisorySchedule says which releases OSV is asked about, and how long after an answer or a failure.
 type AdvisorySchedule struct {
-	// MergedSince is how far back merges count. Open pull requests always do.
-	MergedSince               time.Time
+	// Of picks the open pull requests' releases, or those of the merges in the last WatchMerges.
+	Of                        release.State
 	AfterAnswer, AfterFailure time.Duration
 }
 
 const (
-	watched = `WHERE key IN (
-		SELECT r.key FROM tracked_pulls t CROSS JOIN pull_releases r
-			WHERE t.state = 'open' AND r.repo_id = t.repo_id AND r.number = t.number AND r.wants_advisories
-		UNION SELECT r.key FROM tracked_pulls t CROSS JOIN pull_releases r
-			WHERE t.state = 'merged' AND t.ended_at >= $1 AND r.repo_id = t.repo_id AND r.number = t.number AND r.wants_advisories AND r.role <> 'replaced')`
-	advisoriesDue = `CASE WHEN failed_at > checked_at THEN failed_at + $3 ELSE checked_at + $2 END`
+	watched = `WHERE key IN (SELECT r.key FROM tracked_pulls t CROSS JOIN pull_releases r
+		WHERE t.state = $1 AND t.ended_at >= $2 AND r.repo_id = t.repo_id AND r.number = t.number
+		AND r.wants_advisories AND (r.role <> 'replaced' OR t.state = 'open'))`
+	advisoriesDue = `CASE WHEN failed_at > checked_at THEN failed_at + $4 ELSE checked_at + $3 END`
 )
+
+func (s AdvisorySchedule) args() []any {
+	var since time.Time
+	if s.Of == release.Merged {
+		since = time.Now().Add(-WatchMerges)
+	}
+	return []any{string(s.Of), millis(since), s.AfterAnswer.Milliseconds(), s.AfterFailure.Milliseconds()}
+}
 
 // Due lists the releases to ask about, new ones first.
 func (s AdvisorySchedule) Due(q store.Querier, now time.Time, limit int) ([]ReleaseFacts, error) {
-	return releaseFacts(q, watched+` AND `+advisoriesDue+` <= $4 ORDER BY `+advisoriesDue+` LIMIT $5`,
-		s.MergedSince.UnixMilli(), s.AfterAnswer.Milliseconds(), s.AfterFailure.Milliseconds(), now.UnixMilli(), limit)
+	return releaseFacts(q, watched+` AND `+advisoriesDue+` <= $5 ORDER BY `+advisoriesDue+` LIMIT $6`, append(s.args(), now.UnixMilli(), limit)...)
 }
 
 // Next is when the first release is due. It is zero when none is watched.
 func (s AdvisorySchedule) Next(q store.Querier) (time.Time, error) {
-	due, err := first(column[int64](q, `SELECT coalesce(min(`+advisoriesDue+`) + 1, 0) FROM releases `+watched,
-		s.MergedSince.UnixMilli(), s.AfterAnswer.Milliseconds(), s.AfterFailure.Milliseconds()))
+	due, err := first(column[int64](q, `SELECT coalesce(min(`+advisoriesDue+`) + 1, 0) FROM releases `+watched, s.args()...))
 	return fromMillis(due), err
 }
 

@@ -81,9 +81,9 @@ func BenchmarkFleet(b *testing.B) {
 		}
 	})
 	b.Run("due", func(b *testing.B) {
-		schedule := state.AdvisorySchedule{MergedSince: time.Now().Add(-state.WatchMerges)}
+		schedule := state.AdvisorySchedule{Of: release.Open}
 		for b.Loop() {
-			if due, err := schedule.Due(q, time.Now(), 1000); err != nil || len(due) < 3*mergesEach {
+			if due, err := schedule.Due(q, time.Now(), 1000); err != nil || len(due) != 4 {
 				b.Fatal("not every release is due", err)
 			}
 		}

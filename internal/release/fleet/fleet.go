@@ -4,6 +4,7 @@
 package fleet
 
 import (
+	"errors"
 	"log/slog"
 	"time"
 
@@ -34,11 +35,17 @@ func (f *Fleet) Handlers() map[string]store.Handler {
 	return map[string]store.Handler{
 		stored.TaskAges:       f.lookUpAges,
 		stored.TaskAdvisories: f.lookUpAdvisories,
+		stored.TaskRecheck:    f.recheckMerges,
 		stored.TaskRejudge:    f.rejudge,
 		stored.TaskSoak:       f.readBases,
 		stored.TaskBlocked:    f.announceBlock,
 		stored.TaskRecall:     f.openRevert,
 	}
+}
+
+// Start wakes the tasks whose times rest on Interval, which a restart may have changed.
+func Start(tx *store.Tx) error {
+	return errors.Join(tx.Wake(store.Task{Key: stored.TaskAdvisories}), tx.Wake(store.Task{Key: stored.TaskRecheck, Priority: store.Low}))
 }
 
 func (f *Fleet) mustBeOwner(actor approval.Actor, verb string) error {

@@ -14,7 +14,7 @@ import (
 	"github.com/approvebot/approvebot/store"
 )
 
-// Each service has one task for all repositories and replicas, so a release is asked about
+// Each of these tasks serves all repositories and replicas, so a release is asked about
 // once, and a slow service holds up nothing else.
 
 // maxAgesDue bounds how many releases one failed round gives up on.
@@ -72,21 +72,32 @@ func (f *Fleet) saveAges(tx *store.Tx, asked []state.ReleaseFacts, published []t
 	return state.MarkStaleFor(tx, changed)
 }
 
-// lookUpAdvisories asks OSV about one batch: new releases, and those whose answer is getting old.
-func (f *Fleet) lookUpAdvisories(ctx context.Context, _ store.Task) (again store.Again, err error) {
-	// Taking releases along from half the interval on gathers them into few batches.
-	q, schedule := f.DB.Reader(ctx), state.AdvisorySchedule{MergedSince: time.Now().Add(-state.WatchMerges), AfterAnswer: f.Interval / 2, AfterFailure: f.retryAfter()}
+// lookUpAdvisories serves the open pull requests. It renews an answer before it runs out, so that no merge waits for that.
+func (f *Fleet) lookUpAdvisories(ctx context.Context, _ store.Task) (store.Again, error) {
+	return f.renew(ctx, release.Open, f.Interval/2, f.Interval*3/4)
+}
+
+// recheckMerges finds the advisories that come after a merge. It leaves alone what lookUpAdvisories keeps renewing.
+func (f *Fleet) recheckMerges(ctx context.Context, _ store.Task) (store.Again, error) {
+	again, err := f.renew(ctx, release.Merged, f.Interval*4/5, f.Interval)
+	// Nothing wakes it for a new merge.
+	if soon := time.Now().Add(f.Interval / 4); again.At.IsZero() || again.At.After(soon) {
+		again.At = soon
+	}
+	return again, err
+}
+
+// renew asks OSV about one batch. An answer is due at the age latest, and is taken along from earliest on, which makes for few batches.
+func (f *Fleet) renew(ctx context.Context, of release.State, earliest, latest time.Duration) (again store.Again, err error) {
+	q, schedule := f.DB.Reader(ctx), state.AdvisorySchedule{Of: of, AfterAnswer: earliest, AfterFailure: f.retryAfter()}
 	due, err := schedule.Due(q, time.Now(), sources.MaxBatch)
+	if err == nil && len(due) > 0 {
+		err = f.askOSV(ctx, due)
+	}
 	if err != nil {
 		return again, err
 	}
-	if len(due) > 0 {
-		if err := f.askOSV(ctx, due); err != nil {
-			return again, err
-		}
-	}
-	// An answer is renewed before it runs out, so that no merge waits for that.
-	schedule.AfterAnswer = f.Interval * 3 / 4
+	schedule.AfterAnswer = latest
 	again.At, err = schedule.Next(q)
 	return again, err
 }

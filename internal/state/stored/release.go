@@ -9,7 +9,8 @@ import (
 
 // Kinds of task about releases.
 const (
-	// TaskAges asks deps.dev, and TaskAdvisories asks OSV.
+	// TaskAges asks deps.dev. TaskAdvisories asks OSV for open pull requests, and TaskRecheck for recent merges.
+	TaskRecheck    = "recheck"
 	TaskAges       = "ages"
 	TaskAdvisories = "advisories"
 	// TaskRejudge finds the pull requests for which new facts make a difference.
