@@ -154,7 +154,15 @@ func (a *arrivals) addPin(file string, pin bump.Pin, development bool) {
 	}) {
 		return
 	}
-	a.add(deps.Arrival{Release: deps.New(pin.Ecosystem, pin.Name, to), Replaces: from, Direct: !pin.Indirect, Development: development})
+	a.add(deps.Arrival{
+		Release: deps.New(pin.Ecosystem, pin.Name, to), Replaces: from,
+		Direct: !pin.Indirect, Development: development, OtherHost: a.mayBePrivate(pin.Ecosystem),
+	})
+}
+
+// mayBePrivate reports whether the file that would tell a package's host could not be read.
+func (a *arrivals) mayBePrivate(ecosystem string) bool {
+	return slices.ContainsFunc(a.unread, func(u deps.Unread) bool { return u.Hides(ecosystem) })
 }
 
 // addNamed marks the releases that the bot names, and adds those that no file has shown.
@@ -174,7 +182,7 @@ func (a *arrivals) addNamed(b *bump.Bump) {
 		if _, exact := a.byKey[release.Key()]; exact {
 			keys = []deps.Release{release.Key()}
 		} else if d.Swapped || len(keys)+len(a.locked[name]) == 0 {
-			a.add(deps.Arrival{Release: release, Replaces: bump.Lowest(d.From, d.Ecosystem)})
+			a.add(deps.Arrival{Release: release, OtherHost: a.mayBePrivate(d.Ecosystem)})
 			keys = []deps.Release{release.Key()}
 		}
 		// Where the bot names a range, its release is the one that the lock file got.

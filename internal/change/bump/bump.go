@@ -198,7 +198,7 @@ func (r *reading) bump() Bump {
 		}
 	}
 	// A group whose text lists nothing can be known by its direct dependencies alone.
-	if !established && (len(r.entries) > 0 || len(r.unnamed) == 0) {
+	if !established && (!r.group || len(r.entries) > 0 || len(r.unnamed) == 0) {
 		overall = unknown
 	}
 	var b Bump

@@ -19,13 +19,15 @@ func lockKey(name string) string { return separators.Replace(strings.ToLower(nam
 
 // Replaced finds the version that a new one takes the place of: the nearest below it, or else the lowest.
 func Replaced(version string, gone []string, ecosystem string) string {
-	if len(gone) == 0 {
-		return ""
+	// No real file drops more copies of one package.
+	gone = gone[:min(len(gone), 20)]
+	compare := compareVersions(ecosystem)
+	if below := slices.DeleteFunc(slices.Clone(gone), func(v string) bool { return compare(v, version) > 0 }); len(below) > 0 {
+		return slices.MaxFunc(below, compare)
+	} else if len(gone) > 0 {
+		return slices.MinFunc(gone, compare)
 	}
-	// Past this many, the file is no real one.
-	gone = slices.SortedFunc(slices.Values(gone[:min(len(gone), 100)]), compareVersions(ecosystem))
-	above, _ := slices.BinarySearchFunc(gone, version, compareVersions(ecosystem))
-	return gone[max(above-1, 0)]
+	return ""
 }
 
 // usage is one user's versions of one package.
@@ -106,9 +108,7 @@ func (r *reading) checkLocks(e *entry, seen changes) {
 			}
 			e.size = max(e.size, s)
 		case found && !arrived && bare(m.from) == bare(e.from):
-			if further := r.beyond(e, m.to); further != silent {
-				e.size, e.to = max(e.size, further), m.to
-			}
+			r.follow(e, m.to)
 		}
 	}
 }

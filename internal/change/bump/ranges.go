@@ -18,6 +18,11 @@ var (
 	orPattern   = regexp.MustCompile(`\|+`)
 )
 
+// isRange reports whether a requirement is more than one version with an operator that admits it.
+func isRange(text string) bool { return strings.ContainsAny(bare(text), "<,| !") }
+
+func lastTerm(text string) string { return text[strings.LastIndexAny(text, "<>=~^,| !")+1:] }
+
 // span is a stretch of versions that a range admits.
 type span struct {
 	low version

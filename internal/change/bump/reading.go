@@ -30,6 +30,8 @@ type reading struct {
 	unnamed []unnamedMove
 	floor   size
 	refresh bool
+	// group reports a subject that announces updates without naming them.
+	group bool
 }
 
 // sameName allows for letter case and for the separators that Python treats alike.
@@ -86,6 +88,7 @@ func (r *reading) establish(said statements, seen changes) {
 		r.floor = max(r.floor, unknown)
 	}
 
+	r.group = said.group
 	listed := len(r.entries) > 0
 	if !listed {
 		r.takeFromDiff(said.headlines, seen)
@@ -151,9 +154,7 @@ func (r *reading) addPartial(c claim) {
 			return
 		}
 		e.size = max(e.size, c.size)
-		if further := r.beyond(e, c.to); further != silent {
-			e.size, e.to = max(e.size, further), c.to
-		}
+		r.follow(e, c.to)
 	}
 }
 
@@ -163,14 +164,35 @@ func reaching(entries []*entry, target string) []*entry {
 
 // beyond sizes the move to a target that lies past the entry's own. Stale sources name one short of it.
 func (r *reading) beyond(e *entry, target string) size {
-	step := measure(bare(e.to), bare(target), r.ecosystem)
+	floor := func(text string) string {
+		if isRange(text) {
+			return Lowest(text, r.ecosystem)
+		}
+		return bare(text)
+	}
+	step := measure(floor(e.to), floor(target), r.ecosystem)
 	if reaches(e.to, target) || !step.measured() || step == downgrade {
 		return silent
 	}
-	if whole := measure(bare(e.from), bare(target), r.ecosystem); whole.measured() {
+	if whole := measure(floor(e.from), floor(target), r.ecosystem); whole.measured() {
 		return max(step, whole)
 	}
 	return step
+}
+
+// follow takes the entry on to a target that lies past its own.
+func (r *reading) follow(e *entry, target string) {
+	further := r.beyond(e, target)
+	e.size = max(e.size, further)
+	retarget := further != silent
+	// The target is part of the Key, and stored keys have a range in it only if its last term is a major further.
+	if isRange(e.to) || isRange(target) {
+		step := measure(lastTerm(e.to), lastTerm(target), r.ecosystem)
+		retarget = !reaches(e.to, target) && (step == major || step == prerelease)
+	}
+	if retarget {
+		e.to = target
+	}
 }
 
 // addHeadline checks Renovate's subject against the entries.
@@ -245,11 +267,10 @@ func (r *reading) checkManifests(moves []move) (others []move) {
 			}
 		}
 		for _, e := range entries {
-			if further := r.beyond(e, m.to); further != silent && e.from != "" {
-				e.size, e.to = max(e.size, further), m.to
-			}
 			if e.from == "" {
 				e.from, e.to = m.from, m.to
+			} else {
+				r.follow(e, m.to)
 			}
 			e.size = max(e.size, s)
 		}

@@ -24,6 +24,10 @@ type statements struct {
 	floor size
 	// refresh reports lock file maintenance.
 	refresh bool
+	// group reports a subject that announces updates, and is no refresh under another name.
+	group bool
+	// targets are further versions that a subject names, in a form too loose to give an entry.
+	targets []claim
 	// types holds the bot's word for how each dependency is used, such as "direct:development" or "devDependencies".
 	types map[string]string
 }
@@ -44,12 +48,16 @@ func (s *statements) setType(name, word string) {
 const rangeText = `(?:[~^<>=!]+ ?)?\S+?(?:(?:(?:,| \|\|?)? ?[~^<>=!]+ ?| \|\|? | - \d)\S*?)*`
 
 var (
-	linkPattern     = regexp.MustCompile(`\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\([^)]*\)`)
-	movePattern     = regexp.MustCompile(`(?i)\b(?:bump|update|upgrade)[sd]? (?:dependency )?(\S+)(?: requirement)? from (.+?) to (` + rangeText + `)\.?(?: .*)?$`)
-	sentenceStart   = regexp.MustCompile(`^(?:[-*] )?(?:Bump|Update)[sd]? `)
-	removalPattern  = regexp.MustCompile(`^Removes (\S+?)(?:\.|\. .*)?$`)
-	headline        = regexp.MustCompile(`(?i)\b(?:update|pin) (?:(?:dependency|module|rust crate|plugin|helm release|terraform|gem|buildpack) )?(.+?)(?: (action|docker tag|docker digest|digest|orb))? to (\S+)`)
-	refreshPattern  = regexp.MustCompile(`(?i)(?:^|: |\] )lock file maintenance`)
+	linkPattern    = regexp.MustCompile(`\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\([^)]*\)`)
+	movePattern    = regexp.MustCompile(`(?i)\b(?:bump|update|upgrade)[sd]? (?:dependency )?(\S+)(?: requirement)? from (.+?) to (` + rangeText + `)\.?(?: .*)?$`)
+	sentenceStart  = regexp.MustCompile(`^(?:[-*] )?(?:Bump|Update)[sd]? `)
+	removalPattern = regexp.MustCompile(`^Removes (\S+?)(?:\.|\. .*)?$`)
+	headline       = regexp.MustCompile(`(?i)\b(?:update|pin) (?:(?:dependency|module|rust crate|plugin|helm release|terraform|gem|buildpack) )?(.+?)(?: (action|docker tag|docker digest|digest|orb))? to (\S+)`)
+	refreshPattern = regexp.MustCompile(`(?i)(?:^|[^\pL\pN] )lock file maintenance`)
+	groupPattern   = regexp.MustCompile(`(?i)\bupdate\b`)
+	lockPattern    = regexp.MustCompile(`(?i)\block`)
+	// A common template of Renovate's ends its subjects in "(1.0.0 ➔ 1.0.1)".
+	subjectArrow    = regexp.MustCompile(`(\S+) \( ?\S+ (?:->|→|➔) ([^\s)]+) ?\)`)
 	swapPattern     = regexp.MustCompile(`(?i)\b(?:replace dependency|roll back) `)
 	arrowPattern    = regexp.MustCompile(`^(.*?)\s*(?:->|→)\s*(.*)$`)
 	detailsTag      = regexp.MustCompile(`</?details\b[^>]*>`)
@@ -105,6 +113,10 @@ func (s *statements) readSubject(subject string, renovate bool) {
 		s.floor = max(s.floor, unknown)
 	}
 	s.refresh = s.refresh || refreshPattern.MatchString(subject)
+	s.group = s.group || groupPattern.MatchString(subject) && !lockPattern.MatchString(subject)
+	if m := subjectArrow.FindStringSubmatch(subject); m != nil {
+		s.targets = append(s.targets, claim{name: m[1], to: m[2]})
+	}
 	if m := headline.FindStringSubmatch(subject); m != nil {
 		c := claim{name: m[1], to: m[3]}
 		if strings.HasSuffix(strings.ToLower(m[2]), "digest") {

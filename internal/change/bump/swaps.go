@@ -10,7 +10,7 @@ import (
 
 // swappable lists the files that hold no program, as globs for the end of a path in lower case.
 const swappable = "*.{yml,yaml,json,jsonc,json5,toml,ini,cfg,conf,config,properties,env,xml,hcl,tf,tfvars,txt,md,mdx,rst,adoc,mk,dockerfile,version,versions} " +
-	"{.,}*[-_]version{,s} {.,}version{,s} .nvmrc .npmrc .sdkmanrc .bazelversion .bazeliskrc .env .env.* rust-toolchain readme " +
+	"{.,}*[-_]version{,s} {.,}version{,s} .nvmrc .npmrc .sdkmanrc .bazelversion .bazeliskrc .env .env.* rust-toolchain {.,}mise*.lock readme " +
 	"{gnu,}makefile makefile.{common,defs,inc,vars} justfile earthfile {docker,container}file {docker,container}file[.-]*"
 
 var (
@@ -154,7 +154,7 @@ func swapped(oldWord, newWord, target string) (from, to string) {
 
 // checkSwaps lists the files that only swap named versions, and counts each old version.
 func (r *reading) checkSwaps(in Input, said statements, ecosystem string) (paths []string) {
-	named := said.all()
+	named := append(said.all(), said.targets...)
 	named = named[:min(len(named), maxEntries)]
 	for _, f := range in.Diff.Files {
 		// A hook's configuration holds commands, so even its own bump may only swap versions there.

@@ -34,6 +34,7 @@ const (
 	maxYAML     = 2 << 20
 	maxManifest = 2 << 20
 	maxPackages = 100_000
+	maxCopies   = 1000
 	maxName     = 256
 )
 
@@ -162,6 +163,11 @@ func (f Format) parse(text []byte) (deps.File, error) {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.By, b.By), cmp.Compare(a.Version, b.Version))
 	})
 	file.Packages, file.Direct = slices.Compact(file.Packages), slices.Compact(file.Direct)
+	for i := maxCopies; i < len(file.Packages); i++ {
+		if file.Packages[i].Name == file.Packages[i-maxCopies].Name {
+			return file, problem(fmt.Sprintf("it lists more than %d versions of one package", maxCopies))
+		}
+	}
 	return file, nil
 }
 

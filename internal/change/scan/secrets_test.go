@@ -98,7 +98,7 @@ func BenchmarkRedactTitle(b *testing.B) {
 }
 
 func BenchmarkPullLockFile(b *testing.B) {
-	entry := "+    \"node_modules/a\": {\n+      \"version\": \"1.0.0\",\n+      \"resolved\": \"https://" + "packages.example.com" + "/a/-/a-1.0.0.tgz\",\n+      \"integrity\": \"sha512-" + noise(86) + "==\"\n+    },\n"
+	entry := "+    \"node_modules/a\": {\n+      \"version\": \"1.0.0\",\n+      \"resolved\": \"https://packages.example.com/a/-/a-1.0.0.tgz\",\n+      \"integrity\": \"sha512-" + noise(86) + "==\"\n+    },\n"
 	in := change("package-lock.json", strings.Repeat(entry, 1<<20/len(entry))).bumping("npm")
 	b.SetBytes(1 << 20)
 	for b.Loop() {

@@ -1,0 +1,94 @@
+package load_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/approvebot/approvebot/internal/change/deps"
+	"github.com/approvebot/approvebot/internal/change/diff"
+	"github.com/approvebot/approvebot/internal/change/load"
+	"github.com/approvebot/approvebot/internal/testkit/dbtest"
+)
+
+// repo changes one lock file, and counts the downloads.
+type repo struct {
+	before, after string
+	// blob replaces the name that the diff gives the file.
+	blob      string
+	downloads int
+	// stall is called before each download.
+	stall func(context.Context) error
+}
+
+func lock(version string) string {
+	return fmt.Sprintf("{\"lockfileVersion\": 3, \"packages\": {\n\"node_modules/a\": {\"version\": %q}}}\n", version)
+}
+
+func (r *repo) Diff(context.Context, string, string) (diff.Diff, error) {
+	f := diff.File{Path: "package-lock.json", Status: "modified", BlobSHA: cmp.Or(r.blob, diff.BlobSHA([]byte(r.after)))}
+	return diff.Diff{Files: []diff.File{f.WithContents([]byte(r.before), []byte(r.after))}}, nil
+}
+
+func (r *repo) File(ctx context.Context, _, commit string, _ int64) ([]byte, error) {
+	if r.stall != nil {
+		return nil, r.stall(ctx)
+	}
+	r.downloads++
+	return []byte(map[string]string{"base": r.before, "head": r.after}[commit]), nil
+}
+
+func read(ctx context.Context, loader *load.Loader, installation int64, r *repo) ([]deps.Arrival, error) {
+	pull, err := loader.Diff(ctx, load.Pull{Repo: r, Installation: installation, Base: "base", Head: "head"})
+	if err != nil {
+		return nil, err
+	}
+	reading, err := loader.Read(ctx, pull)
+	return reading.Incoming.Releases, err
+}
+
+func TestAFileIsFetchedOnceForAllRepositoriesAndReplicas(t *testing.T) {
+	db := dbtest.Open(t)
+	for i, want := range []int{1, 0} {
+		r := &repo{before: lock("1.0.0"), after: lock("1.0.1")}
+		got, err := read(t.Context(), load.New(db), int64(i), r)
+		if err != nil || r.downloads != want || len(got) != 1 || got[0].Replaces != "1.0.0" {
+			t.Errorf("%d downloads gave %+v, %v", r.downloads, got, err)
+		}
+	}
+}
+
+func TestContentThatIsNotTheBlobsNeverStandsForIt(t *testing.T) {
+	loader, honest := load.New(dbtest.Open(t)), &repo{before: lock("1.0.0"), after: lock("6.6.6")}
+	link := &repo{before: lock("1.0.0"), after: lock("1.0.1"), blob: diff.BlobSHA([]byte(honest.after))}
+	_, err := read(t.Context(), loader, 1, link)
+	if got, err2 := read(t.Context(), loader, 2, honest); err != nil || err2 != nil || got[0].Version != "6.6.6" {
+		t.Errorf("got %+v, %v, %v", got, err, err2)
+	}
+}
+
+func TestStalledDownloadsHoldUpNoOtherInstallation(t *testing.T) {
+	loader := load.New(dbtest.Open(t))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	started, ended := make(chan bool, 20), make(chan error)
+	for i := range 20 {
+		r := &repo{before: lock("1.0.0"), after: lock(fmt.Sprint("1.0.", i+1))}
+		r.stall = func(ctx context.Context) error { started <- true; <-ctx.Done(); return ctx.Err() }
+		go func() { _, err := read(ctx, loader, 1, r); ended <- err }()
+	}
+	for range 4 {
+		<-started
+	}
+	if got, err := read(t.Context(), loader, 2, &repo{before: lock("1.0.0"), after: lock("1.0.1")}); err != nil || len(got) != 1 || len(started) > 0 {
+		t.Errorf("got %+v, %v, with %d downloads too many", got, err, len(started))
+	}
+	cancel()
+	for range 20 {
+		if err := <-ended; !errors.Is(err, context.Canceled) {
+			t.Errorf("a failed download gave %v", err)
+		}
+	}
+}
