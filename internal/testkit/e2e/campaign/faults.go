@@ -11,8 +11,9 @@ import (
 const (
 	webhookDelay = 300 * time.Millisecond
 	// readLag is longer than webhookDelay, so that many reads are older than a webhook that has arrived.
-	readLag = 800 * time.Millisecond
-	longLag = 4 * time.Second
+	readLag    = 800 * time.Millisecond
+	longLag    = 3 * time.Second
+	longestLag = 9 * time.Second
 	// pastTimeout is longer than the App waits for an answer, and slowest just under the ten seconds that GitHub allows itself.
 	pastTimeout = 16 * time.Second
 	slowest     = 8 * time.Second
@@ -88,6 +89,7 @@ func (c *campaign) ambushRead(pull judge.Pull) {
 		return
 	}
 	check, strike := p.pr.Check(), false
+	p.locked(func() { p.reads++ })
 	p.locked(func() { strike = p.green && check.Offers("Revoke") && p.ambushDice.IntN(2) == 0 })
 	if strike {
 		check.Click(approver, "Revoke")

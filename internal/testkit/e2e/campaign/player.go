@@ -50,6 +50,7 @@ type player struct {
 
 	// mu guards the rest, which an ambush changes from the simulator's goroutines.
 	mu         sync.Mutex
+	reads      int
 	ambushDice *rand.Rand
 	// size is empty for a person's pull request.
 	size   string
@@ -238,10 +239,8 @@ func (p *player) tempt() {
 }
 
 // stop follows a green result, and for a while the App's reads show the one without the other.
-// Chance alone would rarely do that, since a busy App reads later than the usual lag.
 func (p *player) stop() {
-	_, name, _ := strings.Cut(p.pr.Repo().FullName(), "/")
-	time.AfterFunc(longLag, p.github.HoldMatchingReads(fixtures.Match{Body: fmt.Sprintf(`"name":%q,"number":%d`, name, p.pr.Number)}))
+	p.holdReads()
 	switch choice := p.dice.IntN(7); {
 	case choice == 0 && p.wanders:
 		p.retarget()
@@ -258,6 +257,19 @@ func (p *player) stop() {
 		p.editPolicy()
 	}
 	p.sleep(readLag)
+}
+
+// holdReads lasts until the App has read, since a busy App reads later than any fixed lag.
+func (p *player) holdReads() {
+	_, name, _ := strings.Cut(p.pr.Repo().FullName(), "/")
+	release := p.github.HoldMatchingReads(fixtures.Match{Body: fmt.Sprintf(`"name":%q,"number":%d`, name, p.pr.Number)})
+	p.locked(func() { p.reads = 0 })
+	go func() {
+		defer release()
+		for began, read := time.Now(), false; !read && time.Since(began) < longestLag && p.sleep(longLag); {
+			p.locked(func() { read = p.reads > 0 })
+		}
+	}()
 }
 
 // closeAndReopen must not meet a push, since a closed pull request does not follow its branch.
