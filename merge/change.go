@@ -3,108 +3,96 @@ package merge
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-	"time"
 
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/change/diff"
 	"github.com/approvebot/approvebot/internal/change/scan"
-	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/merge/internal/decide"
 )
 
-func (p *pass) readDiff(ctx context.Context) (diff.Diff, error) {
-	if p.diff == nil {
-		change, err := p.github.Compare(ctx, p.live.BaseTip, p.live.Head)
-		if err != nil {
-			return change, err
-		}
-		// A path that the pull request lists and the diff lacks would go unscanned.
-		compared := change.Paths()
-		change.Truncated = change.Truncated || slices.ContainsFunc(p.live.Paths, func(path string) bool { return !slices.Contains(compared, path) })
-		p.diff = &change
+// Small diffs are kept, so that a scan after the merge need not fetch them again.
+const (
+	cachedDiffs    = 256
+	cachedDiffSize = 64 << 10
+)
+
+func (p *pass) readDiff(ctx context.Context, key string) (diff.Diff, error) {
+	if p.diff != nil {
+		return *p.diff, nil
 	}
-	return *p.diff, nil
+	live := p.Read.Pull
+	change, err := p.github.Compare(ctx, live.BaseTip, live.Head)
+	if err != nil {
+		return change, err
+	}
+	// A path that the pull request lists and the diff lacks would go unscanned.
+	compared, size := change.Paths(), 0
+	change.Truncated = change.Truncated || slices.ContainsFunc(live.Paths, func(path string) bool { return !slices.Contains(compared, path) })
+	for _, file := range change.Files {
+		size += len(file.Path) + len(file.Patch)
+	}
+	if p.diff = &change; size <= cachedDiffSize {
+		p.diffs.Add(key, change)
+	}
+	return change, nil
 }
 
-// readChange learns what the head changes. It reads the diff once for each head.
-func (p *pass) readChange(ctx context.Context) error {
-	live, verified := p.live, p.byListedBot() && len(p.provenance()) == 0
-	// The paths are in the key because a base that was rewritten changes the diff under the same head.
-	inputs := slices.Concat([]string{live.Head, live.Base, strconv.Itoa(live.Additions), strconv.Itoa(live.Deletions)}, live.Paths, p.rules().Scan.ProtectedPaths)
-	if verified {
-		inputs = append(inputs, live.Title, live.Body, live.Editor.Login())
-	}
-	key := approval.Key(inputs...)
-	if p.pull.Change != nil && p.pull.Change.Key == key {
-		return nil
-	}
-	read, err := p.readDiff(ctx)
+// readChange learns what the head changes.
+func (p *pass) readChange(ctx context.Context, need decide.NeedChange) (*stored.Change, error) {
+	read, err := p.readDiff(ctx, need.Key)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	change := &stored.Change{Key: key, Lines: read.Fingerprint()}
+	change, listed := stored.Change{Key: need.Key, Lines: read.Fingerprint()}, *p.Read.Pull
 	if read.Truncated {
-		if err := p.github.ReadPaths(ctx, live); err != nil {
-			return err
+		if err := p.github.ReadPaths(ctx, &listed); err != nil {
+			return nil, err
 		}
 		// The longer list has no old names.
-		change.Incomplete = live.MorePaths || live.Renames
+		change.Incomplete = listed.MorePaths || listed.Renames
 	}
-	change.Paths = slices.Compact(slices.Sorted(slices.Values(append(read.Paths(), live.Paths...))))
-	if verified {
-		if err := p.readBump(ctx, change, read); err != nil {
-			return err
-		}
+	change.Paths = slices.Compact(slices.Sorted(slices.Values(append(read.Paths(), listed.Paths...))))
+	if need.Bump {
+		change.Bump = readBump(p.Read.Pull, read)
+		change.Returned, err = p.mergedAndUndone(ctx, change.BumpIdentity())
 	}
-	if editsPolicy(change.Paths) {
-		if change.Policy, err = p.checkProposedPolicy(ctx); err != nil {
-			return err
-		}
+	if err == nil && policy.Among(change.Paths) {
+		change.Policy, err = p.checkProposedPolicy(ctx)
 	}
-	p.pull.Change = change
-	return nil
+	return pointer(change, err)
 }
 
-func (p *pass) readBump(ctx context.Context, change *stored.Change, read diff.Diff) (err error) {
-	live, bot := p.live, p.live.Author.Login()
+func (p *pass) scan(ctx context.Context, change stored.Change) (*stored.Change, error) {
+	read, err := p.readDiff(ctx, change.Key)
+	if err != nil {
+		return p.Change, err
+	}
+	p.diffs.Remove(change.Key)
+	change.Scan = new(scan.Pull(scan.Input{Diff: read, Bump: change.Bump, ProtectedPaths: p.Read.Policy.Policy.Scan.ProtectedPaths}))
+	return &change, nil
+}
+
+func readBump(live *ghdata.Pull, read diff.Diff) *bump.Bump {
+	bot := live.Author.Login()
 	input := bump.Input{
 		Bot: bot, Title: live.Title, Body: live.Body, Branch: live.Branch, Diff: read,
 		BodyTrusted: live.Editor.Login() == "" || live.Editor.Login() == bot,
 	}
-	proposedAt := live.CreatedAt
 	for _, commit := range live.Commits {
 		if strings.EqualFold(commit.Author, bot) {
 			input.Messages = append(input.Messages, commit.Message)
-			proposedAt = slices.MaxFunc([]time.Time{proposedAt, commit.At}, time.Time.Compare)
 		}
 	}
 	found := bump.Read(input)
 	for i, d := range found.Dependencies {
 		found.Dependencies[i].Name, found.Dependencies[i].From, found.Dependencies[i].To = scan.Redact(d.Name), scan.Redact(d.From), scan.Redact(d.To)
 	}
-	change.Bump = &found
-	// A rebase keeps a bump's age, and new versions start it afresh.
-	if key := found.Key(); key == "" || key != p.pull.BumpKey {
-		if !p.pull.BumpSince.IsZero() {
-			proposedAt = p.pull.HeadSeenAt
-		}
-		p.pull.BumpKey, p.pull.BumpSince = key, proposedAt
-	}
-	change.Returned, err = p.mergedAndUndone(ctx, bumpIdentity(change))
-	return err
-}
-
-// bumpIdentity includes the files, since the same bump in another directory is another change.
-func bumpIdentity(change *stored.Change) string {
-	if change.Bump == nil || change.Bump.Key() == "" {
-		return ""
-	}
-	return approval.Key(append([]string{change.Bump.Key()}, change.Paths...)...)
+	return &found
 }
 
 // mergedAndUndone returns the pull request in which the same bump was merged. A bump comes back only
@@ -113,55 +101,20 @@ func (p *pass) mergedAndUndone(ctx context.Context, identity string) (int, error
 	if identity == "" {
 		return 0, nil
 	}
-	q := p.DB.Reader(ctx)
-	earlier, err := state.MergeOfBump(q, p.repo.ID, p.live.Base, identity)
-	if err != nil || earlier == nil || earlier.Number == p.pull.Number || earlier.Commit == p.live.BaseTip {
+	q, live := p.DB.Reader(ctx), p.Read.Pull
+	earlier, err := state.MergeOfBump(q, p.Repo.ID, live.Base, identity)
+	if err != nil || earlier == nil || earlier.Number == p.Pull.Number || earlier.Commit == live.BaseTip {
 		return 0, err
 	}
-	since, found, err := p.github.Since(ctx, p.live.Base, earlier.Commit)
+	since, found, err := p.github.Since(ctx, live.Base, earlier.Commit)
 	if err != nil || !found {
 		return earlier.Number, err
 	}
-	ours, err := state.RecentMerges(q, p.repo.ID, p.live.Base, len(since))
-	if slices.ContainsFunc(since, func(commit github.Landed) bool {
+	ours, err := state.RecentMerges(q, p.Repo.ID, live.Base, len(since))
+	if slices.ContainsFunc(since, func(commit ghdata.Landed) bool {
 		return !slices.ContainsFunc(ours, func(m *stored.Merge) bool { return m.Commit == commit.SHA && m.Bump != "" })
 	}) {
 		return earlier.Number, err
 	}
 	return 0, err
-}
-
-// diffCache keeps small diffs that were not scanned, so that the scan after the merge need not fetch them again.
-type diffCache struct {
-	mu    sync.Mutex
-	diffs map[string]diff.Diff
-}
-
-const (
-	cachedDiffs    = 256
-	cachedDiffSize = 64 << 10
-)
-
-func (c *diffCache) keep(key string, d diff.Diff) {
-	size := 0
-	for _, file := range d.Files {
-		size += len(file.Path) + len(file.Patch)
-	}
-	if size > cachedDiffSize {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.diffs == nil || len(c.diffs) >= cachedDiffs {
-		c.diffs = map[string]diff.Diff{}
-	}
-	c.diffs[key] = d
-}
-
-func (c *diffCache) take(key string) (diff.Diff, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	d, found := c.diffs[key]
-	delete(c.diffs, key)
-	return d, found
 }

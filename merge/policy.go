@@ -2,6 +2,7 @@ package merge
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
+
+var errPolicyLags = errors.New("GitHub does not show a push to the policy yet")
 
 // lagRetry paces the reads of a policy that GitHub shows late.
 const lagRetry = 2 * time.Second
@@ -26,31 +29,37 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 		// The sweep comes back to a repository that could not be read.
 		return store.Again{}, err
 	}
-	own := *files[0]
-	if current, err := e.provePolicy(ctx, *repo, repo.Name, own); err != nil || !current {
-		return store.Again{At: time.Now().Add(lagRetry)}, err
-	}
-	var shared *stored.PolicyFile
-	if strings.HasSuffix(repo.Name, "/"+github.SharedRepo) {
-		shared = &own
-	} else if own.Path == "" {
-		read, err := e.GitHub.In(*repo).SharedPolicy(ctx)
-		if err != nil {
+	own, shared := *files[0], *files[0]
+	if own.Path == "" && !isShared(*repo) {
+		if shared, err = e.GitHub.In(*repo).SharedPolicy(ctx); err != nil {
 			return store.Again{}, err
 		}
-		shared = &read
 	}
-	if err := e.keepPolicy(ctx, repo, own, 0); err != nil || shared == nil {
-		return store.Again{}, err
+	if err = e.keepPolicies(ctx, repo, own, shared, 0); errors.Is(err, errPolicyLags) {
+		return store.Again{At: time.Now().Add(lagRetry)}, nil
 	}
-	return store.Again{}, e.keepSharedPolicy(ctx, *repo, *shared, 0)
+	return store.Again{}, err
+}
+
+func isShared(repo stored.Repo) bool { return strings.HasSuffix(repo.Name, "/"+github.SharedRepo) }
+
+// keepPolicies stores the files that a read found. reading is the pull request that is being decided now, or 0.
+func (e *engine) keepPolicies(ctx context.Context, repo *stored.Repo, own, shared stored.PolicyFile, reading int) error {
+	if err := e.keepPolicy(ctx, repo, own, reading); err != nil {
+		return err
+	}
+	if isShared(*repo) {
+		shared = own
+	} else if own.Path != "" {
+		return nil
+	}
+	return e.keepSharedPolicy(ctx, *repo, shared, reading)
 }
 
 // keepPolicy stores a repository's own file if it is new, and has its pull requests decided again.
-// reading is the one that is being decided now, or 0.
 func (e *engine) keepPolicy(ctx context.Context, repo *stored.Repo, own stored.PolicyFile, reading int) error {
-	if repo.Policy != nil && repo.Policy.Same(own) {
-		return nil
+	if err := e.provePolicy(ctx, *repo, repo.Name, own); err != nil || repo.Policy != nil && repo.Policy.Same(own) {
+		return err
 	}
 	return e.DB.Write(ctx, func(tx *store.Tx) error {
 		known := repo.Policy != nil
@@ -67,6 +76,9 @@ func (e *engine) keepPolicy(ctx context.Context, repo *stored.Repo, own stored.P
 
 // keepSharedPolicy does the same for the file of the repository's owner.
 func (e *engine) keepSharedPolicy(ctx context.Context, of stored.Repo, shared stored.PolicyFile, reading int) error {
+	if err := e.provePolicy(ctx, of, of.Owner()+"/"+github.SharedRepo, shared); err != nil {
+		return err
+	}
 	known, err := state.SharedPolicy(e.DB.Reader(ctx), of.Owner())
 	if err != nil || known != nil && known.Same(shared) {
 		return err
@@ -104,12 +116,12 @@ func (e *engine) reconsider(tx *store.Tx, repo stored.Repo, except int) error {
 	return state.WakePulls(tx, repo, store.Low, func(p *stored.PullSummary) bool { return p.Revision != governing.Revision() && p.Number != except })
 }
 
-// provePolicy reports whether a read of holder's policy is at least as new as the pushes that webhooks told of.
+// provePolicy returns errPolicyLags unless a read of holder's policy is at least as new as the pushes that webhooks told of.
 // Where the branch has moved on, that takes one request for each push, and the answer is kept.
-func (e *engine) provePolicy(ctx context.Context, reader stored.Repo, holder string, file stored.PolicyFile) (bool, error) {
+func (e *engine) provePolicy(ctx context.Context, reader stored.Repo, holder string, file stored.PolicyFile) error {
 	pushes, err := state.PolicyPushes(e.DB.Reader(ctx), holder)
 	if err != nil {
-		return false, err
+		return err
 	}
 	reader.Name = holder
 	var proven []string
@@ -117,20 +129,20 @@ func (e *engine) provePolicy(ctx context.Context, reader stored.Repo, holder str
 		shown := push.ShownBy(file, time.Now())
 		if !shown && file.Commit != push.Before {
 			if shown, err = e.GitHub.In(reader).Contains(ctx, file.Commit, push.After); err != nil {
-				return false, err
+				return err
 			}
 		}
 		if !shown {
-			return false, nil
+			return errPolicyLags
 		}
 		if push.Version == nil || *push.Version != file.Version {
 			proven = append(proven, push.After)
 		}
 	}
 	if len(proven) == 0 {
-		return true, nil
+		return nil
 	}
-	return true, e.DB.Write(ctx, func(tx *store.Tx) error {
+	return e.DB.Write(ctx, func(tx *store.Tx) error {
 		return state.ChangePolicyPushes(tx, holder, func(pushes []stored.PolicyPush) []stored.PolicyPush {
 			for i := range pushes {
 				if slices.Contains(proven, pushes[i].After) {

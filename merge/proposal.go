@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
@@ -22,24 +21,10 @@ const (
 	shownChanges = 20
 )
 
-// studyPolicyEdit is all that is read of a pull request that is not put to the desk.
-func (p *pass) studyPolicyEdit(ctx context.Context) error {
-	if !p.governing.Enabled() || !editsPolicy(p.live.Paths) {
-		p.pull.Change = nil
-		return nil
-	}
-	if p.pull.Change != nil && p.pull.Change.Policy != nil {
-		return nil
-	}
-	proposed, err := p.checkProposedPolicy(ctx)
-	p.pull.Change = &stored.Change{Policy: proposed}
-	return err
-}
-
 // checkProposedPolicy validates, tests and replays the head's policy. That policy governs nothing until it is merged.
 func (p *pass) checkProposedPolicy(ctx context.Context) (*stored.PolicyCheck, error) {
 	for _, path := range policy.Paths {
-		source, err := p.github.File(ctx, path, p.live.Head, policy.MaxSize)
+		source, err := p.github.File(ctx, path, p.Read.Pull.Head, policy.MaxSize)
 		switch {
 		case github.NotFound(err):
 			continue
@@ -54,19 +39,15 @@ func (p *pass) checkProposedPolicy(ctx context.Context) (*stored.PolicyCheck, er
 		} else if err != nil {
 			return nil, err
 		}
-		recorded, err := p.decisionsUnder(ctx)
+		// The decisions of other repositories are not for this one's readers.
+		recorded, err := state.Decisions(p.DB.Reader(ctx), p.Repo.Name, p.Now.Add(-replayDays*24*time.Hour))
 		if err != nil {
 			return nil, err
 		}
 		deskFor := func(repo string) desk.Desk { return p.Settings.Effective(repo, proposed).Desk }
-		return soundProposal(path, proposed.RunTests(deskFor(p.repo.Name)), len(recorded), policy.Replay(recorded, deskFor)), nil
+		return soundProposal(path, proposed.RunTests(deskFor(p.Repo.Name)), len(recorded), policy.Replay(recorded, deskFor)), nil
 	}
 	return &stored.PolicyCheck{Passed: true, Report: "**Policy**\n\nThis removes the repository's policy. The owner's or the server's then applies, if there is one."}, nil
-}
-
-// decisionsUnder lists this repository's recent decisions. Those of others are not for its readers.
-func (p *pass) decisionsUnder(ctx context.Context) ([]policy.Recorded, error) {
-	return state.Decisions(p.DB.Reader(ctx), p.repo.Name, p.now.Add(-replayDays*24*time.Hour))
 }
 
 func brokenProposal(path string, faults policy.Errors) *stored.PolicyCheck {
@@ -77,9 +58,9 @@ func brokenProposal(path string, faults policy.Errors) *stored.PolicyCheck {
 		lines = append(lines, fmt.Sprintf("Line %d, column %d: %s", fault.Line, fault.Column, text.Markdown(message)))
 		check.Annotations = append(check.Annotations, checks.Annotation{Path: path, Line: fault.Line, Message: message, Failure: true})
 	}
-	var body summary
-	body.list("The proposed policy is not valid", lines)
-	check.Report = strings.Join(body, "\n\n")
+	var body text.Paragraphs
+	body.List("The proposed policy is not valid", lines)
+	check.Report = body.String()
 	return check
 }
 
@@ -103,11 +84,11 @@ func soundProposal(path string, tests []policy.TestResult, replayed int, changes
 	if hidden := len(changes) - len(changed); hidden > 0 {
 		changed = append(changed, fmt.Sprintf("and %d more, which `approvebot policy replay` lists", hidden))
 	}
-	var body summary
-	body.add("**The proposed policy is valid.** %d of its %d tests pass.", len(tests)-len(failures), len(tests))
-	body.list("Failing tests", failures)
-	body.add("**Replay:** it would change %d of the %d decisions in this repository in the last %d days.", len(changes), replayed, replayDays)
-	body.list("Decisions that change", changed)
-	check.Passed, check.Report = len(failures) == 0, strings.Join(body, "\n\n")
+	var body text.Paragraphs
+	body.Add("**The proposed policy is valid.** %d of its %d tests pass.", len(tests)-len(failures), len(tests))
+	body.List("Failing tests", failures)
+	body.Add("**Replay:** it would change %d of the %d decisions in this repository in the last %d days.", len(changes), replayed, replayDays)
+	body.List("Decisions that change", changed)
+	check.Passed, check.Report = len(failures) == 0, body.String()
 	return check
 }

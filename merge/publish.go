@@ -2,7 +2,11 @@ package merge
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/merge/internal/decide"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/github"
@@ -13,23 +17,19 @@ import (
 	"github.com/approvebot/approvebot/store"
 )
 
-// show brings the check runs in line with what was saved. A write that must wait
-// becomes a task of its own, so that it costs no further read.
-func (p *pass) show(ctx context.Context, s step) error {
-	if !p.repo.Active || p.pull.Report == nil {
+// show brings the head's check run in line with what was committed. before is the state at the start of the pass.
+// A write that must wait becomes a task of its own, so that it costs no further read.
+func (p *pass) show(ctx context.Context, before stored.Pull) error {
+	if !p.Repo.Active || p.Pull.Report == nil {
 		return nil
 	}
-	if err := p.showOnGroup(ctx, s); err != nil {
-		return err
-	}
-	task := state.Task(p.repo.Task(stored.TaskCheck, p.pull.Head), store.Normal)
-	task.Priority = store.Low
-	if p.task.Priority == store.Urgent && p.pull.Open {
+	task := state.Task(p.Repo.Task(stored.TaskCheck, p.Pull.Head), store.Low)
+	if p.task.Priority == store.Urgent && p.Pull.Open {
 		task.Priority = store.Urgent
-	} else if p.before.Permitted && !p.pull.Permitted && p.pull.Open {
+	} else if before.Permitted && !p.Pull.Permitted && p.Pull.Open {
 		task.Priority = store.Normal
 	}
-	_, err := p.publish(ratelimit.WithPriority(ctx, urgency(task.Priority)), p.github, p.pull.Head)
+	_, err := p.publish(ratelimit.WithPriority(ctx, urgency(task.Priority)), p.github, p.Pull.Head)
 	if err == nil {
 		return nil
 	}
@@ -41,17 +41,20 @@ func (p *pass) show(ctx context.Context, s step) error {
 	return p.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return tx.Wake(task) })
 }
 
-// showOnGroup reports on the merge queue's own commit, where required checks must pass too.
-func (p *pass) showOnGroup(ctx context.Context, s step) error {
-	if p.pull.Group == "" || !p.pull.Open || s.Reason == "" {
-		return nil
+// writeChecks reports on commits other than the head. It leaves alone one that is another pull request's head.
+func (p *pass) writeChecks(ctx context.Context, all []decide.Check) (err error) {
+	for _, check := range all {
+		others, failure := state.OpenPullsAt(p.DB.Reader(ctx), p.Repo.ID, check.Commit)
+		if failure == nil && len(others) == 0 {
+			failure = p.write(ratelimit.WithPriority(ctx, ratelimit.Merge), p.github, check.Commit, check.Report)
+		}
+		err = errors.Join(err, failure)
 	}
-	report := checks.Report{Conclusion: checks.Success, Title: "Permitted", Summary: "The pull request may merge.", DetailsURL: p.pull.Report.DetailsURL}
-	if p.pull.Report.Conclusion != checks.Success || p.dequeued {
-		report.Conclusion, report.Title, report.Summary = checks.Failure, s.title, p.pull.Report.Summary
-	}
-	return p.write(ratelimit.WithPriority(ctx, ratelimit.Merge), p.github, p.pull.Group, report)
+	return err
 }
+
+// checkRetries is how often a check run that GitHub refuses is sent again.
+const checkRetries = 7
 
 // runCheck is the task that writes one commit's check run from what is saved.
 func (e *engine) runCheck(ctx context.Context, task store.Task) (store.Again, error) {
@@ -60,15 +63,13 @@ func (e *engine) runCheck(ctx context.Context, task store.Task) (store.Again, er
 		return store.Again{}, err
 	}
 	_, err = e.publish(ratelimit.WithPriority(ctx, urgency(task.Priority)), e.GitHub.In(*repo), head)
-	if refusal := github.Refused(err); refusal != nil && task.Failures >= patience {
+	if refusal := github.Refused(err); refusal != nil && task.Failures >= checkRetries {
 		// The next change of the pull request tries again.
 		e.Log.Error("GitHub refuses the check run", "repo", repo.Name, "head", head, "error", err)
 		return store.Again{}, nil
 	}
 	return store.Again{}, err
 }
-
-const oldHead = "This commit is no longer the head"
 
 // publish writes a commit's check run, which speaks for every open pull request with that head.
 func (e *engine) publish(ctx context.Context, repo github.Repo, head string) (checks.Conclusion, error) {
@@ -96,7 +97,7 @@ func (e *engine) publish(ctx context.Context, repo github.Repo, head string) (ch
 		if written, err := state.WrittenCheck(e.DB.Reader(ctx), repo.ID, head); err != nil || written.Conclusion != checks.Success && !written.Unsure {
 			return "", err
 		}
-		reports = append(reports, checks.Report{Conclusion: checks.Cancelled, Title: oldHead, Summary: reason.Superseded.Line("What was permitted for this commit has lapsed.")})
+		reports = append(reports, checks.Report{Conclusion: checks.Cancelled, Title: decide.OldHead, Summary: reason.Superseded.Line("What was permitted for this commit has lapsed.")})
 	}
 	report := checks.Combine(reports)
 	return report.Conclusion, e.write(ctx, repo, head, report)
@@ -121,7 +122,7 @@ func (e *engine) write(ctx context.Context, repo github.Repo, head string, repor
 		id = written.RunID
 	}
 	// After a pause of the process, another replica may have written something newer.
-	call, cancel := context.WithTimeout(ctx, github.LongestCall)
+	call, cancel := context.WithTimeout(ctx, ghdata.LongestCall)
 	defer cancel()
 	// If the answer is lost, nothing is assumed about what the check shows.
 	if err := remember(checks.Written{Unsure: true}); err != nil {

@@ -2,17 +2,17 @@ package merge
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"time"
 
-	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
+	"github.com/approvebot/approvebot/merge/internal/decide"
+
 	"github.com/approvebot/approvebot/internal/github"
-	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
-	"github.com/approvebot/approvebot/internal/text/names"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -31,7 +31,7 @@ type survey struct {
 
 type suspect struct {
 	repo  stored.Repo
-	rules *policy.Policy
+	under lookup.Governing
 	known *stored.PullSummary
 }
 
@@ -124,6 +124,10 @@ func (s *survey) list(ctx context.Context, repos []*stored.Repo) error {
 // refreshPolicies reads the text of the files that changed, and the owner's once if a repository relies on it.
 func (s *survey) refreshPolicies(ctx context.Context, repos []*stored.Repo, listings []*github.Listing) error {
 	keep := func(repo *stored.Repo, file stored.PolicyFile) {
+		if repo.Policy != nil && s.provePolicy(ctx, *repo, repo.Name, file) != nil {
+			// The task that the push has woken keeps trying.
+			return
+		}
 		repo.Policy = &file
 		s.changes = append(s.changes, func(tx *store.Tx) error { return state.SavePolicy(tx, repo.ID, file) })
 	}
@@ -145,7 +149,7 @@ func (s *survey) refreshPolicies(ctx context.Context, repos []*stored.Repo, list
 			if err == nil {
 				err = s.keepSharedPolicy(ctx, *repo, shared, 0)
 			}
-			if err != nil {
+			if err != nil && !errors.Is(err, errPolicyLags) {
 				return err
 			}
 			s.sharedRead = true
@@ -193,7 +197,7 @@ func (s *survey) compare(ctx context.Context, repo stored.Repo, listing *github.
 			} else if coming(task) || task != nil && task.Due.Before(known.SettlesAt.Add(time.Second)) {
 				continue
 			}
-			s.suspects = append(s.suspects, suspect{repo, governing.Policy, known})
+			s.suspects = append(s.suspects, suspect{repo, governing, known})
 		}
 	}
 	for number := range unlisted {
@@ -244,18 +248,26 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 	}
 	for i, surface := range surfaces {
 		suspect, known := batch[i], batch[i].known
-		switch {
-		case surface == nil:
-		case known.Watched && surface.MoreResults:
+		if surface == nil {
+			continue
+		}
+		redact(surface)
+		signature, updatedAt := decide.Signature(*surface, s.Settings.AppID), decide.Certain(surface.UpdatedAt, readAt)
+		wake := known.Watched && surface.MoreResults
+		if wake {
 			s.cost += 2
+		} else if signature != known.Signature {
+			if wake, err = s.matters(ctx, suspect, *surface, readAt); err != nil {
+				return err
+			}
+		}
+		if wake || known.Signature == "" {
 			s.wake(suspect.repo, known.Number)
-		case s.signature(*surface, known.Managed, known.Gated, suspect.rules) != known.Signature:
-			s.wake(suspect.repo, known.Number)
-		case !certain(surface.UpdatedAt, readAt).Equal(known.UpdatedAt):
+		} else if signature != known.Signature || !updatedAt.Equal(known.UpdatedAt) {
 			s.changes = append(s.changes, func(tx *store.Tx) error {
 				return state.AmendPull(tx, known.RepoID, known.Number, func(p *stored.PullSummary) {
 					if p.Signature == known.Signature {
-						p.UpdatedAt = certain(surface.UpdatedAt, readAt)
+						p.Signature, p.UpdatedAt = signature, updatedAt
 					}
 				})
 			})
@@ -264,36 +276,9 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 	return nil
 }
 
-// signature changes when a pull request is worth reading again. CI that merely started or goes on is not.
-func (e *engine) signature(s github.Surface, managed, gated bool, rules *policy.Policy) string {
-	if !managed {
-		return fmt.Sprint(names.Contains(s.Labels, rules.PullRequests.QueueLabel), gated && s.InQueue)
-	}
-	appID, labelling, parts := e.Settings.AppID, e.labellingUnder(rules, nil), []string{fmt.Sprint(s.Draft, s.InQueue), s.Title}
-	for _, label := range s.Labels {
-		if labelling.Matters(label) {
-			parts = append(parts, label)
-		}
-	}
-	for _, review := range s.Reviews {
-		parts = append(parts, review.Author+" "+review.State)
-	}
-	results := slices.Clone(s.Results)
-	for i, result := range results {
-		// The sweep does not ask which checks are required.
-		results[i].Required = false
-		// One that is otherwise passed over may be required.
-		passedOver := result.ID == 0 && !result.IsCI(appID) || names.MatchAny(rules.Merge.IgnoreChecks, result.Name)
-		if passedOver && result.Outcome != checks.Running {
-			parts = append(parts, result.Name+string(result.Outcome))
-		}
-	}
-	ci := checks.Judge(results, nil, checks.Rules{OwnApp: appID, Ignore: rules.Merge.IgnoreChecks, AllowNone: rules.Merge.AllowNoChecks})
-	for _, result := range ci.Counted {
-		if ci.State == checks.Green || result.Outcome == checks.Failed {
-			parts = append(parts, fmt.Sprint(result.ID, result.Name, result.Outcome))
-		}
-	}
-	slices.Sort(parts)
-	return approval.Key(parts...)[:24]
+// matters asks the decision whether a pull request with a new surface would wait as it does now.
+func (s *survey) matters(ctx context.Context, of suspect, surface ghdata.Surface, readAt time.Time) (bool, error) {
+	p, err := s.newPass(ctx, of.repo, of.known.Number)
+	p.Read = decide.Recall(p.Pull, surface, inForce(of.under), readAt)
+	return err != nil || !decide.Decide(p.Snapshot).Keeps(p.Pull), err
 }

@@ -25,9 +25,9 @@ func checkRun(d *delivery) error {
 		return err
 	}
 	if suite := run.CheckSuite.Status; suite == "completed" || suite == "" {
-		err = commit.MarkUnit(d.tx, state.Unit(result), false)
+		err = commit.MarkUnit(d.tx, stored.UnitOf(result), false)
 	} else {
-		err = commit.MarkUnitIfNew(d.tx, state.Unit(result))
+		err = commit.MarkUnitIfNew(d.tx, stored.UnitOf(result))
 	}
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func status(d *delivery) error {
 			return err
 		}
 	}
-	if err := commit.MarkUnit(d.tx, state.Unit(result), running); err != nil || running {
+	if err := commit.MarkUnit(d.tx, stored.UnitOf(result), running); err != nil || running {
 		return err
 	}
 	return reported(d, commit, result)
@@ -78,7 +78,7 @@ func reported(d *delivery, commit state.Commit, result checks.Result) error {
 			return err
 		}
 	}
-	if err := commit.MarkUnit(d.tx, state.NamedUnit(result.Name), false); err != nil {
+	if err := commit.MarkUnit(d.tx, stored.NamedUnit(result.Name), false); err != nil {
 		return err
 	}
 	return wakeAfterCI(d, commit, failed)

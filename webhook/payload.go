@@ -46,6 +46,7 @@ type payload struct {
 		Head      ref       `json:"head"`
 		Base      ref       `json:"base"`
 		UpdatedAt time.Time `json:"updated_at"`
+		Merged    bool      `json:"merged"`
 	} `json:"pull_request"`
 	Changes struct {
 		Base *struct{} `json:"base"`

@@ -63,6 +63,9 @@ func pullRequest(d *delivery) error {
 func (d *delivery) claim(known *stored.PullSummary) *stored.Claim {
 	switch action := d.Action; action {
 	case "opened", "reopened", "closed":
+		if d.PullRequest.Merged {
+			return &stored.Claim{Topic: stored.TopicOpen, Value: stored.ClosedByMerge}
+		}
 		return &stored.Claim{Topic: stored.TopicOpen, On: action != "closed"}
 	case "synchronize":
 		return &stored.Claim{Topic: stored.TopicHead, Value: d.PullRequest.Head.SHA}

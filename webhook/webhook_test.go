@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/state"
@@ -215,7 +216,8 @@ func TestARepeatedClickCountsOnce(t *testing.T) {
 			senders.Go(func() { in.answers("a repeat", request, 2) })
 		}
 		senders.Wait()
-		signals, err := state.Signals(in.db.Reader(t.Context()), shop.ID, 1)
+		facts, err := state.LoadFacts(in.db.Reader(t.Context()), shop, 1, "", time.Now())
+		signals := facts.Signals
 		if must(t, err); len(signals) != wantSignals || in.woken() != (wantSignals > 0) {
 			t.Fatalf("%d clicks wait, want %d; woken is %t", len(signals), wantSignals, in.woken())
 		}

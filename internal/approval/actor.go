@@ -16,8 +16,8 @@ import (
 
 // The channels through which people answer.
 const (
-	ByButton = "button"
-	ByReview = "review"
+	ByButton = stored.ByButton
+	ByReview = stored.ByReview
 	ByWeb    = "web"
 	ByAPI    = "api"
 	ByCLI    = "cli"
@@ -93,16 +93,6 @@ func (in *Inbox) Authorize(ctx context.Context, actor Actor, target stored.Targe
 		}
 	}
 	return reason.NotInTeam.Refuse("%s cannot do this: it takes a member of %s. Ask one of them.", actor.Login, strings.Join(terms.Teams, " or "))
-}
-
-// StillAuthorized checks every approver of a record again, as is done just before acting on it.
-func (in *Inbox) StillAuthorized(ctx context.Context, a *stored.Approval) error {
-	for _, vote := range a.Votes {
-		if err := in.Authorize(ctx, Actor{Login: vote.By, Token: vote.Token}, a.Target, a.Terms); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func notOwnRequest(a *stored.Approval, actor Actor) error {

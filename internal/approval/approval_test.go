@@ -204,16 +204,21 @@ func TestTheRoleIsAskedOfGitHubEachTimeAndSilenceIsNoYes(t *testing.T) {
 	onEach(t, func(s stand) {
 		approved, pending := s.raise(), s.raise()
 		s.must(s.approve("writer", approved))
-		s.must(s.StillAuthorized(s.Context(), s.get(approved)))
+		recheck := func() error {
+			_, err := s.Recheck(s.Context(), s.get(approved))
+			return err
+		}
+		s.must(recheck())
 		s.github.down = errors.New("GitHub is down")
-		for _, err := range []error{s.approve("writer", pending), s.StillAuthorized(s.Context(), s.get(approved))} {
+		for _, err := range []error{s.approve("writer", pending), recheck()} {
 			if !errors.Is(err, s.github.down) {
 				s.Errorf("with GitHub down: %v", err)
 			}
 		}
 		s.is(pending, desk.Pending)
 		s.github.down, s.github.roles["writer"] = nil, policy.RoleRead
-		s.refused(s.StillAuthorized(s.Context(), s.get(approved)), reason.RoleTooLow)
+		s.must(recheck())
+		s.is(approved, desk.Revoked)
 	})
 }
 

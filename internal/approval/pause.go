@@ -33,14 +33,6 @@ const whilePaused = "approvebot is paused"
 // AfterPause puts a task to sleep until a pause is lifted. The timer covers a resume that comes while the task still runs.
 func AfterPause() store.Again { return store.Again{At: time.Now().Add(time.Minute), Why: whilePaused} }
 
-// ScopeName is a scope for people.
-func ScopeName(scope string) string {
-	if scope == stored.Everything {
-		return "everything"
-	}
-	return scope
-}
-
 // Pause throws the kill switch for stored.Everything, an owner or a repository. With revoke
 // it also withdraws all that is pending or granted there, and returns how many that were.
 // A repository's writers may pause it; all else takes an owner.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"strings"
 	"time"
@@ -26,25 +24,7 @@ const (
 	idLength = 16
 )
 
-// KindHook is the kind of a record raised by a policy's hook.
-const KindHook = "hook"
-
 var self = Actor{Login: stored.Self}
-
-// Key derives a key or digest from the fields that identify a request.
-func Key(fields ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", fields))
-	return hex.EncodeToString(sum[:])
-}
-
-// TermsOf reads who may approve from a policy. involved are the logins that took part in the request.
-func TermsOf(approvals policy.Approvals, involved ...string) stored.Terms {
-	terms := stored.Terms{Role: approvals.Role, Teams: approvals.Teams, Count: approvals.Count, Lasts: approvals.Expires.Std()}
-	if !approvals.AllowSelf {
-		terms.Excluded = involved
-	}
-	return terms
-}
 
 // Raise puts a request in the inbox, or returns the record that its key already has.
 // Only a superseded record makes way for a new one. The caller has removed secrets.
@@ -145,33 +125,6 @@ func wake(tx *store.Tx, a *stored.Approval, priority store.Priority) error {
 	return tx.Wake(state.Task(a.Task, priority))
 }
 
-// Begin spends one use of an approval, just before acting on it. The kill switch is checked here.
-// reportBy is when silence makes the outcome uncertain; it is zero if the caller settles that itself.
-func Begin(tx *store.Tx, a *stored.Approval, reportBy time.Time) error {
-	if err := NotPaused(tx, a.Target); err != nil {
-		return err
-	}
-	if a.State != desk.Approved || a.Used >= a.Uses {
-		return reason.WrongState.Refuse("Nothing was started: %s.", Outcome(a))
-	}
-	a.Used, a.ReportBy = a.Used+1, reportBy
-	return Move(tx, a, desk.Executing, reason.Approved, fmt.Sprintf("Use %d of %d has begun.", a.Used, a.Uses))
-}
-
-// Finish records that an execution was done. A record with uses left is approved again.
-func Finish(tx *store.Tx, a *stored.Approval, what string) error {
-	if a.State == desk.Executing && a.Used < a.Uses {
-		return Move(tx, a, desk.Approved, reason.Executed, what)
-	}
-	return Move(tx, a, desk.Executed, reason.Executed, what)
-}
-
-// Undo gives back the use of an execution that provably did not happen.
-func Undo(tx *store.Tx, a *stored.Approval, why string) error {
-	a.Used--
-	return Move(tx, a, desk.Approved, reason.NotDone, why)
-}
-
 func expire(tx *store.Tx, a *stored.Approval) error {
 	if deadline := a.Deadline(); deadline.IsZero() || time.Now().Before(deadline) {
 		return nil
@@ -205,3 +158,17 @@ func (in *Inbox) Expire(ctx context.Context, _ store.Task) (again store.Again, e
 	})
 	return again, err
 }
+
+// Key derives a key or digest from the fields that identify a request.
+func Key(fields ...string) string { return stored.Key(fields...) }
+
+// TermsOf reads who may approve from a policy.
+func TermsOf(approvals policy.Approvals, involved ...string) stored.Terms {
+	return stored.TermsOf(approvals, involved...)
+}
+
+// ScopeName is a scope for people.
+func ScopeName(scope string) string { return stored.ScopeName(scope) }
+
+// KindHook is the kind of a record raised by a policy's hook.
+const KindHook = stored.KindHook

@@ -195,14 +195,11 @@ func TestPruningKeepsWhatIsUnfinishedOrBearsOnAnOpenPullRequest(t *testing.T) {
 		}
 		for number, head := range map[int]string{open: "open", closed: "closed"} {
 			pull, err1 := state.FindPull(s.q(), shop.ID, number)
-			merge, err2 := state.MergeOf(s.q(), shop.ID, number)
-			reviews, err3 := state.Reviews(s.q(), shop.ID, number)
-			signals, err4 := state.Signals(s.q(), shop.ID, number)
-			failures, _, err5 := state.Commit{RepoID: shop.ID, SHA: head}.Failures(s.q(), time.Time{})
+			facts, err5 := state.LoadFacts(s.q(), shop, number, head, time.Now())
 			written, err6 := state.WrittenCheck(s.q(), shop.ID, head)
-			s.must(errors.Join(err1, err2, err3, err4, err5, err6))
+			s.must(errors.Join(err1, err5, err6))
 			for what, there := range map[string]bool{
-				"state": pull != nil, "merge": merge != nil, "review": len(reviews) > 0, "click": len(signals) > 0, "failure": len(failures) > 0, "check run": written.RunID != 0,
+				"state": pull != nil, "merge": facts.Intent != nil, "review": len(facts.Reviews) > 0, "click": len(facts.Signals) > 0, "failure": len(facts.Failures) > 0, "check run": written.RunID != 0,
 			} {
 				if there != (number == open) {
 					s.Errorf("the %s pull request's %s: kept is %t", head, what, there)

@@ -22,8 +22,6 @@ import (
 )
 
 const (
-	// LongestCall is a little over the ten seconds after which GitHub gives up on a request.
-	LongestCall    = 11 * time.Second
 	requestTimeout = 15 * time.Second
 )
 

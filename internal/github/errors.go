@@ -30,12 +30,6 @@ func WaitUntil(err error) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// Refusal is an answer from GitHub that says no, and proves that nothing was done.
-type Refusal struct {
-	Status  int
-	Message string
-}
-
 // Refused returns the refusal in err, or nil. An expired token and a timeout are not refusals.
 func Refused(err error) *Refusal {
 	if rest, ok := errors.AsType[*github.ErrorResponse](err); ok && rest.Response != nil {
@@ -43,7 +37,7 @@ func Refused(err error) *Refusal {
 		if status/100 != 4 || status == http.StatusUnauthorized || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests {
 			return nil
 		}
-		refusal := &Refusal{status, rest.Message}
+		refusal := &Refusal{Status: status, Message: rest.Message}
 		for _, detail := range rest.Errors {
 			refusal.Message += " " + detail.Message
 		}
@@ -51,9 +45,9 @@ func Refused(err error) *Refusal {
 	}
 	switch query, _ := errors.AsType[QueryError](err); query.Type {
 	case "FORBIDDEN":
-		return &Refusal{http.StatusForbidden, query.Message}
+		return &Refusal{Status: http.StatusForbidden, Message: query.Message}
 	case "UNPROCESSABLE":
-		return &Refusal{http.StatusMethodNotAllowed, query.Message}
+		return &Refusal{Status: http.StatusMethodNotAllowed, Message: query.Message}
 	}
 	return nil
 }

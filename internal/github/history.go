@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/approvebot/approvebot/internal/github/ghdata"
+
 	"github.com/approvebot/approvebot/checks"
 )
 
@@ -13,13 +15,6 @@ const (
 	historyPage  = 100
 	historyPages = 5
 )
-
-// Landed is a commit of a base branch.
-type Landed struct {
-	SHA, Message string
-	// Results is filled by BaseCI alone.
-	Results []checks.Result
-}
 
 // Since lists a branch's commits after a known one, newest first.
 // found is false when that commit is not among the last 500.
@@ -49,9 +44,6 @@ func (r Repo) Since(ctx context.Context, branch, known string) (commits []Landed
 	return commits, false, nil
 }
 
-// BaseWindow is how many commits of a base BaseCI looks at.
-const BaseWindow = 50
-
 var baseQuery = compact(`query Base($owner: String!, $name: String!, $ref: String!, $count: Int!, $cursor: String) {
 	repository(owner: $owner, name: $name) { ref(qualifiedName: $ref) { target { ... on Commit {
 		history(first: $count, after: $cursor) { pageInfo { hasNextPage endCursor }
@@ -66,12 +58,12 @@ type refVariables struct {
 
 // BaseCI lists a branch's newest commits with their checks, newest first.
 func (r Repo) BaseCI(ctx context.Context, branch string) ([]Landed, error) {
-	history, err := r.baseCIInPages(ctx, branch, BaseWindow)
+	history, err := r.baseCIInPages(ctx, branch, ghdata.BaseWindow)
 	if err == nil || NotDone(err) {
 		return history, err
 	}
 	// With many checks, the whole window can take GitHub too long.
-	return r.baseCIInPages(ctx, branch, BaseWindow/10)
+	return r.baseCIInPages(ctx, branch, ghdata.BaseWindow/10)
 }
 
 type historyNode struct {
@@ -85,7 +77,7 @@ func (r Repo) baseCIInPages(ctx context.Context, branch string, count int) (hist
 		Count  int    `json:"count"`
 		Cursor string `json:"cursor,omitempty"`
 	}{refVariables: refVariables{r.owner, r.name, "refs/heads/" + branch}, Count: count}
-	for range BaseWindow / count {
+	for range ghdata.BaseWindow / count {
 		data, err := Query[struct {
 			Repository struct {
 				Ref struct {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"strings"
+
+	"github.com/approvebot/approvebot/internal/github/ghdata"
 )
 
 func pageQuery(fields string) string {
@@ -36,7 +38,7 @@ func (r Repo) ReadRest(ctx context.Context, p *Pull) error {
 			p.Truncated = append(p.Truncated, "checks")
 			break
 		}
-		page, err := r.page(ctx, p, resultsPage, p.resultsAfter)
+		page, err := r.page(ctx, p, resultsPage, p.Next.Results)
 		if err != nil {
 			return err
 		}
@@ -45,14 +47,14 @@ func (r Repo) ReadRest(ctx context.Context, p *Pull) error {
 			return errors.New("a page of checks came back empty")
 		}
 		p.Results = append(p.Results, results(contexts)...)
-		p.MoreResults, p.resultsAfter = contexts.PageInfo.HasNextPage, contexts.PageInfo.EndCursor
+		p.MoreResults, p.Next.Results = contexts.PageInfo.HasNextPage, contexts.PageInfo.EndCursor
 	}
-	for pages := 1; p.MoreCommits && p.commitsBefore != "" && pages < 3; pages++ {
-		page, err := r.page(ctx, p, commitsPage, p.commitsBefore)
+	for pages := 1; p.MoreCommits && p.Next.Commits != "" && pages < 3; pages++ {
+		page, err := r.page(ctx, p, commitsPage, p.Next.Commits)
 		if err != nil {
 			return err
 		}
-		p.addCommits(page.Commits)
+		addCommits(p, page.Commits)
 	}
 	return nil
 }
@@ -62,12 +64,12 @@ const maxPaths = 3000
 
 // ReadPaths reads every further page of paths. MorePaths stays set at GitHub's cap.
 func (r Repo) ReadPaths(ctx context.Context, p *Pull) error {
-	for pages := 1; p.MorePaths && p.pathsAfter != "" && pages < maxPages; pages++ {
-		page, err := r.page(ctx, p, pathsPage, p.pathsAfter)
+	for pages := 1; p.MorePaths && p.Next.Paths != "" && pages < maxPages; pages++ {
+		page, err := r.page(ctx, p, pathsPage, p.Next.Paths)
 		if err != nil {
 			return err
 		}
-		p.addPaths(page.Files)
+		addPaths(p, page.Files)
 	}
 	p.MorePaths = p.MorePaths || len(p.Paths) >= maxPaths
 	return nil
@@ -82,7 +84,7 @@ var labelerQuery = compact(`query Labeler($owner: String!, $name: String!, $numb
 func (r Repo) Labeler(ctx context.Context, number int, label string) (login string, err error) {
 	type event struct {
 		Label struct{ Name string }
-		Actor Actor
+		Actor ghdata.Actor
 	}
 	data, err := Query[struct {
 		Repository struct {

@@ -1,27 +1,12 @@
 package github
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/policy"
 )
-
-// Protection is what classic protection and rulesets demand together.
-type Protection struct {
-	Required []checks.Requirement
-	Reviews  int
-	// Methods are those that both the repository and the branch allow.
-	Methods []string
-}
-
-// Digest changes with the checks and reviews that are required.
-func (p Protection) Digest() string {
-	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, p.Required, p.Reviews)))
-}
 
 const protectionFields = `refUpdateRule { requiredStatusCheckContexts requiredApprovingReviewCount requiresLinearHistory }
 	rules(first: 100) { pageInfo { hasNextPage } nodes { type parameters {

@@ -8,51 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/internal/github/ghdata"
 )
 
-// Pull is a pull request, its policy and its base's protection, as one query saw them.
-type Pull struct {
-	Surface
-	NodeID               string
-	Number               int
-	URL, Body            string
-	Open, Merged         bool
-	MergeCommit          string
-	CreatedAt            time.Time
-	Author, Editor       Actor
-	Fork                 bool
-	Branch, Head         string
-	Base, BaseTip        string
-	Additions, Deletions int
-
-	// Paths holds the first hundred. It lacks a rename's old name.
-	Paths              []string
-	MorePaths, Renames bool
-	Commits            []Commit
-	MoreCommits        bool
-	// Truncated names lists that matter and were too long to read.
-	Truncated []string
-
-	// MergeState, ReviewDecision and BaseCI are GitHub's words.
-	Conflicts, Computing bool
-	MergeState           string
-	ReviewDecision       string
-	BaseCI               string
-	HasQueue             bool
-	// Beneath reports that other pull requests of its stack would merge with it.
-	Beneath    bool
-	Protection Protection
-
-	Archived bool
-	// Policy is the repository's own file, and Shared, when it has none, that of the owner's .github repository.
-	Policy, Shared stored.PolicyFile
-
-	resultsAfter, commitsBefore, pathsAfter string
-}
-
 // SharedRepo is the repository that holds an owner's policy.
-const SharedRepo = ".github"
+const SharedRepo = ghdata.SharedRepo
 
 const isRequired = "isRequired(pullRequestNumber: $number)"
 
@@ -64,7 +24,7 @@ func decisionQuery(stack string) string {
 			pullRequest(number: $number) {
 				id url state body createdAt isCrossRepository headRefName headRefOid baseRefName additions deletions
 				author { __typename login } editor { __typename login } mergeCommit { oid }
-				mergeable mergeStateStatus reviewDecision isMergeQueueEnabled ` + stack + `
+				mergeable mergeStateStatus isMergeQueueEnabled ` + stack + `
 				baseRef {
 					target { oid ... on Commit { statusCheckRollup { state } } }
 					` + protectionFields + `
@@ -101,16 +61,16 @@ type repositoryNode struct {
 
 type pullNode struct {
 	surfaceNode
-	ID, URL, State, Body                        string
-	CreatedAt                                   time.Time
-	IsCrossRepository                           bool
-	HeadRefName, HeadRefOid, BaseRefName        string
-	Additions, Deletions                        int
-	Author, Editor                              Actor
-	MergeCommit                                 struct{ Oid string }
-	Mergeable, MergeStateStatus, ReviewDecision string
-	IsMergeQueueEnabled                         bool
-	Stack                                       struct {
+	ID, URL, State, Body                 string
+	CreatedAt                            time.Time
+	IsCrossRepository                    bool
+	HeadRefName, HeadRefOid, BaseRefName string
+	Additions, Deletions                 int
+	Author, Editor                       ghdata.Actor
+	MergeCommit                          struct{ Oid string }
+	Mergeable, MergeStateStatus          string
+	IsMergeQueueEnabled                  bool
+	Stack                                struct {
 		Size        int
 		BaseRefName string
 	}
@@ -181,14 +141,14 @@ func (r *repositoryNode) pull(number int) *Pull {
 		Branch: n.HeadRefName, Head: n.HeadRefOid, Base: n.BaseRefName, BaseTip: n.BaseRef.Target.Oid,
 		Additions: n.Additions, Deletions: n.Deletions,
 		Conflicts: n.Mergeable == "CONFLICTING" || n.MergeStateStatus == "DIRTY", Computing: n.Mergeable == "UNKNOWN",
-		MergeState: n.MergeStateStatus, ReviewDecision: n.ReviewDecision, BaseCI: n.BaseRef.Target.StatusCheckRollup.State,
+		MergeState: n.MergeStateStatus, BaseCI: n.BaseRef.Target.StatusCheckRollup.State,
 		HasQueue:   n.IsMergeQueueEnabled,
 		Beneath:    n.Stack.Size > 1 && n.BaseRefName != n.Stack.BaseRefName,
 		Protection: r.protection(), Archived: r.IsArchived, Policy: r.file(),
-		resultsAfter: n.StatusCheckRollup.Contexts.PageInfo.EndCursor,
+		Next: ghdata.Cursors{Results: n.StatusCheckRollup.Contexts.PageInfo.EndCursor},
 	}
-	p.addPaths(n.Files)
-	p.addCommits(n.Commits)
+	addPaths(p, n.Files)
+	addCommits(p, n.Commits)
 	for list, more := range map[string]bool{
 		"labels": n.Labels.PageInfo.HasNextPage, "reviews": n.LatestOpinionatedReviews.PageInfo.HasNextPage, "branch rules": n.BaseRef.Rules.PageInfo.HasNextPage,
 	} {
@@ -200,23 +160,23 @@ func (r *repositoryNode) pull(number int) *Pull {
 	return p
 }
 
-func (p *Pull) addPaths(page *connection[fileNode]) {
+func addPaths(p *Pull, page *connection[fileNode]) {
 	if page == nil {
-		p.MorePaths, p.pathsAfter = true, ""
+		p.MorePaths, p.Next.Paths = true, ""
 		return
 	}
 	for _, file := range page.Nodes {
 		p.Paths = append(p.Paths, file.Path)
 		p.Renames = p.Renames || file.ChangeType == "RENAMED"
 	}
-	p.MorePaths, p.pathsAfter = page.PageInfo.HasNextPage, page.PageInfo.EndCursor
+	p.MorePaths, p.Next.Paths = page.PageInfo.HasNextPage, page.PageInfo.EndCursor
 }
 
-func (p *Pull) addCommits(page connection[commitNode]) {
-	earlier := make([]Commit, len(page.Nodes))
+func addCommits(p *Pull, page connection[commitNode]) {
+	earlier := make([]ghdata.Commit, len(page.Nodes))
 	for i, node := range page.Nodes {
 		earlier[i] = node.commit()
 	}
 	p.Commits = append(earlier, p.Commits...)
-	p.MoreCommits, p.commitsBefore = len(p.Commits) < page.TotalCount, page.PageInfo.StartCursor
+	p.MoreCommits, p.Next.Commits = len(p.Commits) < page.TotalCount, page.PageInfo.StartCursor
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/github/ghdata"
+
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -15,23 +17,6 @@ import (
 // The fragments that several queries share, each followed by its shape in Go.
 
 const botSuffix = "[bot]"
-
-// Actor is a user or a bot.
-type Actor struct {
-	Type string `json:"__typename"`
-	Name string `json:"login"`
-}
-
-// IsBot goes by the account's type, which no user can choose.
-func (a Actor) IsBot() bool { return a.Type == "Bot" }
-
-// Login ends in "[bot]" for a bot, which GraphQL leaves out. It is empty for a deleted account.
-func (a Actor) Login() string {
-	if a.IsBot() {
-		return strings.TrimSuffix(a.Name, botSuffix) + botSuffix
-	}
-	return a.Name
-}
 
 func policyFields(blob string) string {
 	return `databaseId defaultBranchRef { name target { oid ... on Commit {
@@ -164,7 +149,7 @@ func unnamedSource(e QueryError) bool {
 
 // surfaceFields is what the sweep compares. The decision query reads the same.
 func surfaceFields(required string) string {
-	return `isDraft isInMergeQueue title updatedAt
+	return `isDraft isInMergeQueue title updatedAt reviewDecision
 		labels(first: 100) { pageInfo { hasNextPage } nodes { name } }
 		latestOpinionatedReviews(first: 100) { pageInfo { hasNextPage }
 			nodes { fullDatabaseId state authorCanPushToRepository author { __typename login } } }
@@ -173,47 +158,21 @@ func surfaceFields(required string) string {
 
 type surfaceNode struct {
 	IsDraft, IsInMergeQueue  bool
-	Title                    string
+	Title, ReviewDecision    string
 	UpdatedAt                time.Time
 	Labels                   connection[struct{ Name string }]
 	LatestOpinionatedReviews connection[struct {
 		FullDatabaseID            json.Number
 		State                     string
 		AuthorCanPushToRepository bool
-		Author                    Actor
+		Author                    ghdata.Actor
 	}]
 	StatusCheckRollup rollupNode
 }
 
-// Surface is the part of a pull request that can change without its head.
-type Surface struct {
-	Draft, InQueue bool
-	Title          string
-	UpdatedAt      time.Time
-	Labels         []string
-	Reviews        []Review
-	Results        []checks.Result
-	// MoreResults is set while Results holds only the first page.
-	MoreResults bool
-}
-
-// Review is a reviewer's standing opinion. Its commit is left out, since GitHub can move that.
-type Review struct {
-	ID      int64
-	Author  string
-	State   string
-	CanPush bool
-}
-
-// The opinions that matter.
-const (
-	ReviewApproved         = "APPROVED"
-	ReviewChangesRequested = "CHANGES_REQUESTED"
-)
-
 func (n surfaceNode) surface() Surface {
 	s := Surface{
-		Draft: n.IsDraft, InQueue: n.IsInMergeQueue, Title: n.Title, UpdatedAt: n.UpdatedAt,
+		Draft: n.IsDraft, InQueue: n.IsInMergeQueue, Title: n.Title, UpdatedAt: n.UpdatedAt, ReviewDecision: n.ReviewDecision,
 		Results: results(n.StatusCheckRollup.Contexts), MoreResults: n.StatusCheckRollup.Contexts.PageInfo.HasNextPage,
 	}
 	for _, label := range n.Labels.Nodes {
@@ -222,7 +181,7 @@ func (n surfaceNode) surface() Surface {
 	for _, review := range n.LatestOpinionatedReviews.Nodes {
 		// A review without an id matches no webhook, so it never counts as an approval.
 		id, _ := review.FullDatabaseID.Int64()
-		s.Reviews = append(s.Reviews, Review{id, review.Author.Login(), review.State, review.AuthorCanPushToRepository})
+		s.Reviews = append(s.Reviews, ghdata.Review{ID: id, Author: review.Author.Login(), State: review.State, CanPush: review.AuthorCanPushToRepository})
 	}
 	return s
 }
@@ -242,16 +201,7 @@ type commitNode struct {
 	}
 }
 
-// Commit is one commit of a pull request.
-type Commit struct {
-	SHA, Message string
-	At           time.Time
-	// Author and Committer are logins, and empty when GitHub knows no account for the address.
-	Author, Committer string
-	SignedByGitHub    bool
-}
-
-func (n commitNode) commit() Commit {
+func (n commitNode) commit() ghdata.Commit {
 	c := n.Commit
 	author := c.Author.User.Login
 	// GraphQL gives no user for some bots. Their address names them: "id+name[bot]@users.noreply.host".
@@ -261,7 +211,7 @@ func (n commitNode) commit() Commit {
 			author = bot
 		}
 	}
-	return Commit{c.Oid, c.Message, c.CommittedDate, author, c.Committer.User.Login, c.Signature.IsValid && c.Signature.WasSignedByGitHub}
+	return ghdata.Commit{SHA: c.Oid, Message: c.Message, At: c.CommittedDate, Author: author, Committer: c.Committer.User.Login, SignedByGitHub: c.Signature.IsValid && c.Signature.WasSignedByGitHub}
 }
 
 const fileFields = `pageInfo { hasNextPage endCursor } nodes { path changeType additions deletions }`

@@ -36,6 +36,7 @@ var (
 	GateOnly         = define("merge_disabled", "The pull request may merge, and the policy leaves that to someone else.")
 	RateLimited      = define("rate_limited", "The next step waits for room in GitHub's limits.")
 	Stalled          = define("stalled", "A call that the next step needs keeps failing. It is tried again.")
+	ReadLags         = define("read_lags", "GitHub does not yet show something that one of its webhooks has told of.")
 	Merging          = define("merging", "The merge is under way.")
 	InMergeQueue     = define("in_merge_queue", "The pull request is in GitHub's merge queue.")
 	Dequeued         = define("dequeued", "The pull request left GitHub's merge queue without merging.")

@@ -6,14 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	gogithub "github.com/google/go-github/v62/github"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
@@ -82,7 +78,7 @@ func (a *api) submit(ctx context.Context, who caller, s protocol.Submission) (pr
 	pull, err := a.propose(ctx, who, repo, s, open)
 	if who.record != "" {
 		answer.Approval = nil
-		err = errors.Join(err, a.settleProposal(ctx, who, err))
+		err = errors.Join(err, a.endProposal(ctx, who, err))
 	}
 	if err != nil {
 		return protocol.Answer{}, explain(err)
@@ -131,20 +127,16 @@ func (a *api) enabledRepo(ctx context.Context, c *ruling.Case) (github.Repo, err
 }
 
 // inspect checks the head against GitHub and returns the App's open pull request for the branch, if there is one.
-func (a *api) inspect(ctx context.Context, repo github.Repo, s *protocol.Submission) (*gogithub.PullRequest, error) {
-	tip, err := github.Call[gogithub.Reference](ctx, repo, http.MethodGet, "git/ref/heads/"+github.EscapePath(s.Branch), nil)
-	if err != nil && !github.NotFound(err) {
+func (a *api) inspect(ctx context.Context, repo github.Repo, s *protocol.Submission) (*github.Proposal, error) {
+	at, err := repo.BranchTip(ctx, s.Branch)
+	if err != nil {
 		return nil, err
 	}
-	if at := tip.GetObject().GetSHA(); at != s.Head {
+	if at != s.Head {
 		return nil, reason.HeadNotPushed.Refuse("Nothing was submitted: on GitHub, %s is %s and not at %s. Push, or fetch what others pushed, and run this again.",
 			text.Plain(s.Branch), whereIs(at), text.Short(s.Head))
 	}
-	query := url.Values{"state": {"open"}, "head": {repo.Owner() + ":" + s.Branch}}
-	if s.Base != "" {
-		query.Set("base", s.Base)
-	}
-	open, err := github.Call[[]*gogithub.PullRequest](ctx, repo, http.MethodGet, "pulls?"+query.Encode(), nil)
+	open, err := repo.Proposals(ctx, s.Branch, s.Base)
 	if err != nil || len(open) == 0 {
 		return nil, err
 	}
@@ -153,11 +145,11 @@ func (a *api) inspect(ctx context.Context, repo github.Repo, s *protocol.Submiss
 		return nil, err
 	}
 	for _, pull := range open {
-		if strings.EqualFold(pull.GetUser().GetLogin(), self) {
+		if strings.EqualFold(pull.User.Login, self) {
 			return pull, nil
 		}
 	}
-	return nil, reason.PullRefused.Refuse("Nothing was submitted: %s already has #%d open from this branch. Use a branch of your own.", open[0].GetUser().GetLogin(), open[0].GetNumber())
+	return nil, reason.PullRefused.Refuse("Nothing was submitted: %s already has #%d open from this branch. Use a branch of your own.", open[0].User.Login, open[0].Number)
 }
 
 func whereIs(tip string) string {
@@ -168,7 +160,7 @@ func whereIs(tip string) string {
 }
 
 // propose records the head first, so that the pull request is never seen without its submission.
-func (a *api) propose(ctx context.Context, who caller, repo github.Repo, s protocol.Submission, pull *gogithub.PullRequest) (*protocol.Pull, error) {
+func (a *api) propose(ctx context.Context, who caller, repo github.Repo, s protocol.Submission, pull *github.Proposal) (*protocol.Pull, error) {
 	target := repo.Target()
 	target.Head, target.Base = s.Head, s.Base
 	audit := func(tx *store.Tx, action, subject, what string) error {
@@ -194,14 +186,12 @@ func (a *api) propose(ctx context.Context, who caller, repo github.Repo, s proto
 	created := pull == nil
 	if created {
 		body := strings.TrimSpace(s.Body + "\n\nSubmitted by " + text.Markdown(by) + ".")
-		pull, err = github.Call[*gogithub.PullRequest](ctx, repo, http.MethodPost, "pulls",
-			gogithub.NewPullRequest{Title: &s.Title, Head: &s.Branch, Base: new(cmp.Or(s.Base, repo.Policy.Branch)), Body: &body, Draft: &s.Draft})
-		if err != nil {
+		if pull, err = repo.Propose(ctx, s.Branch, cmp.Or(s.Base, repo.Policy.Branch), s.Title, body, s.Draft); err != nil {
 			return nil, err
 		}
 	}
-	target.Number = pull.GetNumber()
-	return &protocol.Pull{Number: target.Number, URL: pull.GetHTMLURL(), Head: s.Head, Created: created}, a.DB.Write(ctx, func(tx *store.Tx) error {
+	target.Number = pull.Number
+	return &protocol.Pull{Number: target.Number, URL: pull.URL, Head: s.Head, Created: created}, a.DB.Write(ctx, func(tx *store.Tx) error {
 		if err := audit(tx, "pull_submitted", stored.PullSubject(repo.ID, target.Number), fmt.Sprintf("It proposes %s, submitted by %s.", text.Short(s.Head), by)); err != nil {
 			return err
 		}
@@ -209,19 +199,14 @@ func (a *api) propose(ctx context.Context, who caller, repo github.Repo, s proto
 	})
 }
 
-// settleProposal ends the claim on a submission that a rule held. Proposing twice opens
+// endProposal ends the claim on a submission that a rule held. Proposing twice opens
 // one pull request, so after a failure the approval can serve another attempt.
-func (a *api) settleProposal(ctx context.Context, who caller, failure error) error {
-	return a.DB.Write(ctx, func(tx *store.Tx) error {
-		record, err := approval.Current(tx, who.record)
-		switch {
-		case err != nil || record.State != desk.Executing:
-			return err
-		case failure != nil:
-			return approval.Undo(tx, record, "GitHub did not confirm the pull request.")
-		}
-		return approval.Finish(tx, record, "The App proposes the head.")
-	})
+func (a *api) endProposal(ctx context.Context, who caller, failure error) error {
+	to, why := desk.Executed, "The App proposes the head."
+	if failure != nil {
+		to, why = desk.Approved, "GitHub did not confirm the pull request."
+	}
+	return a.DB.Write(ctx, func(tx *store.Tx) error { return approval.Advance(tx, who.record, to, "", why) })
 }
 
 // explain turns what GitHub refuses into a refusal for the caller.

@@ -99,7 +99,7 @@ func (a *api) spend(ctx context.Context, who caller, in *asked, subject string, 
 	if err != nil {
 		return protocol.Answer{}, err
 	}
-	if c.Stopped() {
+	if c.Stopped() || c.Under.Broken != "" {
 		return protocol.Answer{}, c.Draft.Verdict.Reason.Refuse("Nothing was claimed. %s", c.Draft.Verdict.Rationale)
 	}
 	var record *stored.Approval

@@ -234,3 +234,15 @@ func TestSubmissionsAreChecked(t *testing.T) {
 		t.Errorf("there are %d pull requests", opened)
 	}
 }
+
+func TestABrokenPolicyPermitsNothingAndCostsNoApproval(t *testing.T) {
+	w := start(t, 0)
+	w.Repo("acme/shop", fixtures.ManualPolicy)
+	request := protocol.Request{Kind: "maintenance", Repo: "acme/shop", Target: "db"}
+	id := w.approved(request)
+	w.Repo("acme/shop", "tool_approval: [")
+	w.says(w.ask(request), protocol.Stop, reason.PolicyInvalid)
+	w.refuses(w.claim(id, request), http.StatusBadRequest, reason.PolicyInvalid)
+	w.Repo("acme/shop", fixtures.ManualPolicy)
+	w.says(w.claim(id, request), protocol.Act, reason.Approved)
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/store"
 )
@@ -20,16 +21,13 @@ func TestAFailureThatNoReadListedStopsCounting(t *testing.T) {
 		defer db.Close()
 		commit, listed, unlisted := state.Commit{RepoID: 1, SHA: "a"}, checks.Result{ID: 1, Name: "test"}, checks.Result{ID: 2, Name: "manual"}
 		if err := db.Write(t.Context(), func(tx *store.Tx) error {
-			return errors.Join(commit.RememberFailure(tx, listed, true), commit.RememberFailure(tx, listed, false), commit.RememberFailure(tx, unlisted, false))
+			return errors.Join(commit.RememberFailure(tx, listed), commit.HearFailure(tx, listed, 0), commit.HearFailure(tx, unlisted, 0))
 		}); err != nil {
 			t.Fatal(err)
 		}
-		now, lapses, err := commit.Failures(db.Reader(t.Context()), time.Now())
-		if err != nil || len(now) != 2 || lapses.IsZero() {
-			t.Fatalf("now: %v until %s, %v", now, lapses, err)
-		}
-		if later, _, err := commit.Failures(db.Reader(t.Context()), lapses); err != nil || len(later) != 1 || later[0] != listed {
-			t.Errorf("later: %v, %v", later, err)
+		facts, err := state.LoadFacts(db.Reader(t.Context()), stored.Repo{ID: 1}, 1, "a", time.Now())
+		if found := facts.Failures; err != nil || len(found) != 2 || !found[0].Until.IsZero() || found[1].Until.IsZero() {
+			t.Errorf("only the second should lapse: %v, %v", found, err)
 		}
 	})
 }

@@ -21,11 +21,6 @@ func DeleteMerge(tx *store.Tx, m *stored.Merge) error {
 	return tx.Exec(`DELETE FROM merges WHERE repo_id = $1 AND number = $2 AND head = $3`, m.RepoID, m.Number, m.Head)
 }
 
-// MergeOf returns a pull request's newest intent or outcome, or nil.
-func MergeOf(q store.Querier, repoID int64, number int) (*stored.Merge, error) {
-	return first(docs[stored.Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND number = $2 ORDER BY +at DESC LIMIT 1`, repoID, number))
-}
-
 // RecentMerges lists the newest merges into a base.
 func RecentMerges(q store.Querier, repoID int64, base string, limit int) ([]*stored.Merge, error) {
 	return docs[stored.Merge](q, `SELECT doc FROM merges WHERE repo_id = $1 AND base = $2 AND state = 'landed' ORDER BY at DESC LIMIT $3`, repoID, base, limit)

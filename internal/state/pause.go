@@ -15,12 +15,7 @@ func Pauses(q store.Querier) ([]*stored.Pause, error) {
 // PauseOn returns a pause that stops a target, or nil.
 func PauseOn(q store.Querier, t stored.Target) (*stored.Pause, error) {
 	pauses, err := Pauses(q)
-	for _, pause := range pauses {
-		if pause.Covers(t) {
-			return pause, err
-		}
-	}
-	return nil, err
+	return stored.PauseOn(pauses, t), err
 }
 
 // SavePause throws the switch. It never weakens a pause that has the same scope.

@@ -13,11 +13,6 @@ func AddSignal(tx *store.Tx, repoID int64, number int, s stored.Signal) error {
 		repoID, number, s.ID, s.At.UnixMilli())
 }
 
-// Signals lists a pull request's signals, oldest first.
-func Signals(q store.Querier, repoID int64, number int) ([]*stored.Signal, error) {
-	return docs[stored.Signal](q, `SELECT doc FROM signals WHERE repo_id = $1 AND number = $2 ORDER BY received_at, id`, repoID, number)
-}
-
 // DeleteSignal removes a signal that was dealt with.
 func DeleteSignal(tx *store.Tx, repoID int64, number int, id string) error {
 	return tx.Exec(`DELETE FROM signals WHERE repo_id = $1 AND number = $2 AND id = $3`, repoID, number, id)
@@ -36,9 +31,4 @@ func SaveReview(tx *store.Tx, repoID int64, number int, r stored.Review) error {
 	}
 	return putDoc(tx, r, `INSERT INTO reviews (doc, repo_id, number, reviewer) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (repo_id, number, reviewer) DO UPDATE SET doc = excluded.doc`, repoID, number, reviewer)
-}
-
-// Reviews lists each reviewer's newest opinion on a pull request.
-func Reviews(q store.Querier, repoID int64, number int) ([]*stored.Review, error) {
-	return docs[stored.Review](q, `SELECT doc FROM reviews WHERE repo_id = $1 AND number = $2 ORDER BY reviewer`, repoID, number)
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
@@ -26,17 +24,13 @@ const (
 )
 
 type answer struct {
-	Environment string `json:"environment_name"`
-	State       string `json:"state"`
-	Comment     string `json:"comment"`
-	code        reason.Code
+	github.DeploymentAnswer
+	code reason.Code
 }
-
-func (j *job) path(below string) string { return fmt.Sprintf("actions/runs/%d/%s", j.d.RunID, below) }
 
 // send gives GitHub the answer. If what became of it is unknown, the intent stays for findOut.
 func (j *job) send(ctx context.Context, a answer) error {
-	_, err := github.Call[github.Nothing](ratelimit.WithPriority(ctx, ratelimit.Click), j.GitHub.In(j.repo), http.MethodPost, j.path("deployment_protection_rule"), a)
+	err := j.GitHub.In(j.repo).AnswerDeployment(ratelimit.WithPriority(ctx, ratelimit.Click), j.d.RunID, a.DeploymentAnswer)
 	ctx = context.WithoutCancel(ctx)
 	switch refusal := github.Refused(err); {
 	case err == nil:
@@ -56,13 +50,12 @@ func (j *job) send(ctx context.Context, a answer) error {
 
 // findOut asks GitHub whether an answer that was never confirmed has arrived.
 func (j *job) findOut(ctx context.Context) error {
-	type pending struct{ Environment struct{ Name string } }
-	waiting, err := github.Call[[]pending](ctx, j.GitHub.In(j.repo), http.MethodGet, j.path("pending_deployments"), nil)
+	waits, err := j.GitHub.In(j.repo).DeploymentWaits(ctx, j.d.RunID, j.d.Environment)
 	if err != nil && github.Refused(err) == nil {
 		return err
 	}
 	// The run may wait for another rule, or be out of sight. Answering again is safe: GitHub takes one answer from each rule.
-	if err != nil || slices.ContainsFunc(waiting, func(p pending) bool { return strings.EqualFold(p.Environment.Name, j.d.Environment) }) {
+	if err != nil || waits {
 		return j.takeBack(ctx)
 	}
 	return j.close(ctx, desk.Executed, reason.Executed, fmt.Sprintf("GitHub did not confirm the answer %q, and no longer holds the deployment.", j.d.Sending))
@@ -93,12 +86,9 @@ func (j *job) close(ctx context.Context, outcome desk.State, code reason.Code, w
 		if err := state.Audit(tx, entry); err != nil {
 			return err
 		}
-		switch {
-		case a == nil || a.State != desk.Executing:
+		if a == nil || a.State != desk.Executing {
 			return dismiss(tx, a)
-		case outcome == desk.Executed:
-			return approval.Finish(tx, a, what)
 		}
-		return approval.Move(tx, a, outcome, code, what)
+		return approval.Advance(tx, a.ID, outcome, code, what)
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/github"
+
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
@@ -184,7 +186,7 @@ func (j *job) intend(tx *store.Tx, c *ruling.Case, latest *stored.Approval, pass
 		}
 	}
 	j.d.Sending = intent.State
-	if a != nil && a.State == desk.Approved {
+	if a != nil && intent.State == approved {
 		return intent, approval.Begin(tx, a, time.Time{})
 	}
 	return intent, approval.NotPaused(tx, j.target())
@@ -193,7 +195,7 @@ func (j *job) intend(tx *store.Tx, c *ruling.Case, latest *stored.Approval, pass
 // answerTo is nil while a person has yet to decide.
 func (j *job) answerTo(v desk.Verdict, a *stored.Approval, passed string) *answer {
 	say := func(state string, code reason.Code, why string) *answer {
-		return &answer{j.d.Environment, state, code.Line(text.Clip(text.Markdown(why), maxComment)), code}
+		return &answer{github.DeploymentAnswer{Environment: j.d.Environment, State: state, Comment: code.Line(text.Clip(text.Markdown(why), maxComment))}, code}
 	}
 	switch {
 	case v.Lane == desk.Deny:

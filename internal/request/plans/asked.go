@@ -84,8 +84,8 @@ func Asked(tx *store.Tx, c *ruling.Case, a *stored.Approval) error {
 	return tx.Wake(state.Task(d.Task, store.Normal))
 }
 
-// settleAsked voids the plan-approvals that no longer stand for the issue, which is nil when gone, and announces the rest.
-func (j *job) settleAsked(ctx context.Context, i *issue) error {
+// reviewAsked voids the plan-approvals that no longer stand for the issue, which is nil when gone, and announces the rest.
+func (j *job) reviewAsked(ctx context.Context, i *issue) error {
 	return j.DB.Write(ctx, func(tx *store.Tx) error {
 		records, err := state.ApprovalsOf(tx, j.repo.ID, j.number)
 		if err != nil {

@@ -2,9 +2,7 @@ package plans
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
@@ -17,52 +15,17 @@ import (
 	"github.com/approvebot/approvebot/internal/text/names"
 )
 
-// An issue takes at most 100 labels, so one page has them all.
-const issueFields = ` fragment Plan on Issue { number title body url state author { __typename login } labels(first: 100) { nodes { name } } }`
-
-type issue struct {
-	Number                  int
-	Title, Body, URL, State string
-	Author                  struct {
-		Type  string `json:"__typename"`
-		Login string
-	}
-	Labels struct{ Nodes []struct{ Name string } }
-}
-
-type variables struct {
-	Owner  string   `json:"owner"`
-	Name   string   `json:"name"`
-	Number int      `json:"number,omitempty"`
-	Labels []string `json:"labels,omitempty"`
-	After  string   `json:"after,omitempty"`
-}
-
-func variablesOf(repo stored.Repo) variables {
-	owner, name, _ := strings.Cut(repo.Name, "/")
-	return variables{Owner: owner, Name: name}
-}
+type issue github.Issue
 
 // readIssue returns nil for an issue that was deleted or moved.
 func readIssue(ctx context.Context, s *ruling.Config, repo stored.Repo, number int) (*issue, error) {
-	const query = `query Plan($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) { issue(number: $number) { ...Plan } } }` + issueFields
-	v := variablesOf(repo)
-	v.Number = number
-	data, err := github.Query[struct{ Repository struct{ Issue *issue } }](ctx, s.GitHub, repo.Installation, query, v, github.QueryError.Missing)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s#%d: %w", repo.Name, number, err)
-	}
-	return data.Repository.Issue, nil
+	i, err := s.GitHub.In(repo).ReadIssue(ctx, number)
+	return (*issue)(i), err
 }
 
 func (i *issue) digest() string { return approval.Key(desk.KindPlanFromLabel, i.Title, i.Body) }
 
-func (i *issue) author() string {
-	if i.Author.Type == "Bot" {
-		return i.Author.Login + "[bot]"
-	}
-	return i.Author.Login
-}
+func (i *issue) author() string { return i.Author.Login() }
 
 // labels lists the issue's labels in order, but for some.
 func (i *issue) labels(except ...string) (all []string) {

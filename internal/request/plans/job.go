@@ -5,13 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/scan"
-	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/ruling"
@@ -36,15 +33,18 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 	if err != nil {
 		return store.Again{}, err
 	}
+	if j.under.Broken != "" {
+		return store.Again{}, nil
+	}
 	if !enabled(j.under) {
-		err := j.withdraw(ctx, "The policy no longer asks for the approval of plans, or is broken.")
+		err := j.withdraw(ctx, "The policy no longer asks for the approval of plans.")
 		if err != nil || asked == nil || !working(j.under) {
 			return store.Again{}, err
 		}
 	}
 	i, err := readIssue(ctx, j.Config, j.repo, j.number)
 	if err == nil && asked != nil {
-		err = j.settleAsked(ctx, i)
+		err = j.reviewAsked(ctx, i)
 	}
 	switch {
 	case err != nil:
@@ -123,7 +123,7 @@ func (j *job) decideOn(ctx context.Context, c *ruling.Case, i *issue) error {
 		return nil
 	}
 	// An issue template lets anyone label an issue, and its author can rewrite it at any time.
-	if i.Author.Login != "" {
+	if i.author() != "" {
 		role, err := j.GitHub.Role(ctx, j.repo, i.author())
 		if err != nil || role.AtLeast(j.under.Approvals.Role) {
 			return err
@@ -196,8 +196,7 @@ func (j *job) show(ctx context.Context, i *issue, result string, add bool) error
 		if label == result || !i.has(label) {
 			continue
 		}
-		_, err := github.Call[[]github.Nothing](ctx, repo, http.MethodDelete, fmt.Sprintf("issues/%d/labels/%s", j.number, url.PathEscape(label)), nil)
-		if err != nil && !github.NotFound(err) {
+		if err := repo.RemoveLabel(ctx, j.number, label); err != nil {
 			return err
 		}
 	}

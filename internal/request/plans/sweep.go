@@ -2,20 +2,15 @@ package plans
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
-
-// maxPages bounds a sweep at the 1,000 plans that changed last.
-const maxPages = 10
 
 // Sweep makes up for missed webhooks. It costs one query for each 100 open plans, and wakes only those that differ.
 func Sweep(ctx context.Context, s *ruling.Config, repo stored.Repo) error {
@@ -52,9 +47,7 @@ func Sweep(ctx context.Context, s *ruling.Config, repo stored.Repo) error {
 	}
 	return s.DB.Write(ctx, func(tx *store.Tx) error {
 		for _, number := range stale {
-			task := state.Task(taskOf(repo, number), store.Normal)
-			task.Priority = store.Low
-			if err := tx.Wake(task); err != nil {
+			if err := tx.Wake(state.Task(taskOf(repo, number), store.Low)); err != nil {
 				return err
 			}
 		}
@@ -64,32 +57,16 @@ func Sweep(ctx context.Context, s *ruling.Config, repo stored.Repo) error {
 
 // listPlans lists the open issues that have the plan's label or a result's.
 func listPlans(ctx context.Context, s *ruling.Config, repo stored.Repo, under lookup.Governing) (all []*issue, err error) {
-	const query = `query Plans($owner: String!, $name: String!, $labels: [String!], $after: String) { repository(owner: $owner, name: $name) { ` +
-		`issues(first: 100, after: $after, states: [OPEN], labels: $labels, orderBy: {field: UPDATED_AT, direction: DESC}) { ` +
-		`pageInfo { hasNextPage endCursor } nodes { ...Plan } } } }` + issueFields
-	type page struct {
-		PageInfo struct {
-			HasNextPage bool
-			EndCursor   string
-		}
-		Nodes []*issue
-	}
-	v, p := variablesOf(repo), under.Policy.Plans
-	v.Labels = []string{p.ApprovedLabel, p.RejectedLabel}
+	p := under.Policy.Plans
+	labels := []string{p.ApprovedLabel, p.RejectedLabel}
 	if enabled(under) {
-		v.Labels = append(v.Labels, p.Label)
+		labels = append(labels, p.Label)
 	}
-	for range maxPages {
-		data, err := github.Query[struct{ Repository struct{ Issues page } }](ctx, s.GitHub, repo.Installation, query, v, nil)
-		if err != nil {
-			return nil, fmt.Errorf("listing the plans of %s: %w", repo.Name, err)
-		}
-		found := data.Repository.Issues
-		if all, v.After = append(all, found.Nodes...), found.PageInfo.EndCursor; !found.PageInfo.HasNextPage {
-			break
-		}
+	found, err := s.GitHub.In(repo).OpenIssues(ctx, labels)
+	for _, i := range found {
+		all = append(all, (*issue)(i))
 	}
-	return all, nil
+	return all, err
 }
 
 // upToDate reports whether the last verdict was on the issue as it is now, and the issue shows the result.

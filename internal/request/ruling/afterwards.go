@@ -8,7 +8,6 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval/hooks"
-	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
@@ -19,30 +18,11 @@ import (
 // scanPatience is how long after an approval its scan is taken for lost.
 const scanPatience = time.Minute
 
-// alert is an objection to what was already approved. It is also the payload of state.TaskLostScan.
-type alert struct {
-	Event     hooks.Event `json:"event"`
-	Involved  []string    `json:"involved,omitempty"`
-	Requester string      `json:"requester"`
-	Digest    string      `json:"digest"`
-}
-
-func (c *Case) alert(code reason.Code, text string) alert {
-	e := c.Event(policy.OnScanFinding, code, text)
-	return alert{e, e.Involved, c.Draft.Requester, c.Draft.Digest}
-}
-
-func (a alert) raise(tx *store.Tx, s *Config, under config.Effective) error {
-	e := a.Event
-	e.Involved = a.Involved
-	s.Log.Warn("the scan did not clear a request that was already approved",
-		"requester", a.Requester, "repo", e.Target.Repo, "subject", e.Subject, "reason", e.Reason)
-	entry := stored.Entry{Action: policy.OnScanFinding, Actor: stored.Self, Subject: e.Subject,
-		Detail: stored.Detail{Reason: e.Reason, Text: e.Text, Target: e.Target, Digest: a.Digest}}
-	if err := state.Audit(tx, entry); err != nil {
-		return err
-	}
-	return hooks.Fire(tx, under, e)
+// lostScan is the payload of state.TaskLostScan.
+type lostScan struct {
+	Event    hooks.Event `json:"event"`
+	Involved []string    `json:"involved,omitempty"`
+	Digest   string      `json:"digest"`
 }
 
 // Unscanned reports an auto-approval that the level let through without a scan.
@@ -55,7 +35,7 @@ func (c *Case) Unscanned() bool {
 // scanned may hold a secret and cannot be stored, so this stores the alert that the scan was lost.
 func (c *Case) OweScan(tx *store.Tx) error {
 	c.owed = state.TaskLostScan + ":" + rand.Text()
-	lost := c.alert(reason.ScanLost, "It was approved, and the scan that should follow did not finish. Review the request in the audit.")
+	lost := lostScan{c.Event(policy.OnScanFinding, "", ""), c.Draft.Terms.Excluded, c.Draft.Digest}
 	// It must not pass for a repeat of a real finding on the same request, nor the other way round.
 	lost.Event.Occasion = c.owed
 	payload, err := json.Marshal(lost)
@@ -84,16 +64,13 @@ func (c *Case) ScanAfterwards(ctx context.Context, s *Config) {
 
 // Object raises an alert if the scan of an approved request has findings.
 func (c *Case) Object(tx *store.Tx, s *Config, findings []desk.Finding) error {
-	if len(findings) == 0 {
-		return nil
-	}
-	return c.alert(findings[0].Code, "Found after it was approved: "+findings[0].Message).raise(tx, s, c.Under.Effective)
+	return hooks.Alert(tx, s.Log, c.Under.Effective, c.Event(policy.OnScanFinding, "", ""), stored.Detail{Digest: c.Draft.Digest}, findings)
 }
 
 // LostScanHandler runs state.TaskLostScan.
 func LostScanHandler(s *Config) store.Handler {
 	return func(ctx context.Context, task store.Task) (store.Again, error) {
-		var lost alert
+		var lost lostScan
 		if err := json.Unmarshal([]byte(task.Payload), &lost); err != nil {
 			return store.Again{}, err
 		}
@@ -110,7 +87,9 @@ func LostScanHandler(s *Config) store.Handler {
 			if owed, err := state.CancelTask(tx, task.Key); err != nil || !owed {
 				return err
 			}
-			return lost.raise(tx, s, under.Effective)
+			lost.Event.Involved = lost.Involved
+			return hooks.Alert(tx, s.Log, under.Effective, lost.Event, stored.Detail{Digest: lost.Digest},
+				[]desk.Finding{{Code: reason.ScanLost, Message: "The scan that should follow did not finish. Review the request in the audit."}})
 		})
 	}
 }

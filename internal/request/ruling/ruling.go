@@ -4,7 +4,6 @@ package ruling
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 
@@ -84,31 +83,10 @@ func (c *Case) Stopped() bool { return c.Draft.Request.Paused || c.Draft.Request
 
 // Void supersedes a live record that no longer stands for the request as it was just decided.
 func (c *Case) Void(tx *store.Tx, a *stored.Approval) error {
-	var why string
-	switch {
-	case !a.Live():
-		return nil
-	case a.Digest != c.Draft.Digest:
-		why = "What was asked for has changed."
-	case c.Stopped():
-		return nil
-	case a.Verdict.Revision != c.Draft.Verdict.Revision || a.Target.RepoID != c.Draft.Target.RepoID:
-		why = "The policy has changed."
-	case !sameLimits(a.Request.Agent, c.Draft.Request.Agent):
-		why = "The agent's limits have changed."
-	case c.Lane() != desk.OperatorApprove:
-		why = "The verdict has changed: " + c.Draft.Verdict.Rationale
-	default:
-		return nil
+	if why := a.WhyVoid(c.Draft, c.Under.Broken != ""); why != "" {
+		return approval.Move(tx, a, desk.Superseded, reason.Superseded, why)
 	}
-	return approval.Move(tx, a, desk.Superseded, reason.Superseded, why)
-}
-
-func sameLimits(a, b *desk.Agent) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.Mode == b.Mode && slices.Equal(a.Repos, b.Repos) && slices.Equal(a.DeniedTools, b.DeniedTools)
+	return nil
 }
 
 // Latest reads a subject's newest record, applying a deadline that has passed. It is nil when there is none.
@@ -217,16 +195,8 @@ func CheckApprovers(ctx context.Context, s *Config, subject string) (passed stri
 	if err != nil || a == nil || a.State != desk.Approved {
 		return "", err
 	}
-	err = s.Inbox.StillAuthorized(ctx, a)
-	refusal, lost := errors.AsType[*reason.Refusal](err)
-	if !lost {
-		return a.ID, err
+	if ok, err := s.Inbox.Recheck(ctx, a); !ok {
+		return "", err
 	}
-	return "", s.DB.Write(ctx, func(tx *store.Tx) error {
-		a, err := approval.Current(tx, a.ID)
-		if err != nil || a.State != desk.Approved {
-			return err
-		}
-		return approval.Move(tx, a, desk.Revoked, reason.ApproverLostRole, "An approver no longer qualifies. "+refusal.Text)
-	})
+	return a.ID, nil
 }

@@ -1,6 +1,8 @@
 package stored
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -135,3 +137,27 @@ func (a *Approval) Deadline() time.Time {
 	}
 	return time.Time{}
 }
+
+// Key derives a key or digest from the fields that identify a request.
+func Key(fields ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", fields))
+	return hex.EncodeToString(sum[:])
+}
+
+// TermsOf reads who may approve from a policy. involved are the logins that took part in the request.
+func TermsOf(approvals policy.Approvals, involved ...string) Terms {
+	terms := Terms{Role: approvals.Role, Teams: approvals.Teams, Count: approvals.Count, Lasts: approvals.Expires.Std()}
+	if !approvals.AllowSelf {
+		terms.Excluded = involved
+	}
+	return terms
+}
+
+// KindHook is the kind of a record raised by a policy's hook.
+const KindHook = "hook"
+
+// The channels through which people answer on GitHub.
+const (
+	ByButton = "button"
+	ByReview = "review"
+)

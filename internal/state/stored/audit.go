@@ -12,6 +12,9 @@ const Self = "approvebot"
 // change of state is "approval_" and the state.
 const ActionVerdict = "verdict"
 
+// ActionMerged is the audit action of a merge that has landed.
+const ActionMerged = "merged"
+
 // Entry is something to audit.
 type Entry struct {
 	Action, Actor, Subject, Approval string

@@ -1,6 +1,9 @@
 package stored
 
 import (
+	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
@@ -19,3 +22,42 @@ type Failure struct {
 
 // NoRun is the ID of the failure of a suite that had no run, which no list of the commit's checks shows.
 const NoRun = -1
+
+// Unit is a webhook's word that a suite, a status or a run of a commit is running or has finished.
+type Unit struct {
+	Name    string
+	Running bool
+	At      time.Time
+}
+
+// UnitOf names the suite or status that a result finishes with.
+func UnitOf(r checks.Result) string {
+	if r.Suite == 0 {
+		return "status:" + withoutNUL(r.Name)
+	}
+	return "suite:" + strconv.FormatInt(r.Suite, 10)
+}
+
+// NamedUnit stands for a required check that has not reported, whose suite is not known yet.
+func NamedUnit(name string) string { return "name:" + withoutNUL(name) }
+
+// RunUnit names a single run.
+func RunUnit(r checks.Result) string { return fmt.Sprintf("run:%d:%d", r.Suite, r.ID) }
+
+// Has reports whether a result belongs to the unit.
+func (u Unit) Has(r checks.Result) bool { return u.Name == UnitOf(r) || u.Name == RunUnit(r) }
+
+// IsResult reports whether a read would list the unit itself. A suite may be empty.
+func (u Unit) IsResult() bool {
+	return strings.HasPrefix(u.Name, "run:") || strings.HasPrefix(u.Name, "status:")
+}
+
+// Title names the unit for people.
+func (u Unit) Title() string {
+	if name, isStatus := strings.CutPrefix(u.Name, "status:"); isStatus {
+		return name
+	}
+	return "a check that has just started"
+}
+
+func withoutNUL(s string) string { return strings.ReplaceAll(s, "\x00", "") }

@@ -1,6 +1,9 @@
 package stored
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Topic is the part of a pull request that a Claim is about.
 type Topic string
@@ -30,6 +33,18 @@ type Claim struct {
 	HeardAt time.Time `json:"heard_at"`
 	// Shown means that a read has agreed with it.
 	Shown bool `json:"shown,omitempty"`
+}
+
+// ClosedByMerge is the Value of a claim that a pull request has merged.
+const ClosedByMerge = "merged"
+
+// Compare orders two claims on one topic. It is 0 where it cannot be told which came first.
+func (c Claim) Compare(other Claim) int {
+	if c.Topic != TopicReview {
+		return c.At.Compare(other.At)
+	}
+	// Ids rise, and in the alphabet as in life a review is dismissed after it is given.
+	return cmp.Or(cmp.Compare(c.ReviewID, other.ReviewID), cmp.Compare(c.Value, other.Value))
 }
 
 // How long a webhook's word stands against reads, so that one that came late holds nothing for ever.

@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
@@ -40,6 +41,9 @@ type Merge struct {
 	// Bump identifies the dependencies, versions and files.
 	Bump string `json:"bump,omitempty"`
 }
+
+// Trailer is how the commit is recognised on the base after an answer was lost.
+func (m Merge) Trailer() string { return fmt.Sprintf("Approvebot-Merge: #%d %s", m.Number, m.Head) }
 
 // Submission is a head that an agent asked the App to propose.
 type Submission struct {

@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -31,4 +32,20 @@ func (p *Pause) Covers(t Target) bool {
 // Target binds to the repository as a whole.
 func (r Repo) Target() Target {
 	return Target{Installation: r.Installation, RepoID: r.ID, Repo: r.Name}
+}
+
+// ScopeName is a scope for people.
+func ScopeName(scope string) string {
+	if scope == Everything {
+		return "everything"
+	}
+	return scope
+}
+
+// PauseOn returns a pause that stops a target, or nil.
+func PauseOn(pauses []*Pause, t Target) *Pause {
+	if i := slices.IndexFunc(pauses, func(p *Pause) bool { return p.Covers(t) }); i >= 0 {
+		return pauses[i]
+	}
+	return nil
 }

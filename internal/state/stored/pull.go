@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/github/ghdata"
+
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/change/bump"
@@ -39,7 +41,7 @@ type PullSummary struct {
 	IgnoresChecks bool `json:"ignores_checks,omitempty"`
 	// UpdatedAt is GitHub's, and zero when a later change could carry the same second.
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
-	// Signature covers what a sweep can see cheaply. Watched asks for that look in every sweep.
+	// Signature covers what a sweep can see cheaply, and is empty after a pass that reached no decision. Watched asks for that look in every sweep.
 	Signature string `json:"signature,omitempty"`
 	Watched   bool   `json:"watched,omitempty"`
 	// SettlesAt is the earliest time at which green CI could change anything.
@@ -105,13 +107,20 @@ type Pull struct {
 	Notice    string `json:"notice,omitempty"`
 	NoticeFor string `json:"notice_for,omitempty"`
 
+	// Failed and Running name the checks that make CI red, or that it waits for.
+	Failed  []string `json:"failed,omitempty"`
+	Running []string `json:"running,omitempty"`
+	// Read is the last read without its surface and its texts, for the sweep.
+	Read *ghdata.Pull `json:"read,omitempty"`
+	// Announced identifies the standing events that hooks have been told of.
+	Announced []string `json:"announced,omitempty"`
 	// Claims are what recent webhooks said.
 	Claims []Claim `json:"claims,omitempty"`
 
 	Change  *Change  `json:"change,omitempty"`
 	Labeler *Labeler `json:"labeler,omitempty"`
 	Parked  *Parked  `json:"parked,omitempty"`
-	// Refusals counts GitHub's passing refusals in a row, and Lost the merges of this head that failed without one.
+	// Refusals counts GitHub's brief refusals in a row, and Lost the merges of this head that failed without one.
 	Refusals int `json:"refusals,omitempty"`
 	Lost     int `json:"lost,omitempty"`
 	// Undismissed is the App's review that GitHub would not let it dismiss.
@@ -124,6 +133,26 @@ type Pull struct {
 	// UpdatedFrom lists the heads for which the App asked for an update, last at UpdateAskedAt.
 	UpdatedFrom   []string  `json:"updated_from,omitempty"`
 	UpdateAskedAt time.Time `json:"update_asked_at,omitzero"`
+}
+
+// Clone copies the parts that a decision changes in place.
+func (p Pull) Clone() Pull {
+	p.Claims, p.UpdatedFrom = slices.Clone(p.Claims), slices.Clone(p.UpdatedFrom)
+	if p.Review != nil {
+		p.Review = new(*p.Review)
+	}
+	if p.Queued != nil {
+		p.Queued = new(*p.Queued)
+	}
+	return p
+}
+
+// Conclusion is that of the check run, or empty.
+func (p *Pull) Conclusion() checks.Conclusion {
+	if p.Report == nil {
+		return ""
+	}
+	return p.Report.Conclusion
 }
 
 // Change is what was learnt from a head's diff, so that it is read once.
@@ -139,6 +168,14 @@ type Change struct {
 	// Returned names the pull request in which this bump was merged before it was reverted.
 	Returned int          `json:"returned,omitempty"`
 	Policy   *PolicyCheck `json:"policy,omitempty"`
+}
+
+// BumpIdentity is empty for any other change. It includes the files, since the same bump in another directory is another change.
+func (c *Change) BumpIdentity() string {
+	if c == nil || c.Bump == nil || c.Bump.Key() == "" {
+		return ""
+	}
+	return Key(append([]string{c.Bump.Key()}, c.Paths...)...)
 }
 
 // PolicyCheck is the result of validating, testing and replaying a proposed policy.

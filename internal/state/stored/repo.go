@@ -2,6 +2,8 @@ package stored
 
 import (
 	"strings"
+
+	"github.com/approvebot/approvebot/internal/github/ghdata"
 )
 
 // Installation is the App on one account.
@@ -29,21 +31,5 @@ func (r Repo) Owner() string {
 	return owner
 }
 
-// PolicyFile is a repository's own policy as last read. Path is empty when it has none.
-type PolicyFile struct {
-	Branch string `json:"branch,omitempty"`
-	Path   string `json:"path,omitempty"`
-	// Version changes whenever the file does.
-	Version string `json:"version,omitempty"`
-	Text    string `json:"text,omitempty"`
-	// Problem says why there is a file and no text.
-	Problem string `json:"problem,omitempty"`
-	// Commit is the branch's tip in the read that this came from.
-	Commit string `json:"-"`
-}
-
-// Same reports whether two reads found the same file.
-func (f PolicyFile) Same(other PolicyFile) bool {
-	f.Commit = other.Commit
-	return f == other
-}
+// PolicyFile is kept as it was read.
+type PolicyFile = ghdata.PolicyFile

@@ -1,0 +1,15 @@
+package github
+
+import "github.com/approvebot/approvebot/internal/github/ghdata"
+
+// The answers that package ghdata declares.
+type (
+	Pull       = ghdata.Pull
+	Surface    = ghdata.Surface
+	Protection = ghdata.Protection
+	Landed     = ghdata.Landed
+	Refusal    = ghdata.Refusal
+)
+
+// LongestCall bounds how long GitHub works on a request.
+const LongestCall = ghdata.LongestCall

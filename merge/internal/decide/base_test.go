@@ -1,0 +1,54 @@
+package decide
+
+import (
+	"testing"
+	"time"
+
+	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/state/stored"
+)
+
+func TestTheCulpritIsTheOldestRedMergeOfOurs(t *testing.T) {
+	// A history runs from the tip: g green, r red, p pending. Capitals are approvebot's merges.
+	for _, c := range []struct {
+		history, halted, culprit string
+		unverified               int
+	}{
+		{"Gg", "", "", 0},
+		{"Rg", "", "0", 0},
+		{"PPRg", "", "2", 2},
+		{"rPg", "", "1", 0},
+		{"Rrg", "", "", 0},
+		{"rG", "", "", 0},
+		{"Rr", "", "", 0},
+		{"prr", "x", "x", 0},
+		{"pgR", "x", "", 0},
+		{"PpP", "", "", 2},
+	} {
+		var history []ghdata.Landed
+		var ours []*stored.Merge
+		for i, mark := range c.history {
+			outcome := map[rune]checks.Outcome{'g': checks.Passed, 'r': checks.Failed, 'p': checks.Running}[mark|0x20]
+			history = append(history, ghdata.Landed{SHA: string(rune('0' + i)), Results: []checks.Result{{Name: "test", Outcome: outcome}}})
+			if mark < 'a' {
+				ours = append(ours, &stored.Merge{Commit: history[i].SHA})
+			}
+		}
+		if culprit, unverified := walkBase(history, ours, c.halted, checks.Rules{}); culprit != c.culprit || unverified != c.unverified {
+			t.Errorf("%s: culprit %q and %d unverified, want %q and %d", c.history, culprit, unverified, c.culprit, c.unverified)
+		}
+	}
+}
+
+func TestAWindowClosesToTheSecond(t *testing.T) {
+	office, err := policy.Parse([]byte(`merge: {windows: [{hours: "09:00-17:00"}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	noon := time.Date(2027, 1, 4, 12, 0, 7, 0, time.UTC)
+	if got := closesAt(office.Merge.Windows, noon).Format(time.TimeOnly); got != "17:00:00" {
+		t.Errorf("it closes at %s", got)
+	}
+}

@@ -1,0 +1,181 @@
+package decide
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/internal/text/names"
+)
+
+// heedWebhooks takes in what webhooks have said. It sets a read aside if that would overrule something which stops a merge.
+func (e *evaluation) heedWebhooks() *Decision {
+	if e.live == nil {
+		return nil
+	}
+	e.takeSignals()
+	for i, claim := range e.pull.Claims {
+		if e.agrees(claim) {
+			e.pull.Claims[i].Shown = claim.Shown || !e.live.UpdatedAt.Before(claim.At)
+		} else if e.outranksRead(claim) {
+			e.lagging = append(e.lagging, claim)
+			if claim.HeardAt.Before(e.Read.At) {
+				e.lookAgain(claim.HeardAt)
+			}
+		}
+	}
+	if i := slices.IndexFunc(e.lagging, e.stops); i >= 0 {
+		return e.standStill(lags(describe(e.lagging[i])), e.lagging[i].Value == stored.ClosedByMerge)
+	}
+	if push, unread := e.unreadPolicyPush(); unread {
+		e.lookAgain(push.HeardAt)
+		return e.standStill(lags("a push that may change the policy"), false)
+	}
+	e.moveToHead()
+	return nil
+}
+
+func lags(what string) step {
+	return show(checks.InProgress, reason.ReadLags, "Waiting for GitHub", "GitHub has told of %s, and does not show it yet. Nothing merges until it does.", what)
+}
+
+func describe(c stored.Claim) string {
+	switch c.Topic {
+	case stored.TopicLabel:
+		return "a change of the label " + c.Name
+	case stored.TopicReview:
+		return "a change of the review by " + c.Name
+	case stored.TopicOpen:
+		return "its closing"
+	}
+	return "a new " + string(c.Topic)
+}
+
+// lookAgain doubles the wait with each look.
+func (e *evaluation) lookAgain(heardAt time.Time) {
+	e.wakeBy(e.Now.Add(min(max(e.Now.Sub(heardAt), 500*time.Millisecond), time.Minute)))
+}
+
+// takeSignals moves into the state what came before the read. A click stays until it has been answered.
+func (e *evaluation) takeSignals() {
+	pull := &e.pull
+	for _, signal := range e.Facts.Signals {
+		if !e.cameBeforeRead(signal) || signal.Button != nil {
+			continue
+		}
+		if signal.Claim != nil {
+			e.addClaim(*signal.Claim)
+		}
+		if signal.Retry {
+			pull.Parked, pull.Refusals = nil, 0
+		}
+		if e.isQueueLabel(signal.Label) {
+			pull.Labeler = &stored.Labeler{Login: signal.Sender}
+		}
+		e.change(DropSignal{ID: signal.ID})
+	}
+	pull.Claims = slices.DeleteFunc(pull.Claims, func(c stored.Claim) bool { return e.Now.Sub(c.HeardAt) > stored.LagLimit })
+}
+
+func (e *evaluation) cameBeforeRead(signal *stored.Signal) bool {
+	return slices.ContainsFunc(e.Read.Before.Signals, func(s *stored.Signal) bool { return s.ID == signal.ID })
+}
+
+// hasNewSignals reports whether anything that could matter has come in since the read began.
+func (e *evaluation) hasNewSignals() bool {
+	return slices.ContainsFunc(e.Facts.Signals, func(s *stored.Signal) bool {
+		return !e.cameBeforeRead(s) && (!s.Quiet || s.Label == "" || e.labelling().Heeds(s.Label))
+	})
+}
+
+// addClaim keeps the newest claim on each topic. Of two in one second it cannot be told which that is,
+// so one that stops a merge gives way only if a read had shown it before the other came.
+func (e *evaluation) addClaim(next stored.Claim) {
+	rival := func(c stored.Claim) bool { return c.Topic == next.Topic && strings.EqualFold(c.Name, next.Name) }
+	if slices.ContainsFunc(e.pull.Claims, func(c stored.Claim) bool { return rival(c) && c.Compare(next) > 0 }) {
+		return
+	}
+	e.pull.Claims = append(slices.DeleteFunc(e.pull.Claims, func(c stored.Claim) bool {
+		// A merge names its commit, so a wrong head can never merge.
+		return rival(c) && (c.Compare(next) < 0 || c.Shown || !e.stops(c) || c.Topic == stored.TopicHead)
+	}), next)
+}
+
+// claimOwn notes what the App has just done, since reads lag its own writes too.
+func (e *evaluation) claimOwn(c stored.Claim) {
+	c.At, c.HeardAt = e.live.UpdatedAt, e.Now
+	e.addClaim(c)
+}
+
+func (e *evaluation) agrees(c stored.Claim) bool {
+	switch live := e.live; c.Topic {
+	case stored.TopicHead:
+		return live.Head == c.Value
+	case stored.TopicBase:
+		return live.Base == c.Value
+	case stored.TopicOpen:
+		return live.Open == c.On
+	case stored.TopicDraft:
+		return live.Draft == c.On
+	case stored.TopicQueue:
+		return live.InQueue == c.On
+	case stored.TopicLabel:
+		return names.Contains(live.Labels, c.Name) == c.On
+	}
+	if c.Value == ghdata.ReviewDismissed {
+		return !slices.ContainsFunc(e.live.Reviews, func(r ghdata.Review) bool { return r.ID == c.ReviewID && r.State != c.Value })
+	}
+	return slices.ContainsFunc(e.live.Reviews, func(r ghdata.Review) bool {
+		return r.ID == c.ReviewID || r.ID > c.ReviewID && strings.EqualFold(r.Author, c.Name)
+	})
+}
+
+func (e *evaluation) outranksRead(c stored.Claim) bool {
+	tie := c.At.IsZero() || e.live.UpdatedAt.Equal(c.At)
+	return e.live.UpdatedAt.Before(c.At) || tie && e.Now.Sub(c.HeardAt) < stored.TieLimit
+}
+
+// stops reports whether a claim could keep a pull request from merging. The others only bring another look.
+func (e *evaluation) stops(c stored.Claim) bool {
+	switch c.Topic {
+	case stored.TopicOpen:
+		return !c.On
+	case stored.TopicDraft:
+		return c.On
+	case stored.TopicLabel:
+		labelling := e.labelling()
+		return labelling.RulesReadLabels || c.On && strings.EqualFold(c.Name, labelling.HoldLabel) || !c.On && e.isQueueLabel(c.Name)
+	case stored.TopicReview:
+		// The dismissal of the App's own review is its own doing.
+		return c.Value == ghdata.ReviewChangesRequested || c.Value == ghdata.ReviewDismissed && !strings.HasSuffix(c.Name, "[bot]")
+	}
+	return c.Topic != stored.TopicQueue
+}
+
+// reviewLags reports whether a review is known of that the read does not show yet.
+func (e *evaluation) reviewLags(id int64) bool {
+	return slices.ContainsFunc(e.lagging, func(c stored.Claim) bool { return c.ReviewID == id && c.Value == ghdata.ReviewApproved })
+}
+
+// queued reports whether the pull request is in the merge queue, by the newest word.
+func (e *evaluation) queued() bool {
+	return e.live.InQueue != slices.ContainsFunc(e.lagging, func(c stored.Claim) bool { return c.Topic == stored.TopicQueue })
+}
+
+func (e *evaluation) unreadPolicyPush() (stored.PolicyPush, bool) {
+	for _, push := range e.Facts.PolicyPushes {
+		if !push.ShownBy(e.live.Policy, e.Now) {
+			return push, !e.Read.Recalled
+		}
+	}
+	for _, push := range e.Facts.SharedPushes {
+		if e.live.Policy.Path == "" && !push.ShownBy(e.live.Shared, e.Now) {
+			return push, !e.Read.Recalled
+		}
+	}
+	return stored.PolicyPush{}, false
+}
