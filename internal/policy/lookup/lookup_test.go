@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
@@ -125,17 +126,29 @@ func TestOnlyRepositoriesWhoseRevisionChangesAreReported(t *testing.T) {
 	}
 }
 
-func TestATriedTextIsCombinedAsItWouldBeInForce(t *testing.T) {
+func TestAReplayCombinesTheTextAsItWouldBeInForce(t *testing.T) {
+	const (
+		permit = `{name: all, expr: "true", action: auto-approve, priority: 9}`
+		deny   = `tool_approval: {enabled: true, rules: [{name: no, expr: "true", action: deny}]}`
+		lock   = "\nlocked: [tool_approval.rules.no]"
+	)
 	f := newFleet(t)
-	f.push(locking)
-	for _, tc := range []struct{ repo, text, want string }{
-		{"own", "extends: owner\nmerge: {method: rebase}", "true rebase 1"},
-		{"extends", enabled + "dry_run: false", "true squash 1"},
-		{"extends", enabled + "approvals: {count: 2}\nlocked: [approvals]", "false merge 2"},
+	recorded := []policy.Recorded{{Request: desk.Request{Kind: desk.KindSelfMerge, Repo: "acme/own", Scan: &desk.Scan{}}, Verdict: desk.Verdict{Lane: desk.OperatorApprove}}}
+	for _, tc := range []struct{ owner, text, want string }{
+		{deny, "extends: owner", "deny"},
+		{deny, "extends: owner\ntool_approval: {rules: [" + permit + "]}", "auto-approve"},
+		{deny + lock, "tool_approval: {enabled: true, rules: [" + permit + "]}", "deny"},
+		{"", deny + lock, "deny"},
+		{"", "extends: owner", "acme/.github/.github/approvebot.yml cannot be used"},
 	} {
-		g, err := f.Trying(f.db.Reader(t.Context()), "acme/"+tc.repo, tc.text)
-		if got := fmt.Sprint(g.Policy.DryRun, " ", g.Policy.Merge.Method, " ", g.Approvals.Count); err != nil || got != tc.want {
-			t.Errorf("%+v: got %s, %v", tc, got, err)
+		f.push(tc.owner)
+		changes, _, err := f.Replay(f.db.Reader(t.Context()), tc.text, recorded)
+		got := fmt.Sprint(err)
+		if len(changes) == 1 {
+			got = string(changes[0].Now.Lane)
+		}
+		if !strings.Contains(got, tc.want) {
+			t.Errorf("%+v: got %s", tc, got)
 		}
 	}
 }
