@@ -3,10 +3,8 @@
 package webhook
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -29,13 +27,8 @@ import (
 	"github.com/approvebot/approvebot/store"
 )
 
-const (
-	// maxBody is the most that GitHub sends.
-	maxBody = 25 << 20
-	// A body past largeBody takes one of a few places, so that strangers cannot fill the memory.
-	largeBody   = 1 << 20
-	largePlaces = 2
-)
+// maxBody is the most that GitHub sends.
+const maxBody = 25 << 20
 
 // Recorder records an event of a repository inside intake's transaction.
 type Recorder func(tx *store.Tx, repo stored.Repo, payload []byte) error
@@ -55,17 +48,15 @@ type Config struct {
 
 type intake struct {
 	Config
-	buffers sync.Pool
 	// looked holds when each repository, as payloads name it, was last compared with its row.
 	looked sync.Map
-	large  chan struct{}
 }
 
 // Handler returns the handler of GitHub's deliveries.
 func Handler(config Config) http.Handler {
 	config.Secrets = slices.DeleteFunc(slices.Clone(config.Secrets), func(secret string) bool { return secret == "" })
 	config.Log = cmp.Or(config.Log, slog.Default())
-	return &intake{Config: config, buffers: sync.Pool{New: func() any { return new(bytes.Buffer) }}, large: make(chan struct{}, largePlaces)}
+	return &intake{Config: config}
 }
 
 // refusal is a delivery that has no effect, through the sender's fault.
@@ -77,6 +68,7 @@ type refusal struct {
 var (
 	errUnsigned = refusal{http.StatusUnauthorized, reason.BadSignature.Refuse("The delivery was refused: X-Hub-Signature-256 is missing or wrong. Check the webhook secret.")}
 	errTooLarge = refusal{http.StatusRequestEntityTooLarge, reason.TooMany.Refuse("The delivery was refused: its body is over 25 MB, which GitHub never sends.")}
+	errTooSlow  = refusal{http.StatusRequestTimeout, reason.TooMany.Refuse("The delivery was refused: its body came too slowly, and others needed the memory. Send it again.")}
 	errNoEvent  = refusal{http.StatusBadRequest, reason.InvalidRequest.Refuse("The delivery was refused: it is not a GitHub event with a JSON payload.")}
 )
 
@@ -104,43 +96,21 @@ func (in *intake) receive(w http.ResponseWriter, r *http.Request, event string) 
 	if r.ContentLength > maxBody {
 		return "", errTooLarge
 	}
-	signature := r.Header.Get("X-Hub-Signature-256")
-	if !strings.HasPrefix(signature, "sha256=") {
+	signature := parseSignature(r.Header.Get("X-Hub-Signature-256"), in.Secrets)
+	if signature == nil {
 		return "", errUnsigned
 	}
-	buffer := new(bytes.Buffer)
-	if r.ContentLength >= 0 && r.ContentLength <= largeBody {
-		buffer = in.buffers.Get().(*bytes.Buffer)
-		defer func() { buffer.Reset(); in.buffers.Put(buffer) }()
-	} else {
-		select {
-		case in.large <- struct{}{}:
-			defer func() { <-in.large }()
-		case <-r.Context().Done():
-			return "", errNoEvent
+	// A server that cannot interrupt the read is left with one chunk until the sender moves or times out.
+	interrupt := func() { _ = http.NewResponseController(w).SetReadDeadline(time.Unix(1, 0)) }
+	err = unverified.read(http.MaxBytesReader(w, r.Body, maxBody), interrupt, signature, func(body []byte) (err error) {
+		if event == "" {
+			return errNoEvent
 		}
-	}
-	if _, err := buffer.ReadFrom(http.MaxBytesReader(w, r.Body, maxBody)); err != nil {
-		if tooLarge := new(http.MaxBytesError); errors.As(err, &tooLarge) {
-			return "", errTooLarge
-		}
-		return "", errNoEvent
-	}
-	body := buffer.Bytes()
-	if !slices.ContainsFunc(in.Secrets, func(secret string) bool { return signs(secret, body, signature) }) {
-		return "", errUnsigned
-	}
-	if event == "" {
-		return "", errNoEvent
-	}
-	// A verified delivery is recorded even if its sender hangs up or the server is stopping.
-	return in.record(context.WithoutCancel(r.Context()), event, r.Header.Get("X-GitHub-Delivery"), payloadOf(r, body))
-}
-
-func signs(secret string, body []byte, signature string) bool {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write(body)
-	return hmac.Equal(fmt.Appendf(nil, "sha256=%x", mac.Sum(nil)), []byte(strings.ToLower(signature)))
+		// A verified delivery is recorded even if its sender hangs up or the server is stopping.
+		outcome, err = in.record(context.WithoutCancel(r.Context()), event, r.Header.Get("X-GitHub-Delivery"), payloadOf(r, body))
+		return err
+	})
+	return outcome, err
 }
 
 // lenient reads what encoding/json would, in a fifth of the time.

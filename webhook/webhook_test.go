@@ -1,6 +1,7 @@
 package webhook_test
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
@@ -9,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -56,6 +58,11 @@ type intake struct {
 func start(t *testing.T, secrets ...string) intake {
 	t.Helper()
 	t.Parallel()
+	return startAlone(t, secrets...)
+}
+
+func startAlone(t *testing.T, secrets ...string) intake {
+	t.Helper()
 	db, err := store.Open(t.Context(), dbtest.Location(t))
 	must(t, err)
 	closeDB := sync.OnceFunc(func() { must(t, db.Close()) })
@@ -191,7 +198,7 @@ func (s *spaces) Read(p []byte) (int, error) {
 }
 
 func TestABodyOver25MBIsRefusedWithoutBeingReadWhole(t *testing.T) {
-	in := start(t, secret)
+	in := startAlone(t, secret)
 	for name, c := range map[string]struct{ declared, mayRead int }{"with Content-Length": {4 * limit, 0}, "without": {-1, limit + 1}} {
 		body, request, answer := &spaces{size: 4 * limit}, in.signed("pull_request", opened), httptest.NewRecorder()
 		request.Body, request.ContentLength = io.NopCloser(body), int64(c.declared)
@@ -203,6 +210,32 @@ func TestABodyOver25MBIsRefusedWithoutBeingReadWhole(t *testing.T) {
 	oneOver.ContentLength = -1
 	in.answers("one byte over, signed and in chunks", oneOver, 4)
 	in.untouched()
+}
+
+func TestStalledSendersAreCutOffAndRealDeliveriesPass(t *testing.T) {
+	// Not parallel: it fills the memory that every handler in the process shares.
+	in := startAlone(t, secret)
+	answers := make(chan string, 3)
+	for range cap(answers) {
+		conn, err := net.Dial("tcp", in.Listener.Addr().String())
+		must(t, err)
+		defer conn.Close()
+		fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: bot\r\nX-Hub-Signature-256: sha256=%064d\r\nContent-Length: %d\r\n\r\n%s", 0, limit, strings.Repeat(" ", limit-1))
+		go func() {
+			line, _ := bufio.NewReader(conn).ReadString('\n')
+			answers <- line
+		}()
+	}
+	if answer := <-answers; !strings.Contains(answer, "408") {
+		t.Errorf("a stalled sender got %q", answer)
+	}
+	for _, chunked := range []bool{false, true} {
+		request := in.signed("pull_request", opened+strings.Repeat(" ", 3<<20))
+		if chunked {
+			request.ContentLength = -1
+		}
+		in.answers("a large delivery", request, 2)
+	}
 }
 
 func TestARepeatedClickCountsOnce(t *testing.T) {

@@ -1,0 +1,71 @@
+package webhook
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"testing"
+
+	"github.com/approvebot/approvebot/fixtures"
+)
+
+// A sender writes a body as slowly as a test likes.
+type sender struct {
+	*io.PipeWriter
+	result chan error
+}
+
+func (bs *bodies) send(t *testing.T, whole []byte) sender {
+	from, to := io.Pipe()
+	s := sender{to, make(chan error, 1)}
+	go func() {
+		s.result <- bs.read(from, func() { to.Close() }, parseSignature(fixtures.Sign("secret", whole), []string{"secret"}), func(got []byte) error {
+			if !bytes.Equal(got, whole) {
+				t.Error("the body changed on its way")
+			}
+			return nil
+		})
+	}()
+	return s
+}
+
+// write returns once the reader has taken all of it.
+func (s sender) write(part []byte) { _, _ = s.Write(part) }
+
+func (s sender) finish(rest []byte) error {
+	s.write(rest)
+	s.Close()
+	return <-s.result
+}
+
+func TestTheSenderWhoMakesTheLeastProgressLosesItsPlace(t *testing.T) {
+	bs, body := &bodies{room: 6}, bytes.Repeat([]byte("0123456789"), chunkSize/4)
+	steady := bs.send(t, body)
+	steady.write(body[:1])
+	trickling := bs.send(t, body)
+	trickling.write(body[:chunkSize+1])
+	steady.write(body[1 : chunkSize+1])
+	trickling.write(body[chunkSize+1 : chunkSize+2])
+
+	if err := bs.send(t, body).finish(body); err != nil {
+		t.Errorf("the fast sender got %v", err)
+	}
+	if err := <-trickling.result; !errors.Is(err, errTooSlow) {
+		t.Errorf("the trickling sender got %v", err)
+	}
+	if err := steady.finish(body[chunkSize+1:]); err != nil {
+		t.Errorf("the oldest sender, who made progress, got %v", err)
+	}
+	if bs.room != 6 || bs.arriving.Len() > 0 {
+		t.Errorf("%d chunks are free, and %d bodies are left", bs.room, bs.arriving.Len())
+	}
+}
+
+func TestABodyOfAnyLengthComesThroughWhole(t *testing.T) {
+	for _, size := range []int{0, 1, chunkSize - 1, chunkSize, chunkSize + 1, 3 * chunkSize} {
+		body := bytes.Repeat([]byte("0123456"), size)[:size]
+		if err := unverified.send(t, body).finish(body); err != nil {
+			t.Errorf("%d bytes: %v", size, err)
+		}
+	}
+}
