@@ -34,9 +34,10 @@ type Client struct {
 	mu      sync.Mutex
 	clients map[int64]*github.Client
 
-	slug     atomic.Pointer[string]
-	askSlug  singleflight.Group
-	noStacks atomic.Bool
+	slug       atomic.Pointer[string]
+	askSlug    singleflight.Group
+	noStacks   atomic.Bool
+	batchSizes batchSizes
 }
 
 // New makes a client. It sends nothing yet.
@@ -58,7 +59,7 @@ func (c *Client) REST(installation int64) (client *github.Client, err error) {
 		githubapp.WithClientTimeout(requestTimeout),
 		githubapp.WithTransport(c.paceTokens(installation)),
 		githubapp.WithClientMiddleware(func(next http.RoundTripper) http.RoundTripper {
-			return c.guardToken(installation, c.limiter.Transport(installation, next))
+			return c.guardToken(installation, noteFieldErrors(c.limiter.Transport(installation, next)))
 		}))
 	if installation == 0 {
 		client, err = creator.NewAppClient()

@@ -41,29 +41,6 @@ func (c *Client) Repositories(ctx context.Context, installation int64) (all []st
 	return all, err
 }
 
-// batch asks for several repositories, and counts the queries that took. The answer has nil for one that is gone or could not be read.
-// GitHub cuts off a query that takes it too long, and would do so every time, so one that fails is asked in halves.
-func batch[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor string, fields func(i int) string) (nodes []*Node, queries int, err error) {
-	queries = 1
-	if nodes, err = inOneQuery[Node](ctx, c, repos, cursor, fields); err == nil || len(repos) == 1 || NotDone(err) || ctx.Err() != nil {
-		return nodes, queries, err
-	}
-	half, failed := len(repos)/2, false
-	for _, part := range [][2]int{{0, half}, {half, len(repos)}} {
-		from, to := part[0], part[1]
-		found, spent, err := batch[Node](ctx, c, repos[from:to], cursor, func(i int) string { return fields(from + i) })
-		if queries += spent; err != nil {
-			// One that fails alone must not hide the others. Two are taken for an outage.
-			if to-from > 1 || failed || NotDone(err) {
-				return nil, queries, err
-			}
-			found, failed = []*Node{nil}, true
-		}
-		nodes = append(nodes, found...)
-	}
-	return nodes, queries, nil
-}
-
 func inOneQuery[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor string, fields func(i int) string) ([]*Node, error) {
 	var parameters, selections []string
 	variables := map[string]string{}

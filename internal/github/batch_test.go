@@ -1,0 +1,62 @@
+package github_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/ratelimit"
+)
+
+// listing returns a function that lists a full batch of repositories, and counts the queries and the repositories left out.
+func listing(t *testing.T) (*fixtures.GitHub, func() (queries, missing int)) {
+	sim := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
+	t.Cleanup(sim.Close)
+	for i := range github.BatchSize {
+		sim.Repo(fmt.Sprintf("acme/service-%02d", i))
+	}
+	client := github.New(config.Settings{RESTURL: sim.URL + "/api/v3/", GraphQLURL: sim.URL + "/api/graphql", AppID: sim.App().ID, PrivateKey: []byte(sim.App().PrivateKey)}, ratelimit.New(ratelimit.Config{}))
+	repos, err := client.Repositories(t.Context(), sim.Installation("acme").ID())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sim, func() (int, int) {
+		listings, queries, err := client.List(t.Context(), repos)
+		if err != nil || len(listings) != len(repos) {
+			t.Fatalf("%d listings: %v", len(listings), err)
+		}
+		return queries, len(repos) - len(slices.DeleteFunc(listings, func(l *github.Listing) bool { return l == nil }))
+	}
+}
+
+func TestABatchSizeThatGitHubCannotAnswerIsNotAskedAgain(t *testing.T) {
+	sim, list := listing(t)
+	sim.SetQuirks(fixtures.Quirks{MaxRepositories: 10})
+	for _, want := range []int{7, 4, 4} {
+		if queries, missing := list(); queries != want || missing > 0 {
+			t.Errorf("%d queries, want %d; %d repositories are missing", queries, want, missing)
+		}
+	}
+}
+
+func TestOneFailureOrOneBrokenRepositoryLeavesTheBatchSize(t *testing.T) {
+	sim, list := listing(t)
+	list()
+	for missing, fault := range []fixtures.Fault{
+		{Match: fixtures.Match{Route: fixtures.RouteGraphQL}, Status: 502, Times: 1},
+		{Match: fixtures.Match{Body: "service-07"}, Status: 502},
+	} {
+		rule := sim.Fail(fault)
+		list()
+		if _, got := list(); got != missing {
+			t.Errorf("%d repositories are missing, want %d", got, missing)
+		}
+		rule.Clear()
+		if queries, _ := list(); queries != 1 {
+			t.Errorf("after %+v a listing takes %d queries", fault.Match, queries)
+		}
+	}
+}
