@@ -22,9 +22,9 @@ default_permissions:
   # Check that an approver is in a team.
   # Optional: approvals.teams.
   members: read
-  # Hear that a merge queue wants checks on its commit.
+  # Hear that a merge queue wants checks on its commit. Write to take a held pull request out of the queue.
   # Optional: merge queues.
-  merge_queues: read
+  merge_queues: write
   # GitHub refuses an App's merge of a change under .github/workflows without it.
   # Optional: merging bumps of GitHub Actions.
   workflows: write
