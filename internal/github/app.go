@@ -40,6 +40,7 @@ type Delivery struct {
 	ID                          int64
 	GUID, Event, Action, Status string
 	Redelivery                  bool
+	Repository                  int64     `json:"repository_id"`
 	StatusCode                  int       `json:"status_code"`
 	DeliveredAt                 time.Time `json:"delivered_at"`
 }

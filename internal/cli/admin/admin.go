@@ -1,4 +1,4 @@
-// Package admin owns the commands of whoever runs the server: setup, doctor, backup and version.
+// Package admin owns the commands of whoever runs the server: setup, doctor, selftest, backup and version.
 package admin
 
 import (
@@ -16,7 +16,7 @@ import (
 
 // Commands returns the commands, to be added to the root.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{setupCommand(), doctorCommand(), backupCommand(), versionCommand()}
+	return []*cobra.Command{setupCommand(), doctorCommand(), selfTestCommand(), backupCommand(), versionCommand()}
 }
 
 // errReported fails a command whose output has already said why.
@@ -24,28 +24,39 @@ var errReported = errors.New("")
 
 func doctorCommand() *cobra.Command {
 	var asJSON bool
+	var repo string
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the settings, the App on GitHub, the policies and the database",
-		Long:  "Check the settings, the App on GitHub, the policies and the database.\nIt changes nothing, and exits 1 on a problem and 0 on mere warnings.",
+		Long:  "Check the settings, the App on GitHub, the policies and the database.\nWith --repo, also run the server's reads in that repository, and name each field that fails.\nIt changes nothing, and exits 1 on a problem and 0 on mere warnings.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			report := doctor.Run(cmd.Context())
-			if asJSON {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				err = encoder.Encode(report)
-			} else {
-				report.Print(cmd.OutOrStdout())
+			if cmd.Flags().Changed("repo") {
+				if repo, err = repoName(repo); err != nil {
+					return err
+				}
 			}
-			if err == nil && report.Problems > 0 {
-				return errReported
-			}
-			return err
+			return show(cmd, doctor.Run(cmd.Context(), repo), asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
+	cmd.Flags().StringVar(&repo, "repo", "", "try the server's reads in `OWNER/NAME`, and leave out other repositories")
 	return cmd
+}
+
+// show prints a report, and fails if it has a problem.
+func show(cmd *cobra.Command, report doctor.Report, asJSON bool) (err error) {
+	if asJSON {
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(report)
+	} else {
+		report.Print(cmd.OutOrStdout())
+	}
+	if err == nil && report.Problems > 0 {
+		return errReported
+	}
+	return err
 }
 
 func backupCommand() *cobra.Command {

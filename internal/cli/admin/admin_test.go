@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -23,11 +24,15 @@ func emptyFolder(t *testing.T) {
 	}
 }
 
-func run(t *testing.T, args ...string) (string, error) {
+func run(t *testing.T, args ...string) (string, error) { return runWith(t, "", args...) }
+
+func runWith(t *testing.T, input string, args ...string) (string, error) {
 	root := &cobra.Command{Use: "approvebot", SilenceErrors: true, SilenceUsage: true}
 	root.AddCommand(Commands()...)
 	var out strings.Builder
 	root.SetOut(&out)
+	root.SetErr(io.Discard)
+	root.SetIn(strings.NewReader(input))
 	root.SetArgs(args)
 	err := root.ExecuteContext(t.Context())
 	return out.String(), err

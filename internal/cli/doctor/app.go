@@ -46,7 +46,11 @@ func (e *exam) app(ctx context.Context) {
 	e.compare(wanted, registered.Grant)
 	e.webhook(ctx)
 	e.deliveries(ctx)
+	if e.only != "" {
+		e.reads(ctx)
+	}
 	e.installations(ctx, wanted, registered)
+	e.releases(ctx)
 }
 
 func (e *exam) clock(date string) {
@@ -132,6 +136,9 @@ func (e *exam) installations(ctx context.Context, wanted setup.Manifest, registe
 	// What the App itself lacks has been reported, and is not an installation's to accept.
 	ofApp := gapsOf(wanted, registered.Grant)
 	for _, in := range all {
+		if owner, _, _ := strings.Cut(e.only, "/"); owner != "" && !strings.EqualFold(owner, in.Account.Login) {
+			continue
+		}
 		if in.SuspendedAt != nil {
 			c.add(Warning, in.Account.Login+" has suspended the App", "If that is not intended, unsuspend it at "+in.URL)
 			continue

@@ -1,5 +1,5 @@
 // Package doctor examines a deployment, from its settings to each repository's
-// policy, and gives a remedy for what it finds. It changes nothing.
+// policy, and gives a remedy for what it finds. Only its self-test changes anything.
 package doctor
 
 import (
@@ -73,7 +73,8 @@ func (c check) addLine(status Status, line, otherwise string) {
 const correctIt = "correct the setting, as docs/setup.md describes"
 
 // Run examines the deployment that this process's environment and folder describe.
-func Run(ctx context.Context) (r Report) {
+// If repo names a repository, it tries the server's reads there, and leaves out the others.
+func Run(ctx context.Context, repo string) (r Report) {
 	c := check{&r, "settings"}
 	getenv, err := config.Environment()
 	if err != nil {
@@ -83,15 +84,15 @@ func Run(ctx context.Context) (r Report) {
 	for _, stray := range config.Strays() {
 		c.addLine(Warning, stray, correctIt)
 	}
-	return r.examine(ctx, getenv)
+	return r.examine(ctx, getenv, repo)
 }
 
 // Examine runs every check that the ones before it leave possible.
-func Examine(ctx context.Context, getenv func(string) string) Report {
-	return new(Report).examine(ctx, getenv)
+func Examine(ctx context.Context, getenv func(string) string, repo string) Report {
+	return new(Report).examine(ctx, getenv, repo)
 }
 
-func (r *Report) examine(ctx context.Context, getenv func(string) string) Report {
+func (r *Report) examine(ctx context.Context, getenv func(string) string, repo string) Report {
 	settings, err := config.Load(getenv)
 	if c := (check{r, "settings"}); err != nil {
 		c.addLine(Problem, err.Error(), correctIt)
@@ -100,7 +101,9 @@ func (r *Report) examine(ctx context.Context, getenv func(string) string) Report
 		for _, warning := range settings.Warnings {
 			c.addLine(Warning, warning, "set the variable, as docs/setup.md describes")
 		}
-		e := &exam{report: r, settings: settings, github: github.New(settings, ratelimit.New(ratelimit.Config{}))}
+		e := newExam(r, settings)
+		e.only = repo
+		e.signIn()
 		e.app(ctx)
 	}
 	if location, err := config.Database(getenv); err == nil {
@@ -114,6 +117,14 @@ type exam struct {
 	report   *Report
 	settings config.Settings
 	github   *github.Client
+	// only names the one repository to look at, if any.
+	only string
+	// usesAge and usesAdvisories say whether any policy has releases looked up.
+	usesAge, usesAdvisories bool
+}
+
+func newExam(r *Report, settings config.Settings) *exam {
+	return &exam{report: r, settings: settings, github: github.New(settings, ratelimit.New(ratelimit.Config{}))}
 }
 
 func (e *exam) check(name string) check { return check{e.report, name} }

@@ -28,6 +28,8 @@ type patient struct {
 	gh   *fixtures.GitHub
 	repo *fixtures.Repo
 	env  map[string]string
+	// only is the repository that --repo names.
+	only string
 	// answer is the status that webhooks get.
 	answer atomic.Int32
 }
@@ -46,14 +48,14 @@ func healthy(t *testing.T) *patient {
 	p.env = map[string]string{
 		"APPROVEBOT_GITHUB_URL": p.gh.URL, "APPROVEBOT_APP_ID": fmt.Sprint(app.ID), "APPROVEBOT_PRIVATE_KEY": app.PrivateKey,
 		"APPROVEBOT_WEBHOOK_SECRET": app.WebhookSecret, "APPROVEBOT_ACMM_LEVEL": "3", "APPROVEBOT_PUBLIC_URL": hook.URL,
-		"APPROVEBOT_DATABASE": filepath.Join(t.TempDir(), "a.db"),
+		"APPROVEBOT_DATABASE": filepath.Join(t.TempDir(), "a.db"), "APPROVEBOT_OWNER_TOKEN": "an-owner-token-of-some-length",
 	}
 	return p
 }
 
 func (p *patient) examine() (doctor.Report, string) {
 	p.gh.WaitForWebhooks()
-	report := doctor.Examine(p.Context(), func(name string) string { return p.env[name] })
+	report := doctor.Examine(p.Context(), func(name string) string { return p.env[name] }, p.only)
 	for _, f := range report.Findings {
 		if (f.Status == doctor.OK) != (f.Remedy == "") {
 			p.Errorf("remedy: %+v", f)
@@ -115,6 +117,11 @@ func TestEachFaultIsFoundWithItsRemedy(t *testing.T) {
 	}{
 		{problem, "settings", "approvebot setup", func(p *patient) { p.env = map[string]string{"APPROVEBOT_DATABASE": p.env["APPROVEBOT_DATABASE"]} }},
 		{warning, "settings", "level is 0", func(p *patient) { delete(p.env, "APPROVEBOT_ACMM_LEVEL") }},
+		{warning, "sign-in", "nobody can sign in", func(p *patient) { delete(p.env, "APPROVEBOT_OWNER_TOKEN") }},
+		{warning, "sign-in", "no address to come back to", func(p *patient) {
+			p.env["APPROVEBOT_CLIENT_ID"], p.env["APPROVEBOT_CLIENT_SECRET"], p.env["APPROVEBOT_PUBLIC_URL"] = "id", "secret", ""
+		}},
+		{warning, "permissions", "merge_queues: write", func(p *patient) { p.gh.SetPermission("merge_queues", "read") }},
 		{problem, "key", "generate a key", func(p *patient) { p.gh.RotateKey(); p.gh.DeleteOldKeys() }},
 		{problem, "key", "App 7", func(p *patient) { p.env["APPROVEBOT_APP_ID"] = "7" }},
 		{problem, "key", "cannot reach", func(p *patient) { p.gh.Fail(fixtures.Fault{Drop: true}) }},

@@ -22,7 +22,7 @@ func (e *exam) policies(ctx context.Context, in github.Installation) {
 		c.unreadable("the repositories of "+in.Account.Login, err)
 		return
 	}
-	repos = slices.DeleteFunc(repos, func(r stored.Repo) bool { return !r.Active })
+	repos = slices.DeleteFunc(repos, func(r stored.Repo) bool { return !r.Active || !e.covers(r) && !isShared(r) })
 	var files []*stored.PolicyFile
 	for batch := range slices.Chunk(repos, github.BatchSize) {
 		read, err := e.github.Policies(ctx, batch)
@@ -33,7 +33,7 @@ func (e *exam) policies(ctx context.Context, in github.Installation) {
 		files = append(files, read...)
 	}
 	shared := new(stored.PolicyFile)
-	if i := slices.IndexFunc(repos, func(r stored.Repo) bool { return strings.EqualFold(r.Name, r.Owner()+"/"+github.SharedRepo) }); i >= 0 {
+	if i := slices.IndexFunc(repos, isShared); i >= 0 {
 		shared = files[i]
 	}
 
@@ -41,6 +41,10 @@ func (e *exam) policies(ctx context.Context, in github.Installation) {
 	finder, examined := lookup.NewFinder(e.settings), map[string]bool{}
 	var t tally
 	for i, repo := range repos {
+		if !e.covers(repo) {
+			continue
+		}
+		t.all++
 		if files[i] == nil || files[i].Path == "" && shared == nil {
 			t.unread = append(t.unread, repo.Name)
 			continue
@@ -52,13 +56,17 @@ func (e *exam) policies(ctx context.Context, in github.Installation) {
 			e.policy(c, governing, in)
 		}
 	}
-	t.report(c, count(len(repos), "repository")+" of "+in.Account.Login)
+	t.report(c, count(t.all, "repository")+" of "+in.Account.Login)
 }
+
+func (e *exam) covers(r stored.Repo) bool { return e.only == "" || strings.EqualFold(r.Name, e.only) }
+
+func isShared(r stored.Repo) bool { return strings.EqualFold(r.Name, r.Owner()+"/"+github.SharedRepo) }
 
 // tally sorts an account's repositories by what their policy comes to.
 type tally struct {
-	unread, off, denied      []string
-	broken, enabled, dryRuns int
+	unread, off, denied           []string
+	all, broken, enabled, dryRuns int
 }
 
 func (t *tally) add(repo string, g lookup.Governing) {
@@ -104,6 +112,8 @@ func (e *exam) policy(c check, g lookup.Governing, in github.Installation) {
 		c.add(Problem, g.Source+" is broken, so nothing merges under it: "+g.Broken, "Correct "+g.URL+" and try it with `approvebot policy check`.")
 		return
 	}
+	e.usesAge = e.usesAge || g.Policy.Releases.MinAge > 0
+	e.usesAdvisories = e.usesAdvisories || g.Policy.Releases.Advisories
 	for _, hook := range g.Policy.Hooks {
 		if _, known := e.settings.Server.Target(hook.Params.Target); hook.Action == policy.ActionNotify && !known {
 			c.add(Problem, fmt.Sprintf("%s: the hook %q names the target %q, which the server does not have", g.Source, hook.Name, hook.Params.Target),
