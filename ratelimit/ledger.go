@@ -12,6 +12,7 @@ import (
 type Ledger interface {
 	// Update atomically replaces the state, nil at first, with what change
 	// returns. It may run change more than once; the last run counts.
+	// Calls for one installation can come at the same time.
 	Update(ctx context.Context, installation int64, change func(state []byte) ([]byte, error)) error
 }
 
@@ -33,7 +34,7 @@ func (l *Limiter) update(ctx context.Context, installation int64, change func(*s
 		change(s)
 		return nil
 	}
-	err := l.updateLedger(ctx, installation, func(stored []byte) ([]byte, error) {
+	err := l.config.Ledger.Update(ctx, installation, func(stored []byte) ([]byte, error) {
 		s, err := l.decode(stored)
 		if err != nil {
 			return nil, err
@@ -46,25 +47,6 @@ func (l *Limiter) update(ctx context.Context, installation int64, change func(*s
 		return fmt.Errorf("rate limit state of installation %d: %w", installation, err)
 	}
 	return nil
-}
-
-// updateLedger waits its turn here and not in the database. There, calls that wait for one
-// installation's row would take every connection, and a frozen replica's would each hold the row in turn.
-func (l *Limiter) updateLedger(ctx context.Context, installation int64, change func([]byte) ([]byte, error)) error {
-	l.mu.Lock()
-	turn := l.turns[installation]
-	if turn == nil {
-		turn = make(chan struct{}, 1)
-		l.turns[installation] = turn
-	}
-	l.mu.Unlock()
-	select {
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
-		return l.config.Ledger.Update(ctx, installation, change)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 func (l *Limiter) decode(stored []byte) (*state, error) {

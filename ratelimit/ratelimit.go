@@ -34,8 +34,6 @@ type Limiter struct {
 
 	mu     sync.Mutex
 	states map[int64]*state
-	// turns admits one call to the Ledger at a time for each installation.
-	turns map[int64]chan struct{}
 }
 
 // New returns a Limiter.
@@ -43,7 +41,7 @@ func New(config Config) *Limiter {
 	if config.now == nil {
 		config.now = time.Now
 	}
-	return &Limiter{config: config, states: map[int64]*state{}, turns: map[int64]chan struct{}{}}
+	return &Limiter{config: config, states: map[int64]*state{}}
 }
 
 // WaitError says that GitHub did not act, and when to try again.

@@ -1,10 +1,8 @@
 package ratelimit
 
 import (
-	"context"
 	"fmt"
 	"net/http"
-	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -118,35 +116,4 @@ func TestADearSweepThatWaitsDoesNotStopMerges(t *testing.T) {
 	for range 20*yieldRatio + 1 {
 		must(t, r.do(t.Context(), query))
 	}
-}
-
-// lockedLedger never grants installation 1, as when a frozen replica holds its row.
-type lockedLedger struct {
-	*ledger
-	waiting atomic.Int64
-}
-
-func (l *lockedLedger) Update(ctx context.Context, id int64, change func([]byte) ([]byte, error)) error {
-	if id != 1 {
-		return l.ledger.Update(ctx, id, change)
-	}
-	l.waiting.Add(1)
-	<-ctx.Done()
-	return ctx.Err()
-}
-
-func TestALockedInstallationTakesOneConnection(t *testing.T) {
-	shared := &lockedLedger{ledger: newLedger()}
-	r := newRig(t, Config{Ledger: shared})
-	go func() { _ = r.do(t.Context(), get) }()
-	for shared.waiting.Load() == 0 {
-		time.Sleep(time.Millisecond)
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
-	if err := r.do(ctx, get); err == nil || shared.waiting.Load() != 1 {
-		t.Errorf("got %v, with %d calls waiting in the ledger", err, shared.waiting.Load())
-	}
-	_, err := get.send(t.Context(), r.Transport(2, nil), r.server.URL)
-	must(t, err)
 }

@@ -145,10 +145,14 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 	if d.id == "" {
 		d.id = fmt.Sprintf("%x", sha256.Sum256(raw))
 	}
-	// The news of one repository comes in bursts, and one look a second at its row is enough.
+	// The events of one repository come in bursts, and one look a second at its row is enough.
 	lookedAt, _ := in.looked.Load(d.repo)
 	at, _ := lookedAt.(time.Time)
 	look, fresh := aboutRepo && time.Since(at) > time.Second, false
+	// An owner's .github repository holds the policy of the others, so its events are ordered against all of them.
+	if aboutRepo && !strings.HasSuffix(strings.ToLower(d.repo.Name), "/.github") {
+		ctx = store.WithScope(ctx, d.repo.PullTask(0).Lane)
+	}
 	err = in.DB.WriteRepeatable(ctx, func(tx *store.Tx) (err error) {
 		if fresh, err = state.RecordDelivery(tx, d.id); err != nil || !fresh {
 			return err
