@@ -29,10 +29,12 @@ linters:
             - github.com/approvebot/approvebot/checks$
             - github.com/approvebot/approvebot/desk$
             - github.com/approvebot/approvebot/internal/change/bump$
+            - github.com/approvebot/approvebot/internal/change/deps$
             - github.com/approvebot/approvebot/internal/config$
             - github.com/approvebot/approvebot/internal/github/ghdata$
             - github.com/approvebot/approvebot/internal/policy$
             - github.com/approvebot/approvebot/internal/reason$
+            - github.com/approvebot/approvebot/internal/release$
             - github.com/approvebot/approvebot/internal/state/stored$
             - github.com/approvebot/approvebot/internal/text
         github-has-no-store:

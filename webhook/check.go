@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"errors"
 	"strconv"
 	"time"
 
@@ -96,7 +97,7 @@ func wakeAfterCI(d *delivery, commit state.Commit, failed bool) error {
 		return err
 	}
 	if len(pulls) == 0 && !running {
-		return wakeBehindBase(d)
+		return errors.Join(wakeBehindBase(d), state.WakeSoak(d.tx, d.repo))
 	}
 	for _, pull := range pulls {
 		switch {

@@ -91,6 +91,7 @@ type payload struct {
 	After   string `json:"after"`
 	Forced  bool   `json:"forced"`
 	Commits []struct {
+		Message  string   `json:"message"`
 		Added    []string `json:"added"`
 		Modified []string `json:"modified"`
 		Removed  []string `json:"removed"`

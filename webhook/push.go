@@ -25,6 +25,13 @@ func push(d *delivery) error {
 			return err
 		}
 	}
+	messages := make([]string, len(d.Commits))
+	for i, commit := range d.Commits {
+		messages[i] = commit.Message
+	}
+	if err := state.NoteReverts(d.tx, d.repo, branch, messages); err != nil {
+		return err
+	}
 	pulls, err := state.OpenPullsInto(d.tx, d.repo.ID, branch)
 	for _, pull := range pulls {
 		if err == nil && pull.BaseCommit != "" {

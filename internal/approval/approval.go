@@ -81,7 +81,7 @@ func vote(tx *store.Tx, a *stored.Approval, actor Actor, answer Answer) error {
 		return reason.AlreadyApproved.Refuse("Nothing was changed: %s has already approved. It needs %d more from others.", actor.Login, a.Terms.Count-len(a.Votes))
 	}
 	now := time.Now().UTC()
-	a.Votes = append(a.Votes, stored.Vote{By: actor.Login, Token: actor.Token, Channel: actor.Channel, ReviewID: answer.ReviewID, At: now})
+	a.Votes = append(a.Votes, stored.Vote{By: actor.Login, Token: actor.Token, Channel: actor.Channel, ReviewID: answer.ReviewID, Bulk: actor.inBulk, At: now})
 	what := said(actor, "approved it", answer.Note)
 	if len(a.Votes) < a.Terms.Count {
 		return save(tx, a, "approval_vote", actor, reason.Approved, what)

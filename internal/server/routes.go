@@ -14,8 +14,6 @@ import (
 	"github.com/approvebot/approvebot/internal/server/api"
 	"github.com/approvebot/approvebot/internal/server/route"
 	"github.com/approvebot/approvebot/internal/server/web"
-	"github.com/approvebot/approvebot/internal/state"
-	"github.com/approvebot/approvebot/store"
 	"github.com/approvebot/approvebot/webhook"
 )
 
@@ -32,7 +30,7 @@ func (s *Server) Routes() []route.Route {
 		{Method: http.MethodGet, Path: "/readyz", Public: "It says only whether the database can be written.", Handler: http.HandlerFunc(s.ready)},
 		{Method: http.MethodGet, Path: "/metrics", Public: "It holds counts, and no names.", Handler: s.metrics.Handler()},
 	},
-		api.Routes(&api.Config{Settings: s.Settings, DB: s.DB, Inbox: s.Inbox, Policies: s.Policies, Log: s.Log}),
+		api.Routes(&api.Config{Settings: s.Settings, DB: s.DB, Limiter: s.Limiter, Inbox: s.Inbox, Policies: s.Policies, Log: s.Log}),
 		request.Routes(s.Requests, &s.afterwards),
 		web.Routes(&web.Config{Settings: s.Settings, DB: s.DB, GitHub: s.GitHub, Limiter: s.Limiter, Inbox: s.Inbox, Policies: s.Policies, Log: s.Log}),
 	)
@@ -40,7 +38,7 @@ func (s *Server) Routes() []route.Route {
 
 func healthy(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 
-// ready writes a row, since a full disk still reads. GitHub being down does not count: webhooks can still be recorded.
+// ready needs the database to be writable. GitHub being down does not count: webhooks can still be recorded.
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	if s.stopping.Load() {
 		http.Error(w, "stopping", http.StatusServiceUnavailable)
@@ -48,7 +46,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
 	defer cancel()
-	if err := s.DB.Write(ctx, func(tx *store.Tx) error { return state.SaveSetting(tx, "ready", time.Now().Format(time.RFC3339)) }); err != nil {
+	if err := s.DB.Ready(ctx); err != nil {
 		s.Log.Error("not ready", "error", err)
 		http.Error(w, "the database cannot be written", http.StatusServiceUnavailable)
 		return

@@ -11,6 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/release/fleet"
+	"github.com/approvebot/approvebot/internal/release/sources"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/approvebot/approvebot/internal/approval"
@@ -34,6 +37,7 @@ type Server struct {
 	Inbox    *approval.Inbox
 	Policies *lookup.Finder
 	Requests *ruling.Config
+	Fleet    *fleet.Fleet
 	Log      *slog.Logger
 
 	// afterwards runs work that outlasts its request. A stopping server waits for it.
@@ -54,10 +58,14 @@ func Open(ctx context.Context, settings config.Settings, log *slog.Logger) (*Ser
 		limits.Ledger = ledger{db}
 	}
 	s := &Server{Settings: settings, DB: db, Limiter: ratelimit.New(limits), Policies: lookup.NewFinder(settings), Log: log}
-	s.GitHub, s.metrics = github.New(settings, s.Limiter), metrics.New(db, s.Limiter)
+	s.GitHub, s.metrics = github.New(settings, s.Limiter), metrics.For(db, s.Limiter, s.Policies)
 	s.Inbox = &approval.Inbox{DB: db, Directory: s.GitHub, Server: settings.Server}
+	s.Fleet = &fleet.Fleet{
+		DB: db, Inbox: s.Inbox, GitHub: s.GitHub, Policies: s.Policies, Log: log,
+		Sources: sources.New(settings.OSVURL, settings.DepsDevURL), Interval: settings.AdvisoryInterval, AppID: settings.AppID,
+	}
 	s.Requests = &ruling.Config{Settings: settings, DB: db, GitHub: s.GitHub, Inbox: s.Inbox, Policies: s.Policies, Log: log, OnVerdict: s.metrics.Verdict}
-	if err := errors.Join(s.restoreBudgets(ctx), db.Write(ctx, wakeAtStart)); err != nil {
+	if err := errors.Join(s.restoreBudgets(ctx), db.Write(ctx, wakeAtStart), s.followPublicURL(ctx)); err != nil {
 		return nil, errors.Join(fmt.Errorf("APPROVEBOT_DATABASE: %w", err), db.Close())
 	}
 	return s, nil

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
+
+	"github.com/approvebot/approvebot/internal/release/fleet"
 
 	"github.com/approvebot/approvebot/internal/approval/notify"
 	"github.com/approvebot/approvebot/internal/github"
@@ -25,7 +28,31 @@ func wakeAtStart(tx *store.Tx) error {
 		tx.Wake(store.Task{Key: stored.TaskRedeliver}),
 		tx.Wake(store.Task{Key: stored.TaskExpire}),
 		tx.Wake(store.Task{Key: stored.TaskPrune, Priority: store.Background}),
+		fleet.Start(tx),
 	)
+}
+
+// followPublicURL has the check runs written again when the address that they link to has changed.
+func (s *Server) followPublicURL(ctx context.Context) error {
+	const setting = "public-url"
+	q, now := s.DB.Reader(ctx), "at "+s.Settings.PublicURL
+	was, err := state.Setting(q, setting)
+	if err != nil || was == now {
+		return err
+	}
+	var repos []*stored.Repo
+	if was != "" {
+		repos, err = state.Repos(q)
+	}
+	for _, repo := range repos {
+		err = errors.Join(err, s.DB.Write(ctx, func(tx *store.Tx) error {
+			return state.WakePulls(tx, *repo, store.Background, func(p *stored.PullSummary) bool { return p.Managed })
+		}))
+	}
+	if err != nil {
+		return err
+	}
+	return s.DB.Write(ctx, func(tx *store.Tx) error { return state.SaveSetting(tx, setting, now) })
 }
 
 // handler picks the handler for a task's kind. A rate limit is a wait, not a failure.
@@ -35,6 +62,7 @@ func (s *Server) handler() store.Handler {
 		OnVerdict: s.metrics.Verdict, OnMerge: s.metrics.Merge,
 		SweepPlans: func(ctx context.Context, repo stored.Repo) error { return plans.Sweep(ctx, s.Requests, repo) },
 	})
+	maps.Copy(handlers, s.Fleet.Handlers())
 	handlers[stored.TaskExpire] = s.Inbox.Expire
 	handlers[stored.TaskPause] = s.Inbox.FinishPause
 	handlers[stored.TaskPrune] = s.prune
@@ -48,6 +76,10 @@ func (s *Server) handler() store.Handler {
 		handle := handlers[kind]
 		if handle == nil {
 			return store.Again{}, fmt.Errorf("this release has no task of kind %q", kind)
+		}
+		if kind == stored.TaskPull || kind == stored.TaskCheck || kind == stored.TaskMerged {
+			// These change one repository only, so on PostgreSQL they need not wait for the others.
+			ctx = store.WithScope(ctx, task.Lane)
 		}
 		if suspended, err := state.Suspended(s.DB.Reader(ctx), task.Installation); err != nil || suspended {
 			return store.Again{At: time.Now().Add(s.Settings.SweepInterval), Why: "the App's installation is suspended"}, err

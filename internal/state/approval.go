@@ -15,7 +15,7 @@ import (
 // SaveApproval writes a record, numbering a new one. Only package approval calls it.
 func SaveApproval(tx *store.Tx, a *stored.Approval) (err error) {
 	if a.Seq == 0 {
-		if a.Seq, err = first(column[int64](tx, `SELECT coalesce(max(seq), 0) + 1 FROM approvals`)); err != nil {
+		if a.Seq, err = tx.NextApprovalSeq(); err != nil {
 			return err
 		}
 	}

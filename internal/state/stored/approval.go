@@ -39,6 +39,10 @@ type Approval struct {
 	// Lines identifies the changed lines, for carrying an approval over a rebase.
 	Lines string `json:"lines,omitempty"`
 
+	// Shown lists the releases and objections that the approver was shown, and Recall is the release that a revert takes back.
+	Shown  []string `json:"shown,omitempty"`
+	Recall string   `json:"recall,omitempty"`
+
 	Request desk.Request `json:"request"`
 	Verdict desk.Verdict `json:"verdict"`
 	Terms   Terms        `json:"terms"`
@@ -102,10 +106,12 @@ type Terms struct {
 type Vote struct {
 	By string `json:"by"`
 	// Token tells the owner token from a GitHub user who is called "owner".
-	Token    bool      `json:"token,omitempty"`
-	Channel  string    `json:"channel"`
-	ReviewID int64     `json:"review_id,omitempty"`
-	At       time.Time `json:"at"`
+	Token    bool   `json:"token,omitempty"`
+	Channel  string `json:"channel"`
+	ReviewID int64  `json:"review_id,omitempty"`
+	// Bulk marks one of many given at once, whose merges do not go before a single click's.
+	Bulk bool      `json:"bulk,omitempty"`
+	At   time.Time `json:"at"`
 }
 
 // Note explains a change of state.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/change/deps"
+
 	"github.com/approvebot/approvebot/internal/github/ghdata"
 
 	"github.com/approvebot/approvebot/checks"
@@ -165,6 +167,9 @@ type Change struct {
 	Lines      string     `json:"lines,omitempty"`
 	Bump       *bump.Bump `json:"bump,omitempty"`
 	Scan       *desk.Scan `json:"scan,omitempty"`
+	// Updates are the bump's direct changes, and Incoming every release that the change brings in.
+	Updates  []desk.Update `json:"updates,omitempty"`
+	Incoming deps.Incoming `json:"incoming,omitzero"`
 	// Returned names the pull request in which this bump was merged before it was reverted.
 	Returned int          `json:"returned,omitempty"`
 	Policy   *PolicyCheck `json:"policy,omitempty"`

@@ -18,6 +18,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/approvebot/approvebot/fixtures/upstream"
+
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/fixtures/conformance"
 	"github.com/approvebot/approvebot/internal/config"
@@ -33,6 +35,8 @@ const OwnerToken = "owner-token-for-tests-only"
 type World struct {
 	T      testing.TB
 	GitHub *fixtures.GitHub
+	// Upstream stands in for OSV and deps.dev.
+	Upstream *upstream.Upstream
 	// Server is nil while stopped. URL stays the same over restarts.
 	Server *server.Server
 	URL    string
@@ -73,7 +77,8 @@ func Start(t testing.TB, options ...Option) *World {
 func New(t testing.TB, github fixtures.Options, options ...Option) *World {
 	t.Helper()
 	github.Fatalf = t.Fatalf
-	w := &World{T: t, GitHub: fixtures.New(github)}
+	w := &World{T: t, GitHub: fixtures.New(github), Upstream: upstream.New()}
+	t.Cleanup(w.Upstream.Close)
 	t.Cleanup(w.GitHub.Close)
 	conformance.Watch(t, w.GitHub)
 	app := w.GitHub.App()
@@ -86,6 +91,7 @@ func New(t testing.TB, github fixtures.Options, options ...Option) *World {
 	}
 	w.URL = "http://" + w.Env["APPROVEBOT_LISTEN"]
 	w.Env["APPROVEBOT_PUBLIC_URL"] = w.URL
+	maps.Copy(w.Env, w.Upstream.Env())
 	for _, option := range options {
 		option(w)
 	}
