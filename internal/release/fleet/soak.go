@@ -8,6 +8,7 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -95,7 +96,7 @@ func sinceMerge(history []github.Landed, m state.WatchedMerge, now time.Time) (c
 		return nil, false
 	case m.Commit == "":
 		return history[:min(1, len(history))], false
-	case len(history) < github.BaseWindow:
+	case len(history) < ghdata.BaseWindow:
 		return nil, true
 	}
 	return history, false
