@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/diff"
 	"github.com/approvebot/approvebot/internal/change/load"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
+	"github.com/approvebot/approvebot/store"
 )
 
 // repo changes one lock file, and counts the downloads.
@@ -50,7 +51,7 @@ func read(ctx context.Context, loader *load.Loader, installation int64, r *repo)
 }
 
 func TestAFileIsFetchedOnceForAllRepositoriesAndReplicas(t *testing.T) {
-	db := dbtest.Open(t)
+	db := open(t)
 	for i, want := range []int{1, 0} {
 		r := &repo{before: lock("1.0.0"), after: lock("1.0.1")}
 		got, err := read(t.Context(), load.New(db), int64(i), r)
@@ -61,7 +62,7 @@ func TestAFileIsFetchedOnceForAllRepositoriesAndReplicas(t *testing.T) {
 }
 
 func TestContentThatIsNotTheBlobsNeverStandsForIt(t *testing.T) {
-	loader, honest := load.New(dbtest.Open(t)), &repo{before: lock("1.0.0"), after: lock("6.6.6")}
+	loader, honest := load.New(open(t)), &repo{before: lock("1.0.0"), after: lock("6.6.6")}
 	link := &repo{before: lock("1.0.0"), after: lock("1.0.1"), blob: diff.BlobSHA([]byte(honest.after))}
 	_, err := read(t.Context(), loader, 1, link)
 	if got, err2 := read(t.Context(), loader, 2, honest); err != nil || err2 != nil || got[0].Version != "6.6.6" {
@@ -70,7 +71,7 @@ func TestContentThatIsNotTheBlobsNeverStandsForIt(t *testing.T) {
 }
 
 func TestStalledDownloadsHoldUpNoOtherInstallation(t *testing.T) {
-	loader := load.New(dbtest.Open(t))
+	loader := load.New(open(t))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	started, ended := make(chan bool, 20), make(chan error)
@@ -91,4 +92,13 @@ func TestStalledDownloadsHoldUpNoOtherInstallation(t *testing.T) {
 			t.Errorf("a failed download gave %v", err)
 		}
 	}
+}
+
+func open(t *testing.T) *store.DB {
+	db, err := store.Open(t.Context(), dbtest.Location(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
+	return db
 }
