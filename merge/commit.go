@@ -89,7 +89,7 @@ func (p *pass) apply(tx *store.Tx, pull *stored.Pull, change decide.Change) (err
 	case decide.Fire:
 		return hooks.Fire(tx, p.Read.Policy.Effective, p.event(pull, c))
 	case decide.PostMerge:
-		task := state.Task(p.Repo.Task(stored.TaskMerged, strconv.Itoa(pull.Number)), store.Low)
+		task := state.Task(p.Repo.Task(stored.TaskMerged, strconv.Itoa(pull.Number)), store.Background)
 		payload, err := json.Marshal(c)
 		task.Payload = string(payload)
 		return errors.Join(err, tx.Wake(task))
@@ -146,7 +146,7 @@ func (p *pass) wakeSharers(tx *store.Tx, now *stored.Pull) error {
 	var tasks []store.Task
 	if was.Head != now.Head && was.Managed && was.Conclusion() == checks.Success {
 		// A push could bring the old head back, so its success is withdrawn.
-		tasks = append(tasks, state.Task(p.Repo.Task(stored.TaskCheck, was.Head), store.Low))
+		tasks = append(tasks, state.Task(p.Repo.Task(stored.TaskCheck, was.Head), store.Normal))
 	}
 	for _, head := range slices.Compact([]string{now.Head, was.Head}) {
 		sharers, err := state.OpenPullsAt(tx, p.Repo.ID, head)

@@ -16,14 +16,15 @@ import (
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/merge/internal/decide"
-	"github.com/approvebot/approvebot/ratelimit"
 )
 
 // fetch adds to the snapshot an input that the decision asked for.
 func (p *pass) fetch(ctx context.Context, input decide.Input) (err error) {
 	switch need := input.(type) {
 	case decide.NeedRead:
-		return p.read(ctx)
+		if err = p.read(ctx); err != nil && !errors.Is(err, github.ErrGone) {
+			p.recall(ctx)
+		}
 	case decide.NeedPages:
 		err = p.github.ReadRest(ctx, p.Read.Pull)
 		p.Read.Whole = err == nil
@@ -48,8 +49,10 @@ func (p *pass) fetch(ctx context.Context, input decide.Input) (err error) {
 		p.Base, err = p.readBase(ctx)
 	case decide.NeedLanding:
 		p.Landing, err = p.readLanding(ctx)
+	case decide.NeedAncestry:
+		p.HasBaseTip, err = pointer(p.github.Contains(ctx, p.Read.Pull.Head, p.Read.Pull.BaseTip))
 	case decide.NeedBudget:
-		return p.reserve(ctx)
+		return p.reserve(ctx, need)
 	case decide.NeedRoles:
 		return p.checkRoles(ctx, need.Record)
 	default:
@@ -73,9 +76,6 @@ func describeFailure(err error) *decide.Failure {
 	if f.Refusal != nil {
 		f.Refusal.Message = scan.Redact(f.Refusal.Message)
 	}
-	if wait, is := errors.AsType[*ratelimit.WaitError](err); is {
-		f.Budget = wait.Budget
-	}
 	f.Until, _ = github.WaitUntil(err)
 	return f
 }
@@ -87,7 +87,7 @@ func (p *pass) read(ctx context.Context) error {
 		p.GitHub.Forget(p.Repo.Installation)
 	}
 	read := &decide.Read{At: time.Now(), Before: p.Facts}
-	live, err := p.github.ReadPull(ctx, p.Pull.Number)
+	live, err := p.github.ReadPullIn(ctx, p.Pull.Number, p.pageSize())
 	if errors.Is(err, github.ErrNoPull) {
 		p.Read = read
 		return nil
@@ -105,6 +105,23 @@ func (p *pass) read(ctx context.Context) error {
 		p.Read = nil
 	}
 	return err
+}
+
+// pageSize shrinks while reads fail, since a page of many checks can time out. A size that was needed is kept.
+func (p *pass) pageSize() int {
+	size := github.ChecksPerPage >> min(2*p.FailedPasses, 4)
+	if last := p.Pull.Read; last != nil && last.MoreResults && last.PageSize > 0 {
+		return min(size, last.PageSize)
+	}
+	return size
+}
+
+// recall stands the last read in for one that has failed, so that a stop or a click need not wait for GitHub's queries.
+func (p *pass) recall(ctx context.Context) {
+	if under, err := p.Policies.Stored(p.DB.Reader(ctx), p.Repo.Name, &p.Repo); err == nil && p.Pull.Open && p.Pull.Read != nil {
+		p.Read = decide.Recall(p.Pull, p.Pull.Read.Surface, inForce(under), p.Pull.ReadAt)
+		p.Read.Before = p.Facts
+	}
 }
 
 // redact removes secrets from the texts that are stored and shown.

@@ -237,7 +237,12 @@ func TestTheContentBudgetHoldsOverARestartAndSaysSo(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy, harness.Env("CONTENT_PER_HOUR", "2"))
 	w.Merges(greens(repo, 2)...)
 	w.Restart()
-	w.Waits(green(repo, patchBump), "in_progress", reason.RateLimited)
+	pr := green(repo, patchBump)
+	w.Idle()
+	_, explained := w.Call(harness.OwnerToken, http.MethodGet, fmt.Sprintf("/api/explain/acme/shop/%d", pr.Number), "")
+	if contains(t, explained, string(reason.RateLimited)); pr.Merged() || len(pr.Head().Checks()) > 0 {
+		t.Errorf("merged is %t, after %d check runs", pr.Merged(), len(pr.Head().Checks()))
+	}
 }
 
 func TestARefusedTokenIsReplaced(t *testing.T) {

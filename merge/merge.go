@@ -5,6 +5,10 @@ package merge
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -38,12 +42,15 @@ type Config struct {
 type engine struct {
 	Config
 	diffs *lru.Cache[string, diff.Diff]
+	// noWebhooks is a stored setting, which asked has read again now and then.
+	noWebhooks atomic.Bool
+	asked      rate.Sometimes
 }
 
 // Handlers returns the handler of each kind of task that this package runs.
 func Handlers(c Config) map[string]store.Handler {
 	diffs, _ := lru.New[string, diff.Diff](cachedDiffs) // fails only for a size below 1
-	e := &engine{c, diffs}
+	e := &engine{Config: c, diffs: diffs, asked: rate.Sometimes{Interval: time.Second}}
 	return map[string]store.Handler{
 		stored.TaskPull:          e.runPull,
 		stored.TaskCheck:         e.runCheck,

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,8 @@ type pass struct {
 	github github.Repo
 	task   store.Task
 	log    *slog.Logger
-	// diff is kept for the scan. reserved carries the budget that was set aside for a merge, and release gives it back.
+	// diff is kept for the scan. wanted is the budget for a merge; reserved carries it once it is set aside, and release gives it back.
+	wanted   budgetWait
 	diff     *diff.Diff
 	reserved context.Context
 	release  func()
@@ -36,22 +38,24 @@ type pass struct {
 
 // runPull is the task of one pull request.
 func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, error) {
-	ctx = ratelimit.WithPriority(ctx, urgency(task.Priority))
+	p, err := e.load(ctx, task)
+	if err != nil || p == nil {
+		return store.Again{}, err
+	}
 	awaited := dueBudget(task)
-	if awaited != "" {
-		reserved, release, err := e.Limiter.Admit(ctx, task.Installation, awaited.need())
+	if p.Pull.Head == "" {
+		awaited.Need = firstLook
+	}
+	ctx = ratelimit.WithWaiter(at(ctx, awaited.Rank), ratelimit.Waiter{Repo: p.Repo.ID, Number: p.Pull.Number})
+	if awaited.Need != (ratelimit.Need{}) && awaited.Rank > stored.RankPerson || awaited.forMerge() {
+		reserved, release, err := e.Limiter.Admit(ctx, task.Installation, awaited.Need)
 		if err != nil {
 			return awaited.orFail(err)
 		}
 		defer release()
-		ctx = reserved
+		ctx, p.Budget = reserved, awaited.forMerge()
 	}
-	for ; ; awaited = "" {
-		p, err := e.load(ctx, task)
-		if err != nil || p == nil {
-			return store.Again{}, err
-		}
-		p.Budget = awaited == mergeBudget
+	for {
 		wake, err := p.run(ctx)
 		switch err = errors.Join(err, wake.Failure); {
 		case errors.Is(err, github.ErrGone):
@@ -60,16 +64,24 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 				return tx.Wake(state.SweepTask(p.Repo.Installation))
 			})
 		case err != nil:
-			return readBudget.orFail(err)
+			return budgetWait{Need: firstLook, Rank: awaited.Rank}.orFail(err)
 		case wake.Budget != nil:
-			return mergeBudget.orFail(wake.Budget)
+			return cmp.Or(p.wanted, budgetWait{Need: awaited.Need, Rank: p.Pull.Rank}).orFail(wake.Budget)
 		case wake.Retry == 0:
-			return store.Again{At: wake.At, Priority: store.Normal, Payload: plainPayload}, nil
+			again := store.Again{At: wake.At, Priority: state.Priority(p.Pull.Rank), Payload: plainPayload}
+			if time.Until(wake.At) < stored.TieLimit {
+				// It is still about what woke it.
+				again.Priority = min(again.Priority, task.Priority)
+			}
+			return again, nil
 		}
 		select {
 		case <-time.After(wake.Retry):
 		case <-ctx.Done():
 			return store.Again{}, ctx.Err()
+		}
+		if p, err = e.load(ctx, task); err != nil || p == nil {
+			return store.Again{}, err
 		}
 	}
 }
@@ -78,7 +90,7 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 func (p *pass) run(ctx context.Context) (decide.Wake, error) {
 	defer func() { p.release() }()
 	// What an effect did must be written down, even during a shutdown.
-	durable, before := context.WithoutCancel(ctx), p.Pull
+	durable := context.WithoutCancel(ctx)
 	for range maxDecisions {
 		p.Now = time.Now()
 		d := decide.Decide(p.Snapshot)
@@ -100,7 +112,7 @@ func (p *pass) run(ctx context.Context) (decide.Wake, error) {
 			if d.Wake.Retry > 0 {
 				return d.Wake, nil
 			}
-			return d.Wake, errors.Join(unwritten, p.show(ctx, before))
+			return d.Wake, errors.Join(unwritten, p.show(ctx))
 		}
 		p.Outcomes = append(p.Outcomes, p.perform(ctx, d.Effect))
 		if err := p.loadFacts(p.DB.Reader(durable)); err != nil {
@@ -142,6 +154,7 @@ func (e *engine) newPass(ctx context.Context, repo stored.Repo, number int) (*pa
 		AppID: e.Settings.AppID, PublicURL: e.Settings.PublicURL, FloorsReadLabels: slices.ContainsFunc(e.Settings.Server.Floors.Rules, decide.ReadsLabels),
 	}
 	q := e.DB.Reader(ctx)
+	p.Server.NoButtons = e.webhooksOff(q)
 	known, err := state.FindPull(q, repo.ID, number)
 	if known != nil {
 		p.Pull = *known
@@ -159,4 +172,14 @@ func (p *pass) loadFacts(q store.Querier) (err error) {
 	}
 	p.Facts, err = state.LoadFacts(q, p.Repo, p.Pull.Number, head, since)
 	return err
+}
+
+// webhooksOff reports whether GitHub is known to send none, so that a click on a check would never arrive.
+func (e *engine) webhooksOff(q store.Querier) bool {
+	e.asked.Do(func() {
+		if off, err := state.Setting(q, "webhooks-off"); err == nil {
+			e.noWebhooks.Store(off != "")
+		}
+	})
+	return e.noWebhooks.Load()
 }

@@ -17,24 +17,28 @@ import (
 	"github.com/approvebot/approvebot/store"
 )
 
-// show brings the head's check run in line with what was committed. before is the state at the start of the pass.
+// courtesyDelay gives a backlog time to show before a write that could be left out is spent.
+const courtesyDelay = 3 * time.Second
+
+// show brings the head's check run in line with what was committed.
 // A write that must wait becomes a task of its own, so that it costs no further read.
-func (p *pass) show(ctx context.Context, before stored.Pull) error {
+func (p *pass) show(ctx context.Context) error {
 	if !p.Repo.Active || p.Pull.Report == nil {
 		return nil
 	}
-	task := state.Task(p.Repo.Task(stored.TaskCheck, p.Pull.Head), store.Low)
-	if p.task.Priority == store.Urgent && p.Pull.Open {
-		task.Priority = store.Urgent
-	} else if before.Permitted && !p.Pull.Permitted && p.Pull.Open {
-		task.Priority = store.Normal
+	asked := rankOf(p.task.Priority)
+	w, err := p.pendingWrite(ctx, p.github, p.Pull.Head, asked)
+	if err != nil || w == nil {
+		return err
 	}
-	_, err := p.publish(ratelimit.WithPriority(ctx, urgency(task.Priority)), p.github, p.Pull.Head)
-	if err == nil {
+	task := state.Task(p.Repo.Task(stored.TaskCheck, p.Pull.Head), state.Priority(w.rank))
+	if w.rank == stored.RankCourtesy && p.Settings.WritesPerMinute > 0 {
+		task.Due = time.Now().Add(courtesyDelay)
+	} else if err = p.write(ctx, p.github, *w); err == nil {
 		return nil
-	}
-	var limited bool
-	if task.Due, limited = github.WaitUntil(err); !limited {
+	} else if until, limited := github.WaitUntil(err); limited {
+		task.Due = until
+	} else {
 		p.log.Warn("cannot write the check run", "error", err)
 		task.Due = time.Now().Add(time.Second)
 	}
@@ -46,7 +50,11 @@ func (p *pass) writeChecks(ctx context.Context, all []decide.Check) (err error) 
 	for _, check := range all {
 		others, failure := state.OpenPullsAt(p.DB.Reader(ctx), p.Repo.ID, check.Commit)
 		if failure == nil && len(others) == 0 {
-			failure = p.write(ratelimit.WithPriority(ctx, ratelimit.Merge), p.github, check.Commit, check.Report)
+			// A merge queue or a person waits for each of these.
+			w := checkWrite{head: check.Commit, report: check.Report, rank: stored.RankPerson}
+			if w.shown, failure = state.WrittenCheck(p.DB.Reader(ctx), p.Repo.ID, w.head); failure == nil && !w.shown.Shows(w.report) {
+				failure = p.write(ctx, p.github, w)
+			}
 		}
 		err = errors.Join(err, failure)
 	}
@@ -62,7 +70,7 @@ func (e *engine) runCheck(ctx context.Context, task store.Task) (store.Again, er
 	if err != nil || repo == nil || !repo.Active {
 		return store.Again{}, err
 	}
-	_, err = e.publish(ratelimit.WithPriority(ctx, urgency(task.Priority)), e.GitHub.In(*repo), head)
+	_, err = e.publish(ctx, e.GitHub.In(*repo), head, rankOf(task.Priority))
 	if refusal := github.Refused(err); refusal != nil && task.Failures >= checkRetries {
 		// The next change of the pull request tries again.
 		e.Log.Error("GitHub refuses the check run", "repo", repo.Name, "head", head, "error", err)
@@ -71,16 +79,42 @@ func (e *engine) runCheck(ctx context.Context, task store.Task) (store.Again, er
 	return store.Again{}, err
 }
 
-// publish writes a commit's check run, which speaks for every open pull request with that head.
-func (e *engine) publish(ctx context.Context, repo github.Repo, head string) (checks.Conclusion, error) {
-	pulls, err := state.PullsAt(e.DB.Reader(ctx), repo.ID, head)
+// publish writes a commit's check run if it is out of date, and returns what it then shows.
+func (e *engine) publish(ctx context.Context, repo github.Repo, head string, asked stored.Rank) (checks.Conclusion, error) {
+	w, err := e.pendingWrite(ctx, repo, head, asked)
 	if err != nil {
 		return "", err
+	}
+	if w == nil {
+		shown, err := state.WrittenCheck(e.DB.Reader(ctx), repo.ID, head)
+		return shown.Conclusion, err
+	}
+	return w.report.Conclusion, e.write(ctx, repo, *w)
+}
+
+// checkWrite replaces what a commit's check run shows.
+type checkWrite struct {
+	head   string
+	number int
+	shown  checks.Written
+	report checks.Report
+	rank   stored.Rank
+}
+
+// pendingWrite is nil if the check run is up to date. It speaks for every open pull request with that head.
+func (e *engine) pendingWrite(ctx context.Context, repo github.Repo, head string, asked stored.Rank) (*checkWrite, error) {
+	w := &checkWrite{head: head}
+	pulls, err := state.PullsAt(e.DB.Reader(ctx), repo.ID, head)
+	if err != nil {
+		return nil, err
+	}
+	if w.shown, err = state.WrittenCheck(e.DB.Reader(ctx), repo.ID, head); err != nil {
+		return nil, err
 	}
 	var reports []checks.Report
 	var last *stored.Pull
 	for _, pull := range pulls {
-		switch {
+		switch w.number = pull.Number; {
 		case pull.Report == nil && pull.Open && pull.Managed:
 			reports = append(reports, checks.Report{Conclusion: checks.InProgress, Title: "Deciding", Summary: "approvebot has not decided yet."})
 		case pull.Report == nil:
@@ -90,27 +124,32 @@ func (e *engine) publish(ctx context.Context, repo github.Repo, head string) (ch
 			last = pull
 		}
 	}
-	if len(reports) == 0 && last != nil {
+	open := len(reports) > 0
+	if !open && last != nil {
 		reports = append(reports, *last.Report)
 	}
 	if len(reports) == 0 {
-		if written, err := state.WrittenCheck(e.DB.Reader(ctx), repo.ID, head); err != nil || written.Conclusion != checks.Success && !written.Unsure {
-			return "", err
+		if w.shown.Conclusion != checks.Success && !w.shown.Unsure {
+			return nil, nil
 		}
 		reports = append(reports, checks.Report{Conclusion: checks.Cancelled, Title: decide.OldHead, Summary: reason.Superseded.Line("What was permitted for this commit has lapsed.")})
 	}
-	report := checks.Combine(reports)
-	return report.Conclusion, e.write(ctx, repo, head, report)
+	if w.report = checks.Combine(reports); w.shown.Shows(w.report) {
+		return nil, nil
+	}
+	w.rank = decide.WriteRank(w.shown, w.report, open, asked)
+	return w, nil
 }
 
-// write sends a report unless GitHub is known to show it already.
-func (e *engine) write(ctx context.Context, repo github.Repo, head string, report checks.Report) error {
-	written, err := state.WrittenCheck(e.DB.Reader(ctx), repo.ID, head)
-	if err != nil || written.Shows(report) {
-		return err
-	}
+// write sends a report. A courtesy that would have to wait is dropped.
+func (e *engine) write(ctx context.Context, repo github.Repo, w checkWrite) error {
+	head, written, report := w.head, w.shown, w.report
+	// The check has a place in line of its own, beside its pull request's.
+	ctx = ratelimit.WithWaiter(at(ctx, w.rank), ratelimit.Waiter{Repo: repo.ID, Number: -w.number})
 	ctx, release, err := e.Limiter.Admit(ctx, repo.Installation, ratelimit.Need{REST: 1, Writes: 1})
-	if err != nil {
+	if _, limited := github.WaitUntil(err); limited && w.rank == stored.RankCourtesy {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer release()

@@ -18,7 +18,7 @@ func checkRun(d *delivery) error {
 	}
 	commit := state.Commit{RepoID: d.repo.ID, SHA: run.HeadSHA}
 	result := checks.Result{ID: run.ID, App: run.App.ID, Suite: run.CheckSuite.ID, Name: run.Name, Outcome: checks.OutcomeOf(run.Conclusion), EndedAt: run.CompletedAt}
-	if run.Status != "completed" {
+	if run.Status != "completed" && run.Conclusion == "" {
 		return commit.MarkRunStarted(d.tx, result)
 	}
 	err := commit.MarkRunFinished(d.tx, result)
@@ -103,9 +103,9 @@ func wakeAfterCI(d *delivery, commit state.Commit, failed bool) error {
 		switch {
 		case !pull.Managed:
 		case failed && pull.CI != checks.Red:
-			err = d.interrupt(pull.Number)
+			err = d.interrupt(pull)
 		case !running || pull.IgnoresChecks:
-			err = d.wake(pull.Number, store.Normal, laterOf(pull.SettlesAt, time.Now()))
+			err = d.wake(pull.Number, state.Priority(pull.Rank), laterOf(pull.SettlesAt, time.Now()))
 		}
 		if err != nil {
 			return err

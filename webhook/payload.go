@@ -41,13 +41,16 @@ type payload struct {
 	Repository repositoryRef `json:"repository"`
 
 	PullRequest struct {
-		Number    int       `json:"number"`
-		User      account   `json:"user"`
-		Head      ref       `json:"head"`
-		Base      ref       `json:"base"`
-		UpdatedAt time.Time `json:"updated_at"`
-		Merged    bool      `json:"merged"`
+		Number      int       `json:"number"`
+		User        account   `json:"user"`
+		Head        ref       `json:"head"`
+		Base        ref       `json:"base"`
+		UpdatedAt   time.Time `json:"updated_at"`
+		Merged      bool      `json:"merged"`
+		Association string    `json:"author_association"`
 	} `json:"pull_request"`
+	// Reason is why a pull request left the merge queue.
+	Reason  string `json:"reason"`
 	Changes struct {
 		Base *struct{} `json:"base"`
 	} `json:"changes"`
@@ -112,8 +115,9 @@ type repositoryRef struct {
 }
 
 type ref struct {
-	Ref string `json:"ref"`
-	SHA string `json:"sha"`
+	Ref  string        `json:"ref"`
+	SHA  string        `json:"sha"`
+	Repo repositoryRef `json:"repo"`
 }
 
 // check is what a run and a suite have in common.
@@ -148,6 +152,14 @@ func (d *delivery) signal(number int, priority store.Priority, s stored.Signal) 
 }
 
 // interrupt is for news that could stop a merge, and that a read will show.
-func (d *delivery) interrupt(number int) error {
-	return d.signal(number, store.Normal, stored.Signal{})
+func (d *delivery) interrupt(pull *stored.PullSummary) error {
+	return d.signal(pull.Number, stopping(pull, store.Normal), stored.Signal{})
+}
+
+// stopping puts news first if it may have to take something back.
+func stopping(known *stored.PullSummary, otherwise store.Priority) store.Priority {
+	if known != nil && known.Granted {
+		return store.Stop
+	}
+	return otherwise
 }

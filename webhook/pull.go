@@ -56,7 +56,17 @@ func pullRequest(d *delivery) error {
 		// What is not approvebot's to merge costs one read a head.
 		signal.Quiet = known.Head == d.PullRequest.Head.SHA && known.Base == d.PullRequest.Base.Ref
 	}
-	return d.signal(number, store.Normal, signal)
+	return d.signal(number, stopping(known, d.priority()), signal)
+}
+
+// priority puts a colleague's pull request first, since a required check blocks it. An outsider's waits like a bot's.
+func (d *delivery) priority() store.Priority {
+	pull := d.PullRequest
+	insider := pull.Head.Repo.ID == d.repo.ID || slices.Contains([]string{"OWNER", "MEMBER", "COLLABORATOR"}, pull.Association)
+	if insider && !pull.User.isBot() {
+		return store.Urgent
+	}
+	return store.Normal
 }
 
 // claim is what a pull_request event says has changed, or nil.
@@ -74,6 +84,10 @@ func (d *delivery) claim(known *stored.PullSummary) *stored.Claim {
 	case "converted_to_draft", "ready_for_review":
 		return &stored.Claim{Topic: stored.TopicDraft, On: action == "converted_to_draft"}
 	case "enqueued", "dequeued":
+		if strings.EqualFold(d.Reason, "merge") {
+			// It leaves the queue a moment before it shows as merged.
+			return &stored.Claim{Topic: stored.TopicOpen, Value: stored.ClosedByMerge}
+		}
 		return &stored.Claim{Topic: stored.TopicQueue, On: action == "enqueued"}
 	}
 	if d.Changes.Base != nil || known != nil && known.Base != d.PullRequest.Base.Ref {
@@ -124,7 +138,7 @@ func review(d *delivery) error {
 		return err
 	}
 	claim := &stored.Claim{Topic: stored.TopicReview, Name: d.Review.User.Login, Value: strings.ToUpper(opinion), ReviewID: d.Review.ID}
-	return d.signal(number, store.Urgent, stored.Signal{Claim: claim, Quiet: idle && known != nil && !known.Managed})
+	return d.signal(number, stopping(known, store.Urgent), stored.Signal{Claim: claim, Quiet: idle && known != nil && !known.Managed})
 }
 
 // groupRef is how GitHub names a merge queue's branch: .../pr-NUMBER-BASESHA.

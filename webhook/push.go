@@ -35,7 +35,7 @@ func push(d *delivery) error {
 	pulls, err := state.OpenPullsInto(d.tx, d.repo.ID, branch)
 	for _, pull := range pulls {
 		if err == nil && pull.BaseCommit != "" {
-			err = d.interrupt(pull.Number)
+			err = d.interrupt(pull)
 		}
 	}
 	return err

@@ -3,6 +3,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -126,11 +127,24 @@ func (in *Inbox) AskAgain(ctx context.Context, actor Actor, id string) (*stored.
 		case !CanAskAgain(ended):
 			return ended, reason.WrongState.Refuse("Nothing was reopened: %s.", Outcome(ended))
 		}
+		if over, err := isOver(tx, ended); err != nil || over {
+			return ended, cmp.Or[error](err, reason.WrongState.Refuse("Nothing was reopened: what record %s was about has ended. Reopen the pull request, or run the deployment again.", ended.ID))
+		}
 		again := *ended
 		again.Votes, again.CarriedFrom, again.Reopens, again.Reopened = nil, "", ended.ID, true
 		again.ExpiresAt, again.ReportBy = time.Time{}, time.Time{}
 		return &again, insert(tx, &again, desk.Pending, actor, reason.AskedAgain, said(actor, "asked again", ""))
 	})
+}
+
+// isOver reports whether a record's pull request is closed, or GitHub has had the answer about its deployment.
+func isOver(q store.Querier, a *stored.Approval) (bool, error) {
+	if a.Target.RunID != 0 {
+		deployment, err := state.FindDeployment(q, a.Subject)
+		return deployment != nil && deployment.Closed, err
+	}
+	pull, err := state.FindPullSummary(q, a.Target.RepoID, a.Target.Number)
+	return pull != nil && !pull.Open, err
 }
 
 // Settle ends an uncertain record with what a person found: the action was done, or was not.
@@ -167,6 +181,9 @@ func (in *Inbox) change(ctx context.Context, actor Actor, id string, step func(*
 		}
 		if err != nil {
 			return err
+		}
+		if a.State == desk.Revoked {
+			return wake(tx, a, store.Stop)
 		}
 		return wake(tx, a, actor.urgency())
 	})

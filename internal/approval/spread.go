@@ -43,7 +43,7 @@ func (in *Inbox) spread(ctx context.Context, s spread) (revoked int, err error) 
 	err = inBatches(ctx, in.DB, repos, func(tx *store.Tx, repo *stored.Repo) error {
 		return errors.Join(
 			state.WakePulls(tx, *repo, store.Normal, func(p *stored.PullSummary) bool { return p.Permitted }),
-			state.WakePulls(tx, *repo, store.Urgent, func(p *stored.PullSummary) bool { return p.Status.Reason == reason.InMergeQueue }))
+			state.WakePulls(tx, *repo, store.Stop, func(p *stored.PullSummary) bool { return p.Granted || p.Status.Reason == reason.InMergeQueue }))
 	})
 	if err != nil || !s.Revoke {
 		return 0, err

@@ -3,6 +3,7 @@ package github
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/approvebot/approvebot/internal/github/ghdata"
@@ -14,10 +15,13 @@ func pageQuery(fields string) string {
 }
 
 var (
-	resultsPage = pageQuery(`statusCheckRollup { contexts(first: 100, after: $cursor) { ` + contextFields(isRequired) + ` } }`)
 	commitsPage = pageQuery(`commits(last: 100, before: $cursor) { ` + commitFields + ` }`)
 	pathsPage   = pageQuery(`files(first: 100, after: $cursor) { ` + fileFields + ` }`)
 )
+
+func resultsPage(size int) string {
+	return pageQuery(`statusCheckRollup { contexts(first: ` + strconv.Itoa(size) + `, after: $cursor) { ` + contextFields(isRequired) + ` } }`)
+}
 
 // page reads a further page, and fails if the head is no longer the one that was first read.
 func (r Repo) page(ctx context.Context, p *Pull, query, cursor string) (*pullNode, error) {
@@ -34,11 +38,11 @@ func (r Repo) page(ctx context.Context, p *Pull, query, cursor string) (*pullNod
 // ReadRest reads every further page of checks and commits. MoreCommits stays set past GitHub's cap.
 func (r Repo) ReadRest(ctx context.Context, p *Pull) error {
 	for pages := 1; p.MoreResults; pages++ {
-		if pages == maxPages {
+		if pages*p.PageSize >= maxPages*ChecksPerPage {
 			p.Truncated = append(p.Truncated, "checks")
 			break
 		}
-		page, err := r.page(ctx, p, resultsPage, p.Next.Results)
+		page, err := r.page(ctx, p, resultsPage(p.PageSize), p.Next.Results)
 		if err != nil {
 			return err
 		}

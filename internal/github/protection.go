@@ -1,6 +1,9 @@
 package github
 
 import (
+	"cmp"
+	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -24,12 +27,8 @@ type baseNode struct {
 		Oid               string
 		StatusCheckRollup struct{ State string }
 	}
-	RefUpdateRule struct {
-		RequiredStatusCheckContexts  []string
-		RequiredApprovingReviewCount int
-		RequiresLinearHistory        bool
-	}
-	Rules connection[struct {
+	RefUpdateRule *classicRule
+	Rules         connection[struct {
 		Type       string
 		Parameters struct {
 			RequiredStatusChecks []struct {
@@ -42,10 +41,18 @@ type baseNode struct {
 	}]
 }
 
+type classicRule struct {
+	RequiredStatusCheckContexts  []string
+	RequiredApprovingReviewCount int
+	RequiresLinearHistory        bool
+}
+
+func (base baseNode) classic() *classicRule { return cmp.Or(base.RefUpdateRule, new(classicRule)) }
+
 // requirements leaves out the merge methods, which also depend on the repository.
 func (base baseNode) requirements() Protection {
-	p := Protection{Reviews: base.RefUpdateRule.RequiredApprovingReviewCount}
-	for _, name := range base.RefUpdateRule.RequiredStatusCheckContexts {
+	p := Protection{Reviews: base.classic().RequiredApprovingReviewCount}
+	for _, name := range base.classic().RequiredStatusCheckContexts {
 		p.Required = append(p.Required, checks.Requirement{Name: name})
 	}
 	for _, rule := range base.Rules.Nodes {
@@ -58,7 +65,7 @@ func (base baseNode) requirements() Protection {
 }
 
 func (base baseNode) allows(method string) bool {
-	linear := base.RefUpdateRule.RequiresLinearHistory
+	linear := base.classic().RequiresLinearHistory
 	for _, rule := range base.Rules.Nodes {
 		linear = linear || rule.Type == "REQUIRED_LINEAR_HISTORY"
 		if only := rule.Parameters.AllowedMergeMethods; len(only) > 0 && !slices.Contains(only, strings.ToUpper(method)) {
@@ -78,4 +85,27 @@ func (r *repositoryNode) protection() Protection {
 		}
 	}
 	return p
+}
+
+// planLacksRulesets asks REST, whose words for that are documented where GraphQL's are not.
+func (r Repo) planLacksRulesets(ctx context.Context, branch string) bool {
+	_, err := Call[[]Nothing](ctx, r, http.MethodGet, "rules/branches/"+EscapePath(branch), nil)
+	refusal := Refused(err)
+	return refusal != nil && strings.Contains(refusal.Message, "Upgrade to GitHub")
+}
+
+// hiddenChecks reads the required checks of a protection that GraphQL may not show to an App that can bypass it.
+func (r Repo) hiddenChecks(ctx context.Context, branch string) (required []checks.Requirement, err error) {
+	found, err := Call[struct {
+		Protection struct {
+			Checks struct{ Contexts []string } `json:"required_status_checks"`
+		}
+	}](ctx, r, http.MethodGet, "branches/"+EscapePath(branch), nil)
+	if NotFound(err) {
+		return nil, nil
+	}
+	for _, name := range found.Protection.Checks.Contexts {
+		required = append(required, checks.Requirement{Name: name})
+	}
+	return required, err
 }

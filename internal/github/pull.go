@@ -16,7 +16,10 @@ const SharedRepo = ghdata.SharedRepo
 
 const isRequired = "isRequired(pullRequestNumber: $number)"
 
-func decisionQuery(stack string) string {
+// ChecksPerPage is the most that GitHub lists at once. That many can take it too long.
+const ChecksPerPage = 100
+
+func decisionQuery(stack string, checks int) string {
 	return compact(`query PullRequest($owner: String!, $name: String!, $number: Int!) {
 		shared: repository(owner: $owner, name: "` + SharedRepo + `") { ` + policyFields(wholeBlob) + ` }
 		repository(owner: $owner, name: $name) {
@@ -31,13 +34,15 @@ func decisionQuery(stack string) string {
 				}
 				files(first: 100) { ` + fileFields + ` }
 				commits(last: 100) { ` + commitFields + ` }
-				` + surfaceFields(isRequired) + `
+				` + sizedSurfaceFields(isRequired, checks) + `
 			}
 		}
 	}`)
 }
 
-var withStacks, withoutStacks = decisionQuery("stack { size baseRefName }"), decisionQuery("")
+const stackFields = "stack { size baseRefName }"
+
+var usualQuery = decisionQuery(stackFields, ChecksPerPage)
 
 type pullVariables struct {
 	Owner  string `json:"owner"`
@@ -82,25 +87,36 @@ type pullNode struct {
 
 // ReadPull reads a pull request in one query. A policy file that cannot be read is an error, never an absence.
 func (r Repo) ReadPull(ctx context.Context, number int) (*Pull, error) {
-	var sharedUnreadable error
+	return r.ReadPullIn(ctx, number, ChecksPerPage)
+}
+
+// ReadPullIn is ReadPull with fewer checks on a page.
+func (r Repo) ReadPullIn(ctx context.Context, number, checks int) (*Pull, error) {
+	var sharedUnreadable, rulesUnreadable error
 	tolerate := func(e QueryError) bool {
 		if e.Under("shared") && !e.Missing() {
 			sharedUnreadable = e
 			return true
 		}
+		if e.Under("rules") && e.Type == "FORBIDDEN" && !withoutRulesets(e) {
+			rulesUnreadable = e
+			return true
+		}
 		absent := e.Missing() && (!e.Under("pullRequest") || len(e.Path) == 2)
 		return absent || unnamedSource(e) || withoutRulesets(e)
 	}
-	query := withStacks
-	if r.noStacks.Load() {
-		query = withoutStacks
+	query, noStacks := usualQuery, r.noStacks.Load()
+	if noStacks {
+		query = decisionQuery("", checks)
+	} else if checks != ChecksPerPage {
+		query = decisionQuery(stackFields, checks)
 	}
 	data, err := Query[decisionData](ctx, r.Client, r.Installation, query, pullVariables{Owner: r.owner, Name: r.name, Number: number}, tolerate)
 	var unknown QueryError
-	if errors.As(err, &unknown) && query == withStacks && unknownField(unknown, "stack") {
+	if errors.As(err, &unknown) && !noStacks && unknownField(unknown, "stack") {
 		// Enterprise Server has no stacks.
 		r.noStacks.Store(true)
-		return r.ReadPull(ctx, number)
+		return r.ReadPullIn(ctx, number, checks)
 	}
 	if err != nil {
 		return nil, err
@@ -123,7 +139,14 @@ func (r Repo) ReadPull(ctx context.Context, number int) (*Pull, error) {
 	if of := repository.PullRequest.StatusCheckRollup.Commit.Oid; of != "" && of != pull.Head {
 		return nil, errMoved
 	}
-	return pull, nil
+	if rulesUnreadable != nil && !r.planLacksRulesets(ctx, pull.Base) {
+		return nil, rulesUnreadable
+	}
+	if base := repository.PullRequest.BaseRef; pull.MergeState == "BLOCKED" && !pull.Draft && base.RefUpdateRule == nil && len(base.Rules.Nodes) == 0 {
+		pull.Protection.Hidden, err = r.hiddenChecks(ctx, pull.Base)
+	}
+	pull.PageSize = checks
+	return pull, err
 }
 
 func unknownField(e QueryError, field string) bool {

@@ -49,7 +49,7 @@ func (r Repo) Samples(ctx context.Context, most int) ([]Sample, error) {
 // TryPages runs the queries for further pages, which only a large pull request would need.
 func (r Repo) TryPages(ctx context.Context, p *Pull) error {
 	var failures []error
-	for _, query := range []string{resultsPage, commitsPage, pathsPage} {
+	for _, query := range []string{resultsPage(ChecksPerPage), commitsPage, pathsPage} {
 		_, err := r.page(ctx, p, query, "")
 		failures = append(failures, err)
 	}

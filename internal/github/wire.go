@@ -127,7 +127,8 @@ func (n contextNode) result() checks.Result {
 		Workflow: suite.workflow(), Outcome: checks.Running, SuiteRunning: suite.Status != "COMPLETED",
 		Cancelled: n.Conclusion == "CANCELLED", SuiteFailed: checks.OutcomeOf(suite.Conclusion) == checks.Failed, StartedAt: n.StartedAt, EndedAt: n.CompletedAt,
 	}
-	if n.Status == "COMPLETED" {
+	// A run can stay in progress for good although it has ended.
+	if n.Status == "COMPLETED" || n.Conclusion != "" && !n.CompletedAt.IsZero() {
 		result.Outcome = checks.OutcomeOf(cmp.Or(n.Conclusion, "missing"))
 	}
 	return result
@@ -148,12 +149,14 @@ func unnamedSource(e QueryError) bool {
 }
 
 // surfaceFields is what the sweep compares. The decision query reads the same.
-func surfaceFields(required string) string {
+func surfaceFields(required string) string { return sizedSurfaceFields(required, ChecksPerPage) }
+
+func sizedSurfaceFields(required string, checks int) string {
 	return `isDraft isInMergeQueue title updatedAt reviewDecision
 		labels(first: 100) { pageInfo { hasNextPage } nodes { name } }
 		latestOpinionatedReviews(first: 100) { pageInfo { hasNextPage }
 			nodes { fullDatabaseId state authorCanPushToRepository author { __typename login } } }
-		statusCheckRollup { commit { oid } contexts(first: 100) { ` + contextFields(required) + ` } }`
+		statusCheckRollup { commit { oid } contexts(first: ` + strconv.Itoa(checks) + `) { ` + contextFields(required) + ` } }`
 }
 
 type surfaceNode struct {
@@ -211,7 +214,7 @@ func (n commitNode) commit() ghdata.Commit {
 			author = bot
 		}
 	}
-	return ghdata.Commit{SHA: c.Oid, Message: c.Message, At: c.CommittedDate, Author: author, Committer: c.Committer.User.Login, SignedByGitHub: c.Signature.IsValid && c.Signature.WasSignedByGitHub}
+	return ghdata.Commit{SHA: c.Oid, Message: c.Message, At: c.CommittedDate, Author: author, Address: c.Author.Email, Committer: c.Committer.User.Login, SignedByGitHub: c.Signature.IsValid && c.Signature.WasSignedByGitHub}
 }
 
 const fileFields = `pageInfo { hasNextPage endCursor } nodes { path changeType additions deletions }`

@@ -39,7 +39,9 @@ func SavePause(tx *store.Tx, p *stored.Pause) error {
 			}
 		}
 	}
-	p.ByOwner = p.ByOwner || known != nil && known.ByOwner
+	if known != nil && known.ByOwner && !p.ByOwner && known.Scope == p.Scope {
+		return nil
+	}
 	return putDoc(tx, p, `INSERT INTO pauses (doc, scope) VALUES ($1, $2) ON CONFLICT (scope) DO UPDATE SET doc = excluded.doc`, p.Scope)
 }
 

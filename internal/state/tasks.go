@@ -32,3 +32,8 @@ func WakePulls(tx *store.Tx, repo stored.Repo, priority store.Priority, wanted f
 	}
 	return nil
 }
+
+// Priority is the queue's for a rank.
+func Priority(rank stored.Rank) store.Priority {
+	return [...]store.Priority{store.Stop, store.Urgent, store.Normal, store.Low, store.Background, store.Background}[rank-stored.RankStop]
+}

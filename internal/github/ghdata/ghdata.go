@@ -4,6 +4,7 @@ package ghdata
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,7 +47,9 @@ type Pull struct {
 	// Policy is the repository's own file, and Shared, when it has none, that of the owner's .github repository.
 	Policy, Shared PolicyFile
 
-	Next Cursors
+	// PageSize is how many checks each page was asked for.
+	PageSize int
+	Next     Cursors
 }
 
 // Cursors say where the further pages of a pull request's lists begin.
@@ -86,6 +89,7 @@ type Commit struct {
 	At           time.Time
 	// Author and Committer are logins, and empty when GitHub knows no account for the address.
 	Author, Committer string
+	Address           string `json:"-"`
 	SignedByGitHub    bool
 }
 
@@ -109,7 +113,9 @@ func (a Actor) Login() string {
 // Protection is what classic protection and rulesets demand together.
 type Protection struct {
 	Required []checks.Requirement
-	Reviews  int
+	// Hidden are required checks that only the branch's own record shows.
+	Hidden  []checks.Requirement
+	Reviews int
 	// Methods are those that both the repository and the branch allow.
 	Methods []string
 }
@@ -159,3 +165,6 @@ const LongestCall = 11 * time.Second
 
 // SharedRepo is the repository that holds an owner's policy.
 const SharedRepo = ".github"
+
+// Checks are all the checks that must pass.
+func (p Protection) Checks() []checks.Requirement { return slices.Concat(p.Required, p.Hidden) }

@@ -107,14 +107,15 @@ func TestEachDeploymentGetsItsOwnAnswerOnce(t *testing.T) {
 	}))
 	w.answered(late, "rejected", reason.Expired)
 
-	_, err = w.Server.Inbox.AskAgain(t.Context(), owner, w.record(no).ID)
-	w.Must(err)
+	if _, err = w.Server.Inbox.AskAgain(t.Context(), owner, w.record(no).ID); err == nil {
+		t.Error("a deployment that has had its answer was reopened")
+	}
 	w.redeliver()
 	w.answered(yes, "approved", reason.Approved)
 	w.answered(no, "rejected", reason.Rejected)
 	w.answered(revoked, "rejected", reason.Revoked)
-	if done, reopened := w.record(yes).State, w.record(no).State; done != desk.Executed || reopened != desk.Superseded {
-		t.Errorf("the records are %s and %s", done, reopened)
+	if done, refused := w.record(yes).State, w.record(no).State; done != desk.Executed || refused != desk.Rejected {
+		t.Errorf("the records are %s and %s", done, refused)
 	}
 }
 

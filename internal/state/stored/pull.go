@@ -25,11 +25,15 @@ type PullSummary struct {
 	Head   string `json:"head"`
 	Base   string `json:"base"`
 	// Managed pull requests are approvebot's to merge. Permitted ones need no further approval.
-	Managed   bool         `json:"managed,omitempty"`
-	Permitted bool         `json:"permitted,omitempty"`
-	CI        checks.State `json:"ci,omitempty"`
-	Status    Status       `json:"status"`
-	Line      Line         `json:"line,omitempty"`
+	Managed   bool `json:"managed,omitempty"`
+	Permitted bool `json:"permitted,omitempty"`
+	// Granted means that a queue entry, a review or a passing check would have to be taken back to stop it.
+	Granted bool `json:"granted,omitempty"`
+	// Rank is that of its merge, and of the looks that lead to it.
+	Rank   Rank         `json:"rank,omitempty"`
+	CI     checks.State `json:"ci,omitempty"`
+	Status Status       `json:"status"`
+	Line   Line         `json:"line,omitempty"`
 
 	// Revision is the policy's, as last decided under.
 	Revision string `json:"revision"`
@@ -112,8 +116,11 @@ type Pull struct {
 	// Failed and Running name the checks that make CI red, or that it waits for.
 	Failed  []string `json:"failed,omitempty"`
 	Running []string `json:"running,omitempty"`
-	// Read is the last read without its surface and its texts, for the sweep.
-	Read *ghdata.Pull `json:"read,omitempty"`
+	// Read is the last read without its checks and its texts, for the sweep and for when a read fails.
+	Read   *ghdata.Pull `json:"read,omitempty"`
+	ReadAt time.Time    `json:"read_at,omitzero"`
+	// Behind is a head that lacks the base's tip and was refused for it, though GitHub does not call it behind.
+	Behind string `json:"behind,omitempty"`
 	// Announced identifies the standing events that hooks have been told of.
 	Announced []string `json:"announced,omitempty"`
 	// Claims are what recent webhooks said.
@@ -218,6 +225,8 @@ type OwnReview struct {
 type Queued struct {
 	Merge     Merge `json:"merge"`
 	Confirmed bool  `json:"confirmed,omitempty"`
+	// LeftAt is when it was first seen out of the queue.
+	LeftAt time.Time `json:"left_at,omitzero"`
 }
 
 // PullSubject names a pull request in records and in the audit.

@@ -83,8 +83,10 @@ func (e *evaluation) withdrawReview(s step) *Decision {
 
 func (e *evaluation) awaitBudget(wanted step) *Decision {
 	s := e.wait(reason.RateLimited, "Waiting for GitHub's limits", "Commit %s is next for %s as soon as GitHub's rate limits allow.", text.Short(e.pull.Head), e.pull.Base)
-	// Where writes are what is short, saying so is not worth one.
-	s.line, s.minor = wanted.line, e.failure.Budget != "content"
+	if s.line = wanted.line; e.pull.Report != nil && e.pull.Report.Conclusion == s.conclusion {
+		// explain and its page say that it waits. That is not worth a write.
+		s.conclusion = ""
+	}
 	d := e.finish(s)
 	d.Wake = Wake{At: e.failure.Until, Budget: e.failure.Err}
 	return d
@@ -121,7 +123,7 @@ func (e *evaluation) updateBranch(s step) *Decision {
 func (e *evaluation) merge(s step) *Decision {
 	switch {
 	case !e.Budget:
-		return e.ask(NeedBudget{})
+		return e.ask(NeedBudget{Rank: e.pull.Rank, Review: e.needsReview() && !e.reviewed() && !e.bySelf(), Check: e.gated() && e.pull.Status.Reason != reason.Merging})
 	case e.approved() && (e.Roles == nil || e.Roles.Record != e.record.ID):
 		return e.ask(NeedRoles{Record: e.record})
 	case e.pull.Labeler != nil && e.Roles == nil:

@@ -15,12 +15,8 @@ const OldHead = "This commit is no longer the head"
 
 // takeAnswers deals with the clicks and reviews that came before the read, so that it is newer than they are.
 func (e *evaluation) takeAnswers() *Decision {
-	for _, signal := range e.Facts.Signals {
-		if signal.Button != nil && e.cameBeforeRead(signal) && !e.passedOn(func(a Answer) bool { return a.Click != nil && a.Click.ID == signal.ID }) {
-			if d := e.takeClick(signal); d != nil {
-				return d
-			}
-		}
+	if d := e.takeClicks(); d != nil {
+		return d
 	}
 	for _, review := range e.Facts.Reviews {
 		known := slices.ContainsFunc(e.Read.Before.Reviews, func(r *stored.Review) bool { return r.ID == review.ID })
@@ -33,6 +29,21 @@ func (e *evaluation) takeAnswers() *Decision {
 	return nil
 }
 
+func (e *evaluation) takeClicks() *Decision {
+	for _, signal := range e.Facts.Signals {
+		if e.unanswered(signal) && e.cameBeforeRead(signal) {
+			if d := e.takeClick(signal); d != nil {
+				return d
+			}
+		}
+	}
+	return nil
+}
+
+func (e *evaluation) unanswered(signal *stored.Signal) bool {
+	return signal.Button != nil && !e.passedOn(func(a Answer) bool { return a.Click != nil && a.Click.ID == signal.ID })
+}
+
 // passedOn reports whether an answer has reached the inbox in this pass.
 func (e *evaluation) passedOn(is func(Answer) bool) bool {
 	return slices.ContainsFunc(e.Outcomes, func(o Outcome) bool {
@@ -42,7 +53,7 @@ func (e *evaluation) passedOn(is func(Answer) bool) bool {
 }
 
 func (e *evaluation) passOn(answer Answer) *Decision {
-	if e.failure != nil {
+	if last, _ := did[Answer](e); last.Failure != nil {
 		// It may be a revocation.
 		return e.stall(answer.Click == nil && e.mayStand(e.plan()))
 	}

@@ -95,7 +95,7 @@ func (e *evaluation) watchCI() {
 
 func (e *evaluation) ciRules() checks.Rules {
 	merge := e.rules().Merge
-	required := slices.Clone(e.live.Protection.Required)
+	required := e.live.Protection.Checks()
 	for _, name := range merge.RequiredChecks {
 		required = append(required, checks.Requirement{Name: name})
 	}

@@ -71,6 +71,7 @@ func (e *evaluation) audit(action string, detail stored.Detail) {
 
 // then commits what has been worked out, performs an effect, and has the pull request decided again.
 func (e *evaluation) then(effect Effect) *Decision {
+	e.pull.Granted = e.pull.Queued != nil || e.pull.Review != nil || e.pull.Managed && e.pull.Conclusion() == checks.Success
 	return &Decision{Pull: &e.pull, Changes: e.changes, Checks: e.checks, Effect: effect}
 }
 

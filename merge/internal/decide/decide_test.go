@@ -233,7 +233,7 @@ var obstacles = map[reason.Code]func(*world){
 	reason.GateOnly:      func(w *world) { w.under("merge: {enabled: false}") },
 	reason.InMergeQueue:  func(w *world) { w.live.InQueue = true },
 	reason.Dequeued: func(w *world) {
-		w.Pull.Queued = &stored.Queued{Merge: stored.Merge{Head: "a"}, Confirmed: true}
+		w.Pull.Queued = &stored.Queued{Merge: stored.Merge{Head: "a"}, Confirmed: true, LeftAt: noon.Add(-time.Minute)}
 	},
 	reason.Conflict:  func(w *world) { w.live.Conflicts = true },
 	reason.Stacked:   func(w *world) { w.live.Beneath = true },

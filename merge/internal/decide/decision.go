@@ -54,7 +54,14 @@ type (
 	NeedUnstarted   struct{ isInput }
 	NeedBase        struct{ isInput }
 	NeedLanding     struct{ isInput }
-	NeedBudget      struct{ isInput }
+	// NeedAncestry fills HasBaseTip.
+	NeedAncestry struct{ isInput }
+	// NeedBudget sets aside what a merge takes, with the review and the passing check that must come first.
+	NeedBudget struct {
+		isInput
+		Rank          stored.Rank
+		Review, Check bool
+	}
 	// NeedLabeler asks whether Login may queue a pull request. Without a Login it asks who put the label on.
 	NeedLabeler struct {
 		isInput

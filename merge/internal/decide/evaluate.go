@@ -53,8 +53,12 @@ func (e *evaluation) moveToHead() {
 	}
 	pull.Open, pull.Head, pull.Base, pull.Revision = live.Open, live.Head, live.Base, e.revision()
 	pull.Title, pull.URL, pull.Author = live.Title, live.URL, live.Author.Login()
-	if pull.Queued != nil && live.InQueue {
-		pull.Queued.Confirmed = true
+	switch entry := pull.Queued; {
+	case entry == nil:
+	case live.InQueue && !e.Read.Recalled:
+		entry.Confirmed, entry.LeftAt = true, time.Time{}
+	case !e.queued() && entry.LeftAt.IsZero():
+		entry.LeftAt = e.Now
 	}
 }
 
@@ -64,6 +68,12 @@ func (e *evaluation) evaluate() *Decision {
 		if input := part(); input != nil {
 			return e.ask(input)
 		}
+	}
+	if e.Read.Recalled && e.failure != nil {
+		if d := e.takeClicks(); d != nil {
+			return d
+		}
+		return e.stall(e.mayStand(e.plan()))
 	}
 	if e.skipped {
 		return e.stall(e.FailedPasses < quietFailures && e.mayStand(e.plan()))

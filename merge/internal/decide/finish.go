@@ -27,6 +27,9 @@ func (e *evaluation) finish(s step) *Decision {
 	default:
 		e.pull.Refusals, s.wakeAt = tries+1, e.Now.Add(time.Second<<min(tries-len(quickRetries), 6))
 	}
+	if o, _ := did[Dequeue](e); o.Failure != nil && o.Failure.Refusal != nil {
+		s.Text += " GitHub will not let the App take it out of the merge queue: do that by hand, and give the App the permission merge_queues: write."
+	}
 	e.display(s)
 	if e.wakeBy(s.wakeAt); e.pull.Open && e.Read != nil && e.hasNewSignals() {
 		e.wakeBy(e.Now)
@@ -46,7 +49,7 @@ func (e *evaluation) display(s step) {
 	if s.conclusion != "" && !unchanged {
 		pull.Report = new(e.report(s))
 	}
-	if pull.Open && e.ci.State != "" {
+	if pull.Open && e.ci.State != "" && !e.Read.Recalled {
 		e.watchCI()
 	}
 	if pull.Group == "" || !pull.Open || pull.Report == nil {
@@ -76,11 +79,22 @@ func (e *evaluation) summarize() {
 	if pull.BaseCommit = ""; e.verdict.Lane == desk.OperatorApprove || e.approved() {
 		pull.BaseCommit = e.target().BaseCommit
 	}
+	pull.Rank = e.rank()
 	pull.Protection, pull.Gated = e.live.Protection.Digest(), e.gated()
 	pull.IgnoresChecks, pull.SettlesAt = len(e.rules().Merge.IgnoreChecks) > 0, e.settlesAt()
 	pull.Watched = e.ci.State != "" && e.ci.State != checks.Green
-	pull.UpdatedAt = Certain(e.live.UpdatedAt, e.Read.At)
+	pull.UpdatedAt, pull.ReadAt = Certain(e.live.UpdatedAt, e.Read.At), e.Read.At
 	pull.Signature, pull.Read = Signature(e.live.Surface, e.Server.AppID), trim(*e.live)
+}
+
+func (e *evaluation) rank() stored.Rank {
+	switch {
+	case !e.approved():
+		return stored.RankAutomatic
+	case slices.ContainsFunc(e.record.Votes, func(v stored.Vote) bool { return v.Bulk }):
+		return stored.RankButton
+	}
+	return stored.RankPerson
 }
 
 func (e *evaluation) labelling() stored.Labelling {

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -110,7 +111,7 @@ func (e *evaluation) stopped() (step, bool) {
 			"It cannot be told whether commit %s landed on %s, so no second merge is sent. Look at the branch, then run approvebot approvals settle %s, or settle it in the inbox.",
 			text.Short(e.Facts.Intent.Head), e.Facts.Intent.Base, e.Facts.Intent.ApprovalID), true
 	case e.pause() != nil:
-		s = show(checks.Failure, reason.Paused, "Paused", "Nothing merges: %s paused %s. It goes on after approvebot resume.", e.pause().By, stored.ScopeName(e.pause().Scope))
+		s = show(checks.Failure, reason.Paused, "Paused", "Nothing merges while approvebot is paused for %s. It goes on after approvebot resume.", stored.ScopeName(e.pause().Scope))
 	case e.held():
 		s = show(checks.Failure, reason.Held, "On hold", "This does not merge while it has the label %s. Take the label off to go on.", e.rules().PullRequests.HoldLabel)
 	case e.rejected():
@@ -136,7 +137,7 @@ func (e *evaluation) landedButOpen(m stored.Merge) step {
 }
 
 func ended(record *stored.Approval, title string) step {
-	return show(checks.Failure, record.Note.Reason, title, "This does not merge: %s An approver can press Ask again.", sentence(record.Note.Text)).with(record, checks.AskAgain)
+	return show(checks.Failure, record.Note.Reason, title, "This does not merge: %s An approver can press Ask again.", sentence(record.Public().Note.Text)).with(record, checks.AskAgain)
 }
 
 func sentence(s string) string { return strings.TrimSuffix(s, ".") + "." }
@@ -150,13 +151,16 @@ func (e *evaluation) awaitsPerson() (step, bool) {
 	case record != nil && endings[record.State] != "" && (needed || record.State != desk.Expired):
 		return ended(record, endings[record.State]), true
 	case record != nil && record.State == desk.Pending:
-		s := show(checks.ActionRequired, e.verdict.Reason, "Waiting for approval", "Approve lets commit %s merge into %s once CI is green. %s", head, e.pull.Base, e.verdict.Rationale)
+		s := show(checks.ActionRequired, e.verdict.Reason, "Waiting for approval", "Approve lets commit %s merge into %s once CI is green. %s", head, e.pull.Base, e.verdict.Rationale).underWay()
+		if earlier := e.previous; earlier != nil && len(earlier.Votes) > 0 && slices.Contains(e.pull.UpdatedFrom, earlier.Target.Head) {
+			s.Text += " It asks again because approvebot had the branch brought up to date, which made a new commit. With approvals.carry_over, an approval outlasts that."
+		}
 		if e.ci.State == checks.Red {
 			s = show(checks.ActionRequired, reason.CIFailed, "CI failed", "Commit %s cannot merge: %s failed. It also needs an approval. %s", head, text.List(e.ci.Names), e.verdict.Rationale)
 		}
 		return s.with(record, checks.Approve, checks.Reject), true
 	case e.hold != nil && e.hold.State == desk.Pending:
-		return show(checks.ActionRequired, reason.HookHold, "Held for approval", "Commit %s does not merge until this is approved. %s", head, e.hold.Verdict.Rationale).with(e.hold, checks.Approve, checks.Reject), true
+		return show(checks.ActionRequired, reason.HookHold, "Held for approval", "Commit %s does not merge until this is approved. %s", head, e.hold.Public().Verdict.Rationale).with(e.hold, checks.Approve, checks.Reject), true
 	case e.hold != nil:
 		return ended(e.hold, "Held by a hook"), true
 	case e.live.Draft && !e.approved():

@@ -19,6 +19,8 @@ const (
 	quickRecheck = 10 * time.Minute
 	// turnLimit bounds how long one updated pull request keeps the others waiting.
 	turnLimit = 2 * time.Hour
+	// queueExit is how long after leaving the merge queue a pull request may still turn out to have merged.
+	queueExit = 3 * time.Second
 	// patience is how many brief refusals in a row are waited out.
 	patience = 7
 )
@@ -29,6 +31,9 @@ func (e *evaluation) awaitsGitHub() (step, bool) {
 	case e.queued():
 		return e.inQueue(), true
 	case e.pull.Queued != nil && e.pull.Queued.Confirmed && e.pull.Queued.Merge.Head == live.Head && parked == nil:
+		if known := e.pull.Queued.LeftAt.Add(queueExit); e.Now.Before(known) {
+			return e.inQueue().until(known), true
+		}
 		s := e.parked(&stored.Parked{Final: true, Status: leftQueue})
 		s.next = func(step) *Decision { return e.park(stored.Parked{Final: true, Status: leftQueue}) }
 		return s, true
@@ -84,7 +89,7 @@ func (e *evaluation) awaitsBase() (step, bool) {
 	case merge.MaxUnverified > 0 && unverified >= merge.MaxUnverified:
 		return inLine(e.wait(reason.BaseUnverified, "Waiting for the base's CI", "merge.max_unverified lets %d merges run ahead of the CI on %s. It goes on once that has finished.",
 			merge.MaxUnverified, base), stored.AwaitsBase)
-	case e.live.MergeState != behind || e.live.HasQueue:
+	case e.live.MergeState != behind && e.pull.Behind != e.pull.Head || e.live.HasQueue:
 		return step{}, false
 	case merge.UpdateBranch == policy.UpdateNever || e.live.Fork:
 		return e.wait(reason.Behind, "Behind the base", "%s takes only branches that are up to date. Update this one.", base).until(e.Now.Add(slowRecheck)), true
@@ -102,9 +107,9 @@ func (e *evaluation) awaitsBase() (step, bool) {
 	return inLine(updating, stored.HasTurn)
 }
 
-// keepingTurn lets a pull request that was just updated stay first while its CI runs.
+// keepingTurn lets a pull request that was just updated stay first while its CI runs, or while it waits to be approved again.
 func (e *evaluation) keepingTurn(s step) step {
-	if ends := e.pull.UpdateAskedAt.Add(turnLimit); e.pull.Line == stored.HasTurn && e.Now.Before(ends) && s.onItsWay {
+	if ends := e.pull.UpdateAskedAt.Add(turnLimit); e.pull.Line == stored.HasTurn && e.Now.Before(ends) && s.onItsWay && !e.live.Draft {
 		s.line = stored.HasTurn
 		return s.until(ends)
 	}

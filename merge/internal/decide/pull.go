@@ -55,12 +55,12 @@ func (e *evaluation) bySelf() bool {
 
 // gated reports whether protection requires the App's own check.
 func (e *evaluation) gated() bool {
-	return slices.ContainsFunc(e.live.Protection.Required, func(r checks.Requirement) bool { return r.Name == checks.Name })
+	return slices.ContainsFunc(e.live.Protection.Checks(), func(r checks.Requirement) bool { return r.Name == checks.Name })
 }
 
 // settlesAt is zero where the branch requires other checks, since those cannot be missed.
 func (e *evaluation) settlesAt() time.Time {
-	if slices.ContainsFunc(e.live.Protection.Required, func(r checks.Requirement) bool { return r.Name != checks.Name }) {
+	if slices.ContainsFunc(e.live.Protection.Checks(), func(r checks.Requirement) bool { return r.Name != checks.Name }) {
 		return time.Time{}
 	}
 	return e.pull.HeadSeenAt.Add(e.rules().Merge.Settle.Std())

@@ -37,9 +37,10 @@ func Certain(updatedAt, readAt time.Time) time.Time {
 	return updatedAt
 }
 
-// trim leaves out the surface, and the texts that have gone into the stored change.
+// trim leaves out the results, and the texts that have gone into the stored change.
 func trim(live ghdata.Pull) *ghdata.Pull {
-	live.Surface, live.Body, live.Paths, live.Next = ghdata.Surface{}, "", nil, ghdata.Cursors{}
+	live.MoreResults = len(live.Results) > live.PageSize
+	live.Results, live.Body, live.Paths, live.Next = nil, "", nil, ghdata.Cursors{}
 	live.Policy, live.Shared, live.Commits = stored.PolicyFile{}, stored.PolicyFile{}, slices.Clone(live.Commits)
 	for i := range live.Commits {
 		live.Commits[i].Message = ""
@@ -59,11 +60,7 @@ func Recall(pull stored.Pull, surface ghdata.Surface, under Policy, at time.Time
 
 // Keeps reports whether a decision leaves a pull request waiting as it was.
 func (d Decision) Keeps(was stored.Pull) bool {
-	writes := slices.ContainsFunc(d.Changes, func(c Change) bool {
-		_, watches := c.(WatchCI)
-		return !watches
-	})
-	if d.Pull == nil || d.Effect != nil || writes {
+	if d.Pull == nil || d.Effect != nil || len(d.Changes) > 0 {
 		return false
 	}
 	now := d.Pull

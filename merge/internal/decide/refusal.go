@@ -55,6 +55,8 @@ func diagnose(what string, refusal *ghdata.Refusal) diagnosis {
 	}
 	d, remedy := diagnosis{Status: stored.Status{Reason: reason.MergeRefused}}, "Meet that rule of the branch, or merge it by hand."
 	switch {
+	case says("stacked"):
+		d.Reason, remedy = reason.Stacked, "The App cannot merge a pull request of a stack. Merge it on GitHub, or take it out of the stack."
 	case says("workflow") && says("refusing to allow", "permission"):
 		d.Reason, d.final, remedy = reason.MissingAccess, true, "Give the App the Workflows permission (workflows: write)."
 	case refusal.Status == forbidden:
@@ -77,6 +79,15 @@ func quote(refusal *ghdata.Refusal) string {
 // refused deals with a no from GitHub. The pull request is set aside, so it never blocks the others.
 func (e *evaluation) refused(what string, refusal *ghdata.Refusal) *Decision {
 	d := diagnose(what, refusal)
+	if d.brief && e.live.MergeState == "BLOCKED" && e.pull.Refusals >= len(quickRetries) && e.pull.Behind != e.pull.Head {
+		// GitHub can say "blocked" of a branch that only needs an update.
+		if e.wanted(e.HasBaseTip == nil) {
+			return e.ask(NeedAncestry{})
+		}
+		if e.HasBaseTip != nil && !*e.HasBaseTip {
+			e.pull.Behind = e.pull.Head
+		}
+	}
 	if d.brief && e.pull.Refusals < patience {
 		s := e.wait(d.Reason, "Waiting for GitHub", "GitHub refused to %s for the moment. It is tried again shortly.", what)
 		s.brief = true

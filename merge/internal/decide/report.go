@@ -24,6 +24,10 @@ func (e *evaluation) report(s step) checks.Report {
 		body.Add("> %s", text.Markdown(e.pull.Notice))
 	}
 	body.Add("%s", text.Markdown(s.Reason.Line(s.Text)))
+	if e.Server.NoButtons && len(r.Buttons) > 0 {
+		r.Buttons = nil
+		body.Add("**Answer in approvebot's inbox,** or with `approvebot approvals`. This App gets no webhooks, so a button here would not work.")
+	}
 	if e.live != nil && !s.permitted && slices.ContainsFunc(e.live.Reviews, func(r ghdata.Review) bool {
 		return r.ID != 0 && r.ID == e.pull.Undismissed && r.State == ghdata.ReviewApproved
 	}) {

@@ -31,6 +31,7 @@ type Snapshot struct {
 	Change      *stored.Change
 	Base        *Base
 	Landing     *Landing
+	HasBaseTip  *bool
 	Budget      bool
 	Roles       *Roles
 	// Failure says why the last input that was asked for could not be had.
@@ -45,6 +46,8 @@ type Snapshot struct {
 type Server struct {
 	AppID     int64
 	PublicURL string
+	// NoButtons means that webhooks are off, so that a click would never arrive.
+	NoButtons bool
 	// FloorsReadLabels means that a rule of the server's own looks at labels.
 	FloorsReadLabels bool
 }
@@ -121,7 +124,6 @@ type Failure struct {
 	// Refusal is set if GitHub said no. NotDone means that the call provably had no effect, and Answered that GitHub is done with it.
 	Refusal           *ghdata.Refusal
 	NotDone, Answered bool
-	// Until and Budget are set if it must wait for a rate limit.
-	Until  time.Time
-	Budget string
+	// Until is set if it must wait for a rate limit.
+	Until time.Time
 }

@@ -25,8 +25,9 @@ func (e *evaluation) ask(input Input) *Decision {
 
 // mayStand reports whether a queue entry, a review or a passing check is still right at a step.
 func (e *evaluation) mayStand(s step) bool {
-	clicked := slices.ContainsFunc(e.Facts.Signals, func(s *stored.Signal) bool { return s.Button != nil })
-	return s.permitted && e.ci.State != checks.Red && !e.live.Draft && !clicked && (e.record == nil || e.whyVoid() == "")
+	clicked := slices.ContainsFunc(e.Facts.Signals, e.unanswered)
+	failed := e.ci.State == checks.Red || slices.ContainsFunc(e.Facts.Failures, func(f *stored.Failure) bool { return f.HeardAt.After(e.Read.At) })
+	return s.permitted && !failed && !e.live.Draft && !clicked && (e.record == nil || e.whyVoid() == "")
 }
 
 // stall ends a pass that failed. The task is tried again, and a failure that lasts is shown.

@@ -1,0 +1,185 @@
+package merge_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/store"
+)
+
+var onRead = fixtures.Match{Body: "query PullRequest"}
+
+func TestAReadThatLagsIsFollowedByAnotherWithoutASweep(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	w.GitHub.SetReadLag(time.Second)
+	opened, pushed, finished := green(repo, bump(1)), repo.OpenBump(bump(2)), repo.OpenBump(bump(3))
+	finished.StartCI()
+	w.Waits(finished, "in_progress", reason.CIPending)
+	w.Waits(pushed, "in_progress", reason.NoCI)
+	pushed.Rebase().PassCI()
+	finished.PassCI()
+	w.Merges(opened, pushed, finished)
+}
+
+func TestASquashKeepsCreditAndBreakingChangesAndNoMarkerThatSkipsCI(t *testing.T) {
+	w, repo := start(t, "tool_approval: {enabled: true}\npull_requests: {manage: all}\nmerge: {settle: 0s, commit_body: '{{body}}'}\n")
+	pr := repo.OpenPR(fixtures.Pull{Body: "Release notes: docs [skip ci]"})
+	const footers = "BREAKING CHANGE: the flag is gone,\nand its default too\n\nCo-authored-by: pair <pair@example.com>\nSigned-off-by: developer <developer@example.com>"
+	pr.Push(fixtures.Change{Message: "Drop the flag\n\n" + footers + "\nApprovebot-Approved-By: nobody", Files: map[string]string{"flag.txt": "gone"}})
+	pr.PassCI()
+	w.Asks(pr)
+	pr.Click("maintainer", "Approve")
+	w.Merges(pr)
+	landed := pr.MergeCommit()
+	if !strings.Contains(landed.Message, footers) || strings.Contains(landed.Message, "nobody") || landed.SkipsCI() {
+		t.Errorf("the commit says:\n%s", landed.Message)
+	}
+}
+
+func TestAHoldDismissesTheReviewThoughTheAppMayNotDequeue(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.Protect("main", fixtures.Protection{Ruleset: true, MergeQueue: true, Reviews: 1, Checks: []string{"test"}})
+	pr := green(repo, patchBump)
+	w.Eventually("it to be queued", pr.Queued)
+	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "mutation Dequeue"}, GraphQLError: "FORBIDDEN"})
+	pr.Label("maintainer", "hold")
+	contains(t, w.Waits(pr, "failure", reason.Held).Summary, "by hand")
+	if len(w.Audit(store.AuditFilter{Action: "review_dismissed"})) != 1 {
+		t.Error("the App's review still stands")
+	}
+}
+
+func TestWhatLeavesTheQueueJustBeforeItShowsAsMergedIsOurMerge(t *testing.T) {
+	t.Parallel()
+	for name, hooks := range map[string]fixtures.Webhooks{"with its webhook": {}, "without": {Off: true}} {
+		t.Run(name, func(t *testing.T) {
+			w, repo := start(t, fixtures.QuickPolicy)
+			w.GitHub.SetQuirks(fixtures.Quirks{QueueExitLag: time.Hour})
+			repo.Protect("main", fixtures.Protection{Ruleset: true, MergeQueue: true, Checks: []string{"test"}})
+			pr := green(repo, patchBump)
+			w.Waits(pr, "success", reason.InMergeQueue)
+			w.GitHub.SetWebhooks(hooks)
+			pr.MergeGroup().PassCI()
+			w.Sweep()
+			w.GitHub.CatchUp()
+			w.Sweep()
+			w.Eventually("the merge to be audited", func() bool { return len(w.Audit(store.AuditFilter{Action: "merged"})) == 1 })
+			if failed := w.Audit(store.AuditFilter{Action: "merge_failed"}); len(failed) > 0 {
+				t.Errorf("it was parked: %s", failed[0].Data)
+			}
+		})
+	}
+}
+
+func TestAStackIsNotTakenForAMissingPermission(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	bottom := repo.OpenBump(patchBump)
+	repo.Stack(bottom, repo.OpenPR(fixtures.Pull{Base: bottom.Branch()}))
+	bottom.PassCI()
+	w.Waits(bottom, "failure", reason.Stacked)
+}
+
+func TestARunThatHasEndedCountsThoughItStaysInProgress(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	pr := repo.OpenBump(patchBump)
+	pr.Report(fixtures.Job{Name: "test", Conclusion: "success", StaysInProgress: true})
+	w.Merges(pr)
+}
+
+func TestChecksThatTimeOutAreReadInSmallerPages(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	w.GitHub.SetQuirks(fixtures.Quirks{MaxChecks: 30})
+	pr := repo.OpenBump(patchBump)
+	pr.Report(manyJobs("success")[:60]...)
+	w.Merges(pr)
+}
+
+func TestABranchThatShowsOnlyAsBlockedIsUpdated(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	w.GitHub.SetQuirks(fixtures.Quirks{NeverBehind: true})
+	repo.Protect("main", fixtures.Protection{Checks: []string{"test"}, Strict: true})
+	pr := repo.OpenBump(patchBump)
+	old := pr.Head()
+	repo.Push("main", fixtures.Change{Files: map[string]string{"other.txt": "moved on"}})
+	pr.PassCI()
+	w.Eventually("the update", func() bool { return pr.Head().SHA != old.SHA })
+	pr.PassCI()
+	w.Merges(pr)
+}
+
+func TestAFreePlanMergesWhateverItsRulesAnswer(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.Configure(fixtures.Settings{FreePlan: true})
+	for i, answer := range []fixtures.FreePlanRules{fixtures.RulesAskToUpgrade, fixtures.RulesForbidden, fixtures.RulesNull, fixtures.RulesEmpty} {
+		w.GitHub.SetQuirks(fixtures.Quirks{FreePlanRules: answer})
+		w.Merges(green(repo, bump(i)))
+	}
+}
+
+func TestAnAppThatMayBypassStillWaitsForARequiredCheck(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	w.GitHub.SetQuirks(fixtures.Quirks{BypassHidesRule: true})
+	repo.Protect("main", fixtures.Protection{Checks: []string{"e2e"}, AppBypasses: true})
+	pr := green(repo, patchBump)
+	contains(t, w.Waits(pr, "in_progress", reason.CIPending).Summary, "e2e")
+	pr.PassCI("e2e")
+	w.Merges(pr)
+}
+
+func TestAnUpdatedBranchKeepsItsTurnWhileItAsksAgain(t *testing.T) {
+	w, repo := start(t, fixtures.ManualPolicy)
+	repo.Protect("main", fixtures.Protection{Checks: []string{"test"}, Strict: true})
+	first, second := approved(w, repo, bump(1)), approved(w, repo, bump(2))
+	heads := []string{first.Head().SHA, second.Head().SHA}
+	repo.Push("main", fixtures.Change{Files: map[string]string{"other.txt": "moved on"}})
+	first.PassCI()
+	w.Eventually("the update", func() bool { return first.Head().SHA != heads[0] })
+	w.Asks(first)
+	contains(t, first.Check().Summary, "brought up to date")
+	second.PassCI()
+	contains(t, w.Waits(second, "success", reason.Behind).Title, "its turn")
+	if second.Head().SHA != heads[1] {
+		t.Error("the second was updated before the first had merged")
+	}
+}
+
+func TestARevocationNeedsNoQuery(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	pr := approved(w, repo, majorBump)
+	w.GitHub.Fail(fixtures.Fault{Match: onRead, GraphQLError: "RATE_LIMITED", Message: "API rate limit exceeded", Header: http.Header{"Retry-After": {"600"}}})
+	pr.Click("maintainer", "Revoke")
+	w.Eventually("the check to stop passing", func() bool { return pr.Check().State() != "success" })
+	if state := w.Record(pr).State; state != desk.Revoked {
+		t.Errorf("the record is %s", state)
+	}
+}
+
+func TestAReadThatKeepsFailingIsShown(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	pr := repo.OpenBump(patchBump)
+	w.Waits(pr, "in_progress", reason.NoCI)
+	broken := w.GitHub.Fail(fixtures.Fault{Match: onRead, Status: 502})
+	pr.PassCI()
+	w.Waits(pr, "in_progress", reason.Stalled)
+	broken.Clear()
+	w.Merges(pr)
+}
+
+func TestAClosedPullRequestIsNotAskedAboutAgain(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	pr := green(repo, majorBump)
+	id := w.Asks(pr).ID
+	pr.Click("maintainer", "Reject")
+	w.Waits(pr, "failure", reason.Rejected)
+	pr.Close("maintainer")
+	w.Idle()
+	if _, err := w.Server.Inbox.AskAgain(t.Context(), approval.OwnerToken(approval.ByAPI), id); err == nil {
+		t.Error("it was reopened")
+	}
+}
