@@ -49,6 +49,8 @@ func (p *pass) fetch(ctx context.Context, input decide.Input) (err error) {
 		p.Base, err = p.readBase(ctx)
 	case decide.NeedLanding:
 		p.Landing, err = p.readLanding(ctx)
+	case decide.NeedMayPush:
+		p.MayPush, err = pointer(p.github.MayPush(ctx, p.Pull.Base))
 	case decide.NeedAncestry:
 		p.HasBaseTip, err = pointer(p.github.Contains(ctx, p.Read.Pull.Head, p.Read.Pull.BaseTip))
 	case decide.NeedBudget:

@@ -368,3 +368,13 @@ func TestACheckStopsSayingWouldMergeOnceItHasMerged(t *testing.T) {
 	w.Merges(pr)
 	w.Eventually("the check to say merged", func() bool { return strings.Contains(pr.Check().Summary, "reason=merged") })
 }
+
+func TestADryRunGivesTheReasonThatALiveRunWould(t *testing.T) {
+	w, repo := start(t, strings.Replace(fixtures.QuickPolicy, "dry_run: false", "dry_run: true", 1))
+	conflicting := repo.OpenBump(patchBump)
+	conflicting.Conflict()
+	conflicting.PassCI()
+	w.Waits(conflicting, "success", reason.Conflict)
+	repo.Protect("main", fixtures.Protection{Restricted: true})
+	w.Waits(green(repo, bump(1)), "success", reason.MissingAccess)
+}

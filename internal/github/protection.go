@@ -3,6 +3,7 @@ package github
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -108,4 +109,21 @@ func (r Repo) hiddenChecks(ctx context.Context, branch string) (required []check
 		required = append(required, checks.Requirement{Name: name})
 	}
 	return required, err
+}
+
+// MayPush is false only if GitHub says that a branch's protection keeps the App from pushing to it.
+func (r Repo) MayPush(ctx context.Context, branch string) (bool, error) {
+	const query = `query Push($owner: String!, $name: String!, $ref: String!) { repository(owner: $owner, name: $name) { ref(qualifiedName: $ref) { refUpdateRule { viewerCanPush } } } }`
+	data, err := Query[struct {
+		Repository struct {
+			Ref struct{ RefUpdateRule struct{ ViewerCanPush *bool } }
+		}
+	}](ctx, r.Client, r.Installation, query, refVariables{r.owner, r.name, "refs/heads/" + branch}, nil)
+	if err != nil {
+		if errors.As(err, new(QueryError)) {
+			return true, nil
+		}
+		return false, err
+	}
+	return *cmp.Or(data.Repository.Ref.RefUpdateRule.ViewerCanPush, new(true)), nil
 }

@@ -60,7 +60,7 @@ func mergeable() *world {
 	}}
 	w.Snapshot = Snapshot{
 		Now: noon, Server: Server{AppID: 1}, Repo: stored.Repo{ID: 1, Name: "acme/shop", Active: true},
-		Read: &Read{At: noon, Pull: live, Whole: true}, Identity: &Identity{Login: "approvebot[bot]"}, Base: new(Base), QueueCommit: new(""), Budget: true,
+		Read: &Read{At: noon, Pull: live, Whole: true}, Identity: &Identity{Login: "approvebot[bot]"}, Base: new(Base), QueueCommit: new(""), MayPush: new(true), Budget: true,
 	}
 	w.under("")
 	w.Pull.PullSummary = stored.PullSummary{RepoID: 1, Number: 1, Open: true, Managed: true, Head: "a", Base: "main", Revision: w.Read.Policy.Desk.Revision}

@@ -54,6 +54,7 @@ type (
 	NeedUnstarted   struct{ isInput }
 	NeedBase        struct{ isInput }
 	NeedLanding     struct{ isInput }
+	NeedMayPush     struct{ isInput }
 	// NeedAncestry fills HasBaseTip.
 	NeedAncestry struct{ isInput }
 	// NeedBudget sets aside what a merge takes, with the review and the passing check that must come first.

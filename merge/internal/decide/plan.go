@@ -60,12 +60,16 @@ func (s step) underWay() step {
 // plan decides what becomes of an open pull request. The first stage with something to say wins.
 // A new reason to wait is a new stage.
 func (e *evaluation) plan() step {
-	for _, stage := range []func() (step, bool){e.outOfScope, e.stopped, e.awaitsPerson, e.awaitsCI, e.awaitsTime, e.leftToOthers, e.awaitsGitHub, e.awaitsBase} {
+	return e.keepingTurn(e.first(e.outOfScope, e.stopped, e.awaitsPerson, e.awaitsCI, e.awaitsTime, e.leftToOthers, e.awaitsGitHub, e.awaitsBase))
+}
+
+func (e *evaluation) first(stages ...func() (step, bool)) step {
+	for _, stage := range stages {
 		if s, decided := stage(); decided {
-			return e.keepingTurn(s)
+			return s
 		}
 	}
-	return e.keepingTurn(e.ready())
+	return e.ready()
 }
 
 func (e *evaluation) outOfScope() (step, bool) {
@@ -259,14 +263,30 @@ func (e *evaluation) awaitsTime() (step, bool) {
 }
 
 func (e *evaluation) leftToOthers() (step, bool) {
-	head := text.Short(e.pull.Head)
-	switch {
-	case e.rules().DryRun:
-		return e.pass(reason.DryRun, "Would merge", "Commit %s would merge into %s now. Take dry_run out of the policy to let it.", head, e.pull.Base), true
-	case !e.rules().Merge.Enabled:
-		return e.pass(reason.GateOnly, "May merge", "Commit %s may merge into %s. merge.enabled is off, so that is left to you.", head, e.pull.Base), true
+	if e.rules().DryRun {
+		return e.dryRun(), true
 	}
-	return step{}, false
+	return e.pass(reason.GateOnly, "May merge", "Commit %s may merge into %s. merge.enabled is off, so that is left to you.", text.Short(e.pull.Head), e.pull.Base), !e.rules().Merge.Enabled
+}
+
+// dryRun gives the reason that a live run would, and does nothing. Its check passes, so that people can still merge by hand.
+func (e *evaluation) dryRun() step {
+	live := e.first(e.awaitsGitHub, e.awaitsBase)
+	switch {
+	case live.need != nil:
+		return live
+	case live.Reason == reason.Merging && e.MayPush == nil:
+		return step{permitted: true, need: NeedMayPush{}}
+	case live.Reason == reason.Merging && !*e.MayPush:
+		live.Status = stored.Status{Reason: reason.MissingAccess, Text: "The App is not among those who may push to " + e.pull.Base + ". Add it."}
+	case live.Reason == reason.Merging || live.Reason == reason.InMergeQueue:
+		return e.pass(reason.DryRun, "Would merge", "Commit %s would merge into %s now. Take dry_run out of the policy to let it.", text.Short(e.pull.Head), e.pull.Base)
+	case live.line == stored.HasTurn:
+		live.Text = e.pull.Base + " takes only branches that are up to date, so this one would be updated first."
+	}
+	s := e.pass(live.Reason, "Would not merge yet", "This is a dry run. %s", live.Text).until(live.wakeAt)
+	s.brief = live.brief
+	return s
 }
 
 func (e *evaluation) parked(parked *stored.Parked) step {

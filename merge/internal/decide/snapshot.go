@@ -31,6 +31,7 @@ type Snapshot struct {
 	Change      *stored.Change
 	Base        *Base
 	Landing     *Landing
+	MayPush     *bool
 	HasBaseTip  *bool
 	Budget      bool
 	Roles       *Roles
