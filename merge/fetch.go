@@ -50,7 +50,7 @@ func (p *pass) fetch(ctx context.Context, input decide.Input) (err error) {
 	case decide.NeedLanding:
 		p.Landing, err = p.readLanding(ctx)
 	case decide.NeedMayPush:
-		p.MayPush, err = pointer(p.github.MayPush(ctx, p.Pull.Base))
+		p.MayPush, err = pointer(p.github.MayPush(ctx, p.Read.Pull.Base))
 	case decide.NeedAncestry:
 		p.HasBaseTip, err = pointer(p.github.Contains(ctx, p.Read.Pull.Head, p.Read.Pull.BaseTip))
 	case decide.NeedBudget:
