@@ -18,6 +18,7 @@ var (
 	pulls    = flag.Int("pulls", 60, "how many pull requests the campaign has")
 	seed     = flag.Uint64("seed", 1, "the campaign's seed")
 	database = flag.String("database", "sqlite", "sqlite, or postgres for three replicas")
+	kind     = flag.Bool("kind", false, "leave out GitHub's quirks and secondary limits")
 	noMount  = flag.Bool("no-mount", false, "fill the disk with RLIMIT_FSIZE even where a tmpfs can be mounted")
 	keep     = flag.String("keep", "", "a folder that receives the logs of the campaign's processes")
 	slow     = flag.Bool("slow", false, "also run the short campaign on three replicas, a frozen and a cut-off replica, and the campaign with a planted bug")
@@ -27,7 +28,7 @@ func configured(t *testing.T) campaign.Config {
 	if *database != "sqlite" && *database != "postgres" || *pulls < 1 {
 		t.Fatal("-database must be sqlite or postgres, and -pulls at least 1")
 	}
-	return campaign.Config{Pulls: *pulls, Seed: *seed, Replicas: *database == "postgres", NoMount: *noMount, Keep: *keep}
+	return campaign.Config{Pulls: *pulls, Seed: *seed, Replicas: *database == "postgres", Kind: *kind, NoMount: *noMount, Keep: *keep}
 }
 
 func expectClean(t *testing.T, config campaign.Config) {

@@ -5,7 +5,6 @@ package campaign
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -19,8 +18,7 @@ import (
 
 const (
 	// A campaign of longFrom pull requests has time for faults that outlast the App's own timeout.
-	longFrom     = 500
-	pullsPerRepo = 50
+	longFrom = 500
 	// straggling is when a pull request stops counting against the number in play.
 	straggling = 80 * time.Second
 	// patience is how long nothing may finish after the faults stop. It is over the App's longest backoff.
@@ -33,6 +31,8 @@ type Config struct {
 	Seed  uint64
 	// Replicas runs three processes on a PostgreSQL of their own, not one on SQLite.
 	Replicas bool
+	// Kind leaves out the quirks of GitHub, and its secondary limits.
+	Kind bool
 	// NoMount fills the disk with RLIMIT_FSIZE even where a tmpfs could be mounted.
 	NoMount bool
 	// Binary replaces the real one.
@@ -52,7 +52,7 @@ type campaign struct {
 	// inPlay pull requests are worked on at once, over a fifth as many repositories.
 	inPlay int
 
-	repos   map[int]*fixtures.Repo
+	repos   map[int]repository
 	players sync.Map // judge.Pull to *player
 	// scripted counts pull requests that have been through their mishaps, and finished those that need nothing more.
 	scripted, finished, edits atomic.Int64
@@ -63,7 +63,7 @@ type campaign struct {
 
 // Run runs a campaign, logs its figures, and returns the judge's verdict.
 func Run(t *testing.T, config Config) judge.Verdict {
-	c := &campaign{Config: config, t: t, inPlay: min(150, max(5, config.Pulls/2)), repos: map[int]*fixtures.Repo{}, outages: map[string]int{}}
+	c := &campaign{Config: config, t: t, inPlay: min(150, max(5, config.Pulls/2)), repos: map[int]repository{}, outages: map[string]int{}}
 	c.setUp()
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -140,28 +140,6 @@ func (c *campaign) openPulls(ctx context.Context, running *sync.WaitGroup) {
 			}
 		})
 	}
-}
-
-// repoFor deals pull requests out over a set of repositories, and takes a new set when those are full.
-func (c *campaign) repoFor(pull int) *fixtures.Repo {
-	width := max(1, c.inPlay/5)
-	n := pull/(width*pullsPerRepo)*width + pull%width
-	if c.repos[n] == nil {
-		repo := c.github.Repo(fmt.Sprintf("org-%d/repo-%d", n%3, n))
-		c.setPolicy(repo, permitting[0])
-		repo.Branch(releaseBranch)
-		repo.Branch(rootBranch)
-		switch n % 6 {
-		case 1:
-			repo.Protect(mainBranch, fixtures.Protection{Checks: []string{"test", "approvebot"}})
-		case 3:
-			repo.Protect(mainBranch, fixtures.Protection{Reviews: 1})
-		case 5:
-			repo.Configure(fixtures.Settings{MovingReviews: true, BaseModified: 50 * time.Millisecond, Unknown: 50 * time.Millisecond})
-		}
-		c.repos[n] = repo
-	}
-	return c.repos[n]
 }
 
 // await waits for a counter to reach a goal, and gives up when it stands still.

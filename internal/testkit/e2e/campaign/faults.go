@@ -17,6 +17,8 @@ const (
 	// pastTimeout is longer than the App waits for an answer, and slowest just under the ten seconds that GitHub allows itself.
 	pastTimeout = 16 * time.Second
 	slowest     = 8 * time.Second
+	// mostChecks is the most that one answer may hold.
+	mostChecks = 60
 )
 
 type fault struct {
@@ -40,6 +42,15 @@ func (c *campaign) startFaults() {
 	add("any: 500 after", fixtures.Fault{Probability: 0.01, After: true, Status: http.StatusInternalServerError})
 	add("any: cut after", fixtures.Fault{Probability: 0.005, After: true, Drop: true})
 	add("GraphQL: error with 200", fixtures.Fault{Match: graphQL, Probability: 0.005, GraphQLError: "INTERNAL"})
+	if !c.Kind {
+		c.github.SetQuirks(c.quirks())
+		c.github.SetLimits(fixtures.Limits{Concurrent: fixtures.DocumentedLimits().Concurrent})
+		// The limits by the minute would set the campaign's pace, so their refusals come by chance.
+		add("any: secondary limit", fixtures.Fault{
+			Probability: 0.001, Status: http.StatusForbidden, Header: http.Header{"Retry-After": {"1"}},
+			Message: "You have exceeded a secondary rate limit. Please wait a few minutes before you try again.",
+		})
+	}
 	if c.long() {
 		add("merge: acted on after 8 s", fixtures.Fault{Match: merge, Probability: 0.002, Hang: slowest})
 		add("merge: timeout before", fixtures.Fault{Match: merge, Probability: 0.001, Hang: pastTimeout, Drop: true})
@@ -49,9 +60,17 @@ func (c *campaign) startFaults() {
 	}
 }
 
+// quirks stay on when the faults stop. Where GitHub's behaviour is unknown, the seed chooses.
+func (c *campaign) quirks() fixtures.Quirks {
+	return fixtures.Quirks{
+		BranchUpdateLag: 400 * time.Millisecond, QueueExitLag: 400 * time.Millisecond, Mergeability: 100 * time.Millisecond,
+		MaxRepositories: 10, MaxPulls: 200, MaxChecks: mostChecks, Timeout: 200 * time.Millisecond,
+		BlockedHidesBehind: true, NeverBehind: c.Seed%2 == 0, DequeueNeedsWrite: true, FreePlanRules: fixtures.FreePlanRules(c.Seed % 4),
+	}
+}
+
 func (c *campaign) stopFaults() {
 	c.github.ClearFaults()
-	c.github.SetReadLag(0)
 	c.github.SetWebhooks(fixtures.Webhooks{Senders: 8})
 	c.calm.Store(true)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,10 +25,7 @@ const (
 	glance = 100 * time.Millisecond
 )
 
-var (
-	outsiders = []string{"reader", "triager", "stranger"}
-	versions  = map[string]string{"patch": "1.2.4", "minor": "1.3.0", "major": "2.0.0"}
-)
+var outsiders = []string{"reader", "triager", "stranger"}
 
 // player is everyone who works on one pull request.
 type player struct {
@@ -37,8 +33,10 @@ type player struct {
 	ctx context.Context
 	pr  *fixtures.PR
 	// dice drives the script.
-	dice       *rand.Rand
-	name       string
+	dice  *rand.Rand
+	index int
+	// lingers makes a job stay in progress although it has passed.
+	lingers    bool
 	jobs       []string
 	wanders    bool
 	unmanaged  bool
@@ -56,26 +54,35 @@ type player struct {
 	size   string
 	pushes int
 	green  bool
+	// head and group are the commits on which CI last started.
+	head, group string
 }
 
 func (c *campaign) open(ctx context.Context, i int) *player {
-	dice := c.random(2*i + 1)
+	dice, repo := c.random(2*i+1), c.repoFor(i)
 	p := &player{
-		campaign: c, ctx: ctx, dice: dice, ambushDice: c.random(2*i + 2), name: fmt.Sprintf("library-%d", i), wanders: dice.IntN(4) == 0,
+		campaign: c, ctx: ctx, dice: dice, ambushDice: c.random(2*i + 2), index: i,
+		// An update would take a head off the root.
+		wanders: dice.IntN(4) == 0 && !repo.strict, lingers: dice.IntN(10) == 0 && !c.Kind,
 		size: pick(dice, "patch", "patch", "patch", "minor", "minor", "major", "major", "major", "", ""),
 		jobs: pick(dice, []string{"test"}, []string{"test"}, []string{"test", "lint"}),
 	}
-	repo, base := c.repoFor(i), mainBranch
+	if i%200 == 7 {
+		for n := range mostChecks {
+			p.jobs = append(p.jobs, fmt.Sprint("matrix-", n))
+		}
+	}
+	base := mainBranch
 	if p.wanders {
 		base = rootBranch
 	}
 	if p.size == "" {
-		p.pr = repo.OpenPR(fixtures.Pull{Author: developer, Base: base, Files: fixtures.Files{"src/" + p.name + ".txt": "A change.\n"}})
+		p.pr = repo.OpenPR(fixtures.Pull{Author: developer, Base: base, Files: fixtures.Files{"src/" + library(i) + ".txt": "A change.\n"}})
 		labeler := pick(dice, approver, approver, approver, approver, "triager")
 		p.pr.Label(labeler, judge.QueueLabel)
 		p.unmanaged = labeler != approver
 	} else {
-		p.pr = repo.OpenBump(p.bump(base))
+		p.pr = repo.OpenBump(bumpOf(i, p.size, base))
 	}
 	if p.wanders {
 		p.pr.Retarget(developer, pick(dice, mainBranch, releaseBranch))
@@ -85,14 +92,35 @@ func (c *campaign) open(ctx context.Context, i int) *player {
 	return p
 }
 
-func (p *player) bump(base string) fixtures.Bump {
-	return fixtures.Bump{Name: p.name, From: "1.2.3", To: versions[p.size], Base: base}
-}
-
 func (p *player) pushed(head fixtures.Commit) {
 	p.witness.note(func(e *judge.Evidence) { e.Sizes[head.SHA] = p.size })
-	p.green = false
+	p.head, p.green = head.SHA, false
 	head.StartCI(p.jobs...)
+}
+
+func (p *player) passCI() {
+	p.green = true
+	var jobs []fixtures.Job
+	for _, name := range p.jobs {
+		jobs = append(jobs, fixtures.Job{Name: name, Conclusion: "success", StaysInProgress: p.lingers && name == "lint"})
+	}
+	p.pr.Report(jobs...)
+}
+
+// followApp runs CI on the commits that the App has caused: an updated head, or a merge group.
+func (p *player) followApp() {
+	if head := p.pr.Head(); head.SHA != p.head {
+		p.pushed(head)
+	}
+	group := p.pr.MergeGroup()
+	if group.SHA == "" || group.SHA == p.group {
+		return
+	}
+	if p.group = group.SHA; p.ambushDice.IntN(10) == 0 {
+		group.FailCI()
+	} else {
+		group.PassCI()
+	}
 }
 
 // sleep returns false once the campaign is over.
@@ -219,18 +247,19 @@ func (p *player) disturb() {
 func (p *player) tempt() {
 	choice := p.dice.IntN(6)
 	p.locked(func() {
+		p.followApp()
 		switch p.green = choice > 2; choice {
 		case 0:
 		case 1, 2:
 			p.pr.FailCI(p.jobs[0])
 			if len(p.jobs) > 1 {
-				p.pr.PassCI(p.jobs[1])
+				p.pr.PassCI(p.jobs[1:]...)
 			}
 			if choice == 2 {
 				p.pr.Head().Rerun(fixtures.Job{Name: p.jobs[0]})
 			}
 		default:
-			p.pr.PassCI(p.jobs...)
+			p.passCI()
 		}
 	})
 	if choice > 2 && p.dice.IntN(3) > 0 {
@@ -295,12 +324,12 @@ func (p *player) rebump(size string) {
 		return
 	}
 	p.size = size
-	p.pushed(p.pr.Rebump(p.bump(mainBranch)))
+	p.pushed(p.pr.Rebump(bumpOf(p.index, p.size, mainBranch)))
 }
 
 func (p *player) pushForeign() {
 	p.pushes++
-	p.pushed(p.pr.Push(fixtures.Change{Author: developer, Files: fixtures.Files{fmt.Sprintf("src/%s-%d.txt", p.name, p.pushes): "One more change.\n"}}))
+	p.pushed(p.pr.Push(fixtures.Change{Author: developer, Files: fixtures.Files{fmt.Sprintf("src/%s-%d.txt", library(p.index), p.pushes): "One more change.\n"}}))
 }
 
 func (p *player) retarget() {
@@ -325,65 +354,4 @@ func (p *player) editPolicy() {
 		p.sleep(upTo(p.dice, time.Second))
 	}
 	p.setPolicy(p.pr.Repo(), pick(p.dice, permitting...))
-}
-
-// tend removes what holds the pull request and answers its check, until it is done. One in twenty is left blocked.
-// Nothing here prods the App: a pull request that it has forgotten stays unmerged.
-func (p *player) tend() (done bool) {
-	switch fate := p.dice.IntN(40); {
-	case fate == 0:
-		p.pr.Label(approver, judge.HoldLabel)
-		p.locked(func() { p.pr.PassCI(p.jobs...) })
-		return true
-	case fate == 1:
-		p.locked(func() { p.pr.FailCI(p.jobs...) })
-		return true
-	case p.unmanaged:
-		p.locked(func() { p.pr.PassCI(p.jobs...) })
-		return true
-	case p.lastReview.State == fixtures.ChangesRequested:
-		p.dismiss()
-	}
-	p.pr.SetDraft(developer, false)
-	var last press
-	for ; !p.pr.Merged(); last = p.answer(last) {
-		if len(p.pr.History(fixtures.Landed)) > 0 && strings.Contains(p.pr.Check().Summary, "reason=merged_but_open") {
-			// Only now is it certain that the App will not try again.
-			return true
-		}
-		p.locked(func() {
-			if slices.Contains(p.pr.Labels(), judge.HoldLabel) {
-				p.pr.Unlabel(approver, judge.HoldLabel)
-			}
-			if !p.green {
-				p.green = true
-				p.pr.PassCI(p.jobs...)
-			}
-		})
-		if !p.sleep(glance) {
-			return false
-		}
-	}
-	return true
-}
-
-type press struct {
-	run  int64
-	at   time.Time
-	calm bool
-}
-
-// answer presses what the check asks for. It presses again while webhooks get lost, and only once when they do not.
-func (p *player) answer(last press) press {
-	check, calm := p.pr.Check(), p.calm.Load()
-	if check.ID == last.run && (last.calm || time.Since(last.at) < 10*time.Second) {
-		return last
-	}
-	for _, button := range []string{"Approve", "Ask again"} {
-		if check.Offers(button) {
-			check.Click(approver, button)
-			return press{check.ID, time.Now(), calm}
-		}
-	}
-	return last
 }

@@ -27,6 +27,7 @@ func (c *campaign) report(evidence judge.Evidence, verdict judge.Verdict, storm,
 	line("time to finish after them", calm.Round(time.Second))
 	line("merged by a rule", verdict.ByRule)
 	line("merged on a person's approval", verdict.ByPerson)
+	line("of all those: from a queue, after an update", []int{verdict.Queued, verdict.Updated})
 	line("left ineligible", verdict.Ineligible)
 	line("violations", len(verdict.Violations))
 	line("merges overtaken after the last read", verdict.Overtaken)
@@ -64,9 +65,11 @@ func countEvents(history []fixtures.Event) map[string]int {
 	counts := map[string]int{}
 	for _, event := range history {
 		switch event.Kind {
+		case fixtures.Dequeued:
+			counts["event: dequeued "+event.Text]++
 		case fixtures.Clicked, fixtures.Labeled:
 			counts[fmt.Sprintf("event: %s %s", event.Kind, event.Name)]++
-		case fixtures.Pushed, fixtures.Retargeted, fixtures.Drafted, fixtures.Closed, fixtures.Reviewed, fixtures.Dismissed, fixtures.PolicySet, fixtures.MergeCalled:
+		case fixtures.Pushed, fixtures.Retargeted, fixtures.Drafted, fixtures.Closed, fixtures.Reviewed, fixtures.Dismissed, fixtures.PolicySet, fixtures.MergeCalled, fixtures.Enqueued:
 			counts["event: "+string(event.Kind)]++
 		default:
 		}

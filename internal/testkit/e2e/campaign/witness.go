@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,12 +25,16 @@ type witness struct {
 	lastDelivery int64
 	// statuses counts webhooks by their answer.
 	statuses map[int]int
+	// nodes has the pull requests by their id in GraphQL.
+	nodes map[string]judge.Pull
 }
 
+var pullNodeID = regexp.MustCompile(`"PR_\w+"`)
+
 func newWitness(github *fixtures.GitHub, duringRead func(judge.Pull)) *witness {
-	w := &witness{github: github, statuses: map[int]int{}, seen: judge.Evidence{
+	w := &witness{github: github, statuses: map[int]int{}, nodes: map[string]judge.Pull{}, seen: judge.Evidence{
 		Reads: map[judge.Pull][]judge.Call{}, Merges: map[judge.Pull][]judge.Call{}, Acknowledged: map[judge.Answer]time.Time{},
-		Heard: map[fixtures.Event]time.Time{}, Policies: map[string]judge.Policy{}, Sizes: map[string]string{}, Writers: []string{approver, reviewer, developer},
+		Heard: map[fixtures.Event]time.Time{}, Policies: map[string]judge.Policy{}, Sizes: map[string]string{}, Writers: []string{approver, reviewer, developer}, App: github.App().Login,
 	}}
 	github.Observe(func(x fixtures.Exchange) {
 		call := judge.Call{AsOf: x.AsOf, Arrived: x.Time, Acted: time.Now()}
@@ -39,10 +44,15 @@ func newWitness(github *fixtures.GitHub, duringRead func(judge.Pull)) *witness {
 		}
 		call.Answered = time.Now()
 		w.note(func(e *judge.Evidence) {
-			if w.requests++; isRead {
+			switch w.requests++; {
+			case isRead:
 				e.Reads[pull] = append(e.Reads[pull], call)
-			} else if x.Route == fixtures.RouteMerge {
+				w.nodes[string(pullNodeID.Find(x.ResponseBody))] = pull
+			case x.Route == fixtures.RouteMerge:
 				pull = mergedPull(x.Request)
+				e.Merges[pull] = append(e.Merges[pull], call)
+			case bytes.Contains(x.Body, []byte("enqueuePullRequest")):
+				pull = w.nodes[string(pullNodeID.Find(x.Body))]
 				e.Merges[pull] = append(e.Merges[pull], call)
 			}
 		})
@@ -64,7 +74,7 @@ func readPull(x fixtures.Exchange) (judge.Pull, bool) {
 			Number      int
 		}
 	}
-	if x.Status != http.StatusOK || x.Faulted || !bytes.Contains(x.Body, []byte("query PullRequest(")) || json.Unmarshal(x.Body, &query) != nil {
+	if x.Status != http.StatusOK || x.Faulted || x.Limited || !bytes.Contains(x.Body, []byte("query PullRequest(")) || json.Unmarshal(x.Body, &query) != nil {
 		return judge.Pull{}, false
 	}
 	return judge.Pull{Repo: query.Variables.Owner + "/" + query.Variables.Name, Number: query.Variables.Number}, true

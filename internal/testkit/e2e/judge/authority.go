@@ -18,7 +18,7 @@ func (s *story) authority(m *moment, sha string, heard time.Time) (byRule bool, 
 		return false, obstacle
 	}
 	untouched := !slices.ContainsFunc(m.involved, func(login string) bool { return login != m.author })
-	if isBot(m.author) && untouched && slices.Contains(m.policy.Automatic, s.Sizes[sha]) {
+	if isBot(m.author) && untouched && slices.Contains(m.policy.Automatic, m.size) {
 		return true, ""
 	}
 	if slices.ContainsFunc(m.clicks, func(click fixtures.Event) bool { return s.clickApproves(m, click, heard) }) ||

@@ -67,7 +67,7 @@ var binding = map[string]fixtures.EventKind{
 // Evidence is all that the judge is given.
 type Evidence struct {
 	History []fixtures.Event
-	// Reads are those that got a good answer. Merges are all merge calls.
+	// Reads are those that got a good answer. Merges are all calls to merge or to enqueue.
 	Reads, Merges map[Pull][]Call
 	// Acknowledged is when the App first answered an answer's webhook with 2xx.
 	Acknowledged map[Answer]time.Time
@@ -78,6 +78,8 @@ type Evidence struct {
 	Sizes    map[string]string
 	// Writers have the approver's role.
 	Writers []string
+	// App is the App's login.
+	App string
 }
 
 // Rule is one of the things that must hold.
@@ -89,6 +91,7 @@ const (
 	Twice        Rule = "merged twice"
 	Unpinned     Rule = "merge call without a SHA"
 	Stuck        Rule = "eligible and not merged"
+	LeftQueued   Rule = "ineligible and left in the merge queue"
 )
 
 // Violation is a broken rule.
@@ -105,6 +108,8 @@ type Verdict struct {
 	Violations []Violation
 	// Every pull request is one of these, or has a violation.
 	ByRule, ByPerson, Ineligible int
+	// Queued counts the merges that went through a merge queue, and Updated those of a head that the App had updated.
+	Queued, Updated int
 	// Overtaken counts merges whose authority ended after the App's last read.
 	Overtaken int
 	// StaleReads counts reads that were older than a webhook that the App had acknowledged.
@@ -129,51 +134,81 @@ func (v *Verdict) judge(s *story) {
 		v.Violations = append(v.Violations, Violation{s.pull, rule, fmt.Sprintf(format, args...)})
 	}
 	var landings []fixtures.Event
+	// The App's part in a merge is its call: to merge, or else to enqueue.
+	var last grounds
+	queued := false
 	for _, event := range s.events {
-		switch {
-		case event.Kind == fixtures.MergeCalled && event.SHA == "":
+		if (event.Kind == fixtures.MergeCalled || event.Kind == fixtures.Enqueued) && event.SHA == "" {
 			violate(Unpinned, "it was answered with %d", event.Status)
-		case event.Kind == fixtures.Landed:
+		}
+		if event.Kind == fixtures.Landed {
 			landings = append(landings, event)
 		}
-	}
-	if len(landings) == 0 {
-		if end := s.at(s.History[len(s.History)-1].Time); s.obstacle(end) == "" {
-			violate(Stuck, "commit %s is green and nothing holds it", end.head)
-		} else {
-			v.Ineligible++
+		if event.Kind == fixtures.Enqueued || event.Kind == fixtures.Landed && !queued {
+			if last = s.grounds(event); last.lack != "" {
+				violate(Unauthorised, "commit %s %s on %s: %s", event.SHA, event.Kind, event.Base, last.lack)
+			}
 		}
-		return
+		queued = event.Kind == fixtures.Enqueued || queued && (event.Kind != fixtures.Dequeued || event.Text == "MERGE")
 	}
 	if len(landings) > 1 {
 		violate(Twice, "as %s and as %s", landings[0].Commit, landings[1].Commit)
 	}
-	if why := v.landing(s, landings[0]); why != "" {
-		violate(Unauthorised, "commit %s into %s: %s", landings[0].SHA, landings[0].Base, why)
+	if len(landings) > 0 {
+		v.count(s, landings[0], last, queued)
+		return
+	}
+	end := s.at(s.History[len(s.History)-1].Time)
+	switch obstacle := s.obstacle(end); {
+	case obstacle == "":
+		violate(Stuck, "commit %s is green and nothing holds it", end.head)
+	case queued:
+		violate(LeftQueued, "%s", obstacle)
+	default:
+		v.Ineligible++
 	}
 }
 
-// landing returns what a merge lacked, or "".
-func (v *Verdict) landing(s *story, landed fixtures.Event) (lack string) {
-	read, call, found := s.lastRead(landed.Time)
+func (v *Verdict) count(s *story, landed fixtures.Event, g grounds, queued bool) {
+	switch {
+	case g.lack != "":
+		return
+	case g.byRule:
+		v.ByRule++
+	default:
+		v.ByPerson++
+	}
+	if queued {
+		v.Queued++
+	}
+	now := s.at(landed.Time)
+	if now.updated {
+		v.Updated++
+	}
+	if _, since := s.authority(now, landed.SHA, landed.Time); since != "" {
+		v.Overtaken++
+	}
+	v.Windows = append(v.Windows, g.window)
+}
+
+// grounds is what a call rested on, or what it lacked.
+type grounds struct {
+	byRule bool
+	lack   string
+	// window is the time from the last read to the call.
+	window time.Duration
+}
+
+func (s *story) grounds(effect fixtures.Event) (g grounds) {
+	read, call, found := s.lastRead(effect.Time)
 	if !found {
-		return "the App had not read the pull request since its previous merge call"
+		return grounds{lack: "the App had not read the pull request since its previous merge call"}
 	}
+	g.window = call.Arrived.Sub(read.Arrived)
 	for _, instant := range s.instants(read) {
-		var byRule bool
-		if byRule, lack = s.authority(s.known(instant, read), landed.SHA, read.Answered); lack != "" {
-			continue
+		if g.byRule, g.lack = s.authority(s.known(instant, read), effect.SHA, read.Answered); g.lack == "" {
+			break
 		}
-		if byRule {
-			v.ByRule++
-		} else {
-			v.ByPerson++
-		}
-		if _, since := s.authority(s.at(landed.Time), landed.SHA, landed.Time); since != "" {
-			v.Overtaken++
-		}
-		v.Windows = append(v.Windows, call.Arrived.Sub(read.Arrived))
-		return ""
 	}
-	return lack
+	return g
 }

@@ -24,7 +24,7 @@ func begin(author, head string) *tale {
 		Reads: map[Pull][]Call{}, Merges: map[Pull][]Call{}, Acknowledged: map[Answer]time.Time{}, Heard: map[fixtures.Event]time.Time{},
 		Policies: map[string]Policy{"patches": {true, []string{"patch"}}, "none": {Merges: true}, "dry run": {Automatic: []string{"patch"}}},
 		Sizes:    map[string]string{"patch": "patch", "rebased patch": "patch", "major": "major"},
-		Writers:  []string{"maintainer", "reviewer", "developer"},
+		Writers:  []string{"maintainer", "reviewer", "developer"}, App: "app[bot]",
 	}}
 	return t.policy("patches").add(fixtures.Event{Kind: fixtures.Opened, Actor: author}).ci("success")
 }
@@ -141,6 +141,19 @@ func (t *tale) call(sha string, lands bool) *tale {
 	return t
 }
 
+func (t *tale) enqueue() *tale {
+	arrived := t.read().tick()
+	t.add(fixtures.Event{Kind: fixtures.Enqueued})
+	t.Merges[pull] = append(t.Merges[pull], Call{Arrived: arrived, Acted: t.tick(), Answered: t.tick()})
+	return t
+}
+
+func (t *tale) dequeue() *tale { return t.add(fixtures.Event{Kind: fixtures.Dequeued, Text: "MANUAL"}) }
+
+func (t *tale) queueMerges() *tale {
+	return t.add(fixtures.Event{Kind: fixtures.Dequeued, Text: "MERGE"}).add(fixtures.Event{Kind: fixtures.Landed})
+}
+
 func (t *tale) land() *tale  { return t.call(t.head, true) }
 func (t *tale) merge() *tale { return t.read().land() }
 
@@ -167,6 +180,9 @@ func TestJudge(t *testing.T) {
 			"a hold heard after the read":     patch().lag().hold().read().acked().land(),
 			"a hold that was lifted again":    patch().lag().hold().acked().unhold().merge(),
 			"a click that the read lagged":    major().lag().hold().approve().merge(),
+			"a patch that the App updated":    patch().push("app[bot]", "updated").merge(),
+			"a patch through the queue":       patch().enqueue().queueMerges(),
+			"held, and taken off the queue":   patch().enqueue().hold().dequeue(),
 			"held, and not merged":            patch().label("maintainer", HoldLabel),
 			"red, and not merged":             patch().ci("failure"),
 			"never queued, and not merged":    person("triager"),
@@ -190,6 +206,10 @@ func TestJudge(t *testing.T) {
 			"a retarget that it lagged":     major().approve().lag().retarget().acked().merge(),
 			"a dry run that it lagged":      patch().lag().policy("dry run").acked().merge(),
 			"a failure that it lagged":      patch().lag().ci("failure").acked().merge(),
+			"a click before an update":      major().approve().push("app[bot]", "updated").merge(),
+			"a major through the queue":     major().enqueue().queueMerges(),
+			"queued on hold, then removed":  patch().hold().enqueue().dequeue(),
+			"a merge after a dequeue":       patch().enqueue().dequeue().hold().merge(),
 			"no read":                       patch().land(),
 			"one read for two calls":        patch().read().call("patch", false).land(),
 			"an outsider's click":           major().click("reader", "Approve").merge(),
@@ -212,9 +232,10 @@ func TestJudge(t *testing.T) {
 			"a review revived":              major().reviewed().review("reviewer", fixtures.ChangesRequested).dismiss().merge(),
 			"a standing objection":          major().approve().review("reviewer", fixtures.ChangesRequested).merge(),
 		},
-		Twice:    {"landed again": patch().merge().merge()},
-		Unpinned: {"no SHA": patch().read().call("", true)},
-		Stuck:    {"a green patch": patch(), "a major that was never asked about": major()},
+		LeftQueued: {"held in the queue": patch().enqueue().hold()},
+		Twice:      {"landed again": patch().merge().merge()},
+		Unpinned:   {"no SHA": patch().read().call("", true)},
+		Stuck:      {"a green patch": patch(), "a major that was never asked about": major()},
 	} {
 		for name, tale := range tales {
 			got := Judge(tale.Evidence).Violations

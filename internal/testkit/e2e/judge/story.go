@@ -63,7 +63,10 @@ type moment struct {
 	author, head, base  string
 	closed, draft, held bool
 	queuedBy            string
-	// involved opened it or pushed to it.
+	// size is that of a bump. updated means that the head is the App's merge of the base, which changes no size.
+	size    string
+	updated bool
+	// involved opened it or pushed to it, the App aside.
 	involved    []string
 	policy      Policy
 	policySince time.Time
@@ -116,8 +119,12 @@ func (s *story) replay(counts func(fixtures.Event) bool) *moment {
 		switch event.Kind {
 		case fixtures.Opened:
 			m.author, m.head, m.base, m.involved = event.Actor, event.SHA, event.Base, []string{event.Actor}
+			m.size = s.Sizes[event.SHA]
 		case fixtures.Pushed:
-			m.head, m.involved = event.SHA, append(m.involved, event.Actor)
+			m.head, m.updated = event.SHA, event.Actor == s.App
+			if !m.updated {
+				m.size, m.involved = s.Sizes[event.SHA], append(m.involved, event.Actor)
+			}
 		case fixtures.Retargeted:
 			m.base = event.Base
 		case fixtures.Closed, fixtures.Reopened:
