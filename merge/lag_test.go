@@ -70,3 +70,21 @@ func TestAWebhookThatComesLateHoldsNothing(t *testing.T) {
 	pr.PassCI()
 	w.Merges(pr)
 }
+
+func TestALaggingTimelineDoesNotLendAReaderTheLabelOfAWriter(t *testing.T) {
+	w, repo := start(t, "tool_approval: {enabled: true, rules: [{name: all, expr: 'true', action: auto-approve}]}\nmerge: {settle: 0s}\n")
+	repo.SetRole("triager", "triage")
+	pr := repo.OpenPR(fixtures.Pull{})
+	pr.StartCI()
+	pr.Label("maintainer", "automerge")
+	w.Waits(pr, "in_progress", reason.CIPending)
+	release := w.GitHub.HoldMatchingReads(fixtures.Match{Body: "query Labeler"})
+	defer release()
+	pr.Unlabel("maintainer", "automerge")
+	w.Idle()
+	pr.Label("triager", "automerge")
+	w.Idle()
+	pr.PassCI()
+	w.Idle()
+	mergeCalls(t, pr, 0)
+}

@@ -80,7 +80,7 @@ func (d *delivery) claim(known *stored.PullSummary) *stored.Claim {
 	case "synchronize":
 		return &stored.Claim{Topic: stored.TopicHead, Value: d.PullRequest.Head.SHA}
 	case "labeled", "unlabeled":
-		return &stored.Claim{Topic: stored.TopicLabel, Name: scan.Redact(d.Label.Name), On: action == "labeled"}
+		return &stored.Claim{Topic: stored.TopicLabel, Name: scan.Redact(d.Label.Name), Value: d.Sender.Login, On: action == "labeled"}
 	case "converted_to_draft", "ready_for_review":
 		return &stored.Claim{Topic: stored.TopicDraft, On: action == "converted_to_draft"}
 	case "enqueued", "dequeued":

@@ -24,7 +24,7 @@ type Claim struct {
 	Topic Topic `json:"topic"`
 	// Name is the label or the reviewer.
 	Name string `json:"name,omitempty"`
-	// Value is the head, the base, or a review's state as GraphQL spells it. On is the value of the other topics.
+	// Value is the head, the base, who changed the label, or a review's state as GraphQL spells it. On is the value of the other topics.
 	Value    string `json:"value,omitempty"`
 	On       bool   `json:"on,omitempty"`
 	ReviewID int64  `json:"review_id,omitempty"`

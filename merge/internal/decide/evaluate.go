@@ -132,6 +132,13 @@ func (e *evaluation) findLabeler() Input {
 	switch known := e.pull.Labeler; {
 	case e.Labeler != nil:
 		e.pull.Labeler = e.Labeler
+		for _, c := range e.pull.Claims {
+			if c.Topic == stored.TopicLabel && c.On && e.isQueueLabel(c.Name) && e.outranksRead(c) && !strings.EqualFold(c.Value, e.Labeler.Login) {
+				// The timeline lags, and names whoever put it on before.
+				e.pull.Labeler = &stored.Labeler{Login: c.Value, Revision: e.revision()}
+				e.lookAgain(c.HeardAt)
+			}
+		}
 	case known == nil || !known.Allowed && known.Revision != "":
 		return NeedLabeler{}
 	case known.Revision != e.revision():
