@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/deps"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/text"
 )
 
 // Case is everything that a judgement rests on. It is stored without Now and Facts,
@@ -82,6 +83,14 @@ func Judge(c Case) Judgement {
 	}
 	if j.Looking && (len(j.Holds) == 0 || !j.Holds[0].Stops) {
 		j.Holds = slices.Insert(j.Holds, 0, Hold{Code: reason.ReleaseLookup, Title: "Looking up its releases", Text: "The releases that it brings in are being looked up."})
+	}
+	// A verdict quotes only the first objection, and an approval waives them all.
+	if len(j.Objections) > 1 {
+		var others []string
+		for _, o := range j.Objections[1:] {
+			others = append(others, strings.TrimSuffix(o.Message, "."))
+		}
+		j.notes = slices.Insert(j.notes, 0, "Also: "+text.List(others)+".")
 	}
 	slices.Sort(j.Shows)
 	j.Shows, j.Note = slices.Compact(j.Shows), strings.Join(j.notes, " ")

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -148,10 +149,15 @@ func FindBlock(q store.Querier, on release.Loose) (*release.Block, error) {
 
 // SaveBlock adds or replaces a block.
 func SaveBlock(tx *store.Tx, b release.Block) error {
-	return putDoc(tx, b, `INSERT INTO blocks (doc, key) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET doc = excluded.doc`, release.Loosely(b.ID).String())
+	return errors.Join(
+		putDoc(tx, b, `INSERT INTO blocks (doc, key) VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET doc = excluded.doc`, release.Loosely(b.ID).String()),
+		noteBlocksChanged(tx))
 }
 
 // DeleteBlock lifts a block.
 func DeleteBlock(tx *store.Tx, on release.Loose) error {
-	return tx.Exec(`DELETE FROM blocks WHERE key = $1`, on.String())
+	return errors.Join(tx.Exec(`DELETE FROM blocks WHERE key = $1`, on.String()), noteBlocksChanged(tx))
 }
+
+// noteBlocksChanged changes every pull request's Facts, so that no decision from before can be committed.
+func noteBlocksChanged(tx *store.Tx) error { return SaveSetting(tx, "blocks", rand.Text()) }

@@ -67,7 +67,11 @@ func BenchmarkFleet(b *testing.B) {
 	id := poisoned.Releases[2].Release
 	b.Run("block", func(b *testing.B) {
 		for b.Loop() {
-			if _, err := f.Block(b.Context(), approval.OwnerToken(approval.ByAPI), id, ""); err != nil || CheckBlocks(q, poisoned) == nil {
+			if _, err := f.Block(b.Context(), approval.OwnerToken(approval.ByAPI), id, ""); err != nil {
+				b.Fatal(err)
+			}
+			facts, err := Load(q, 1, mergesEach+1, release.Case{Incoming: poisoned})
+			if err != nil || release.BlockOn(facts.Blocks, id) == nil {
 				b.Fatal("it is not blocked", err)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/scan"
-	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
@@ -53,7 +53,7 @@ func (f *Fleet) Block(ctx context.Context, actor approval.Actor, id release.ID, 
 		return err
 	})
 	if err == nil {
-		poll(ctx, github.LongestCall, func() bool { return f.settled(ctx, id, queued) })
+		poll(ctx, ghdata.LongestCall, func() bool { return f.settled(ctx, id, queued) })
 	}
 	return block, err
 }
@@ -168,7 +168,7 @@ func wakeAffected(tx *store.Tx, id release.ID) ([]state.Sighting, error) {
 		priority := store.Normal
 		if s.Pull.Queued {
 			// An entry in the merge queue lands by itself unless it is taken out in time.
-			priority = store.Urgent
+			priority = store.Stop
 		}
 		if err := tx.Wake(state.Task(s.Repo.PullTask(s.Pull.Number), priority)); err != nil {
 			return nil, err

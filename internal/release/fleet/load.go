@@ -1,10 +1,7 @@
 package fleet
 
 import (
-	"slices"
-
 	"github.com/approvebot/approvebot/internal/change/deps"
-	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/store"
@@ -58,23 +55,3 @@ func (l *loader) load(repoID int64, number int, c release.Case) (facts release.F
 }
 
 func isEmpty(in deps.Incoming) bool { return len(in.Releases)+len(in.Unread) == 0 }
-
-// CheckBlocks refuses when a block stands in the way of what a pull request brings in.
-// In the transaction that records a merge's intent, it puts every block before or after that merge.
-func CheckBlocks(q store.Querier, incoming deps.Incoming) error {
-	if isEmpty(incoming) {
-		return nil
-	}
-	blocks, err := state.Blocks(q)
-	if err != nil {
-		return err
-	}
-	j := release.Judge(release.Case{Incoming: incoming, Facts: release.Facts{Blocks: blocks}})
-	if i := slices.IndexFunc(j.Objections, func(o release.Objection) bool { return o.Deny }); i >= 0 {
-		return &reason.Refusal{Code: j.Objections[i].Code, Text: j.Objections[i].Message}
-	}
-	if hold := j.Wait(nil); hold != nil {
-		return &reason.Refusal{Code: hold.Code, Text: hold.Text}
-	}
-	return nil
-}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -88,8 +87,8 @@ func (f *Fleet) readBase(ctx context.Context, repo stored.Repo, base string, mer
 }
 
 // sinceMerge cuts a base's history, newest first, at a merge. gone means that the base was rewritten without it.
-func sinceMerge(history []github.Landed, m state.WatchedMerge, now time.Time) (commits []github.Landed, gone bool) {
-	switch i := slices.IndexFunc(history, func(c github.Landed) bool { return c.SHA == m.Commit }); {
+func sinceMerge(history []ghdata.Landed, m state.WatchedMerge, now time.Time) (commits []ghdata.Landed, gone bool) {
+	switch i := slices.IndexFunc(history, func(c ghdata.Landed) bool { return c.SHA == m.Commit }); {
 	case i >= 0:
 		return history[:i+1], false
 	case now.Sub(m.Pull.EndedAt) < historyLag:

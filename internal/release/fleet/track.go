@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
@@ -77,11 +76,11 @@ func noteCase(t *stored.TrackedPull, c release.Case, now time.Time) error {
 			named = append(named, release.FactsKey(in))
 		}
 	}
-	if digest := approval.Key(named...); digest != t.Named {
+	if digest := stored.Key(named...); digest != t.Named {
 		t.Named, t.Since = digest, now
 	}
 	encoded, err := json.Marshal(c)
-	t.Case, t.Outcome, t.Waves = approval.Key(string(encoded)), outcome(release.Judge(c), *t), ""
+	t.Case, t.Outcome, t.Waves = stored.Key(string(encoded)), outcome(release.Judge(c), *t), ""
 	if err == nil && len(named) > 0 && c.Policy.WaveOf(c.Repo) > 0 {
 		encoded, err = json.Marshal(c.Policy.Waves)
 		t.Waves = string(encoded)
@@ -104,7 +103,7 @@ func outcome(j release.Judgement, t stored.TrackedPull) string {
 	if !t.Permitted {
 		parts = append(parts, j.Note, fmt.Sprint(j.Looking))
 	}
-	return approval.Key(parts...)
+	return stored.Key(parts...)
 }
 
 func saveReleases(tx *store.Tx, pull *stored.Pull, c release.Case, now time.Time) error {
@@ -147,8 +146,9 @@ func follow(tx *store.Tx, pull *stored.Pull, before, t stored.TrackedPull, judge
 	default:
 		errs = append(errs, state.SaveCase(tx, t.RepoID, t.Number, nil))
 	}
-	if t.Case != "" && judged != nil {
-		errs = append(errs, catchUp(tx, t, *judged, t.Case != before.Case))
+	if t.Case != "" && judged != nil && release.Judges(judged.Policy) {
+		// An answer may have come since the facts were loaded, when nothing could yet wake the pull request.
+		errs = append(errs, state.MarkStale(tx, t.RepoID, t.Number))
 	}
 	if t.State != before.State || t.Named != before.Named {
 		errs = append(errs, state.MarkMoved(tx, t.RepoID, t.Number))
@@ -163,18 +163,4 @@ func follow(tx *store.Tx, pull *stored.Pull, before, t stored.TrackedPull, judge
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// catchUp covers the facts that came between loading the case and storing it, when nothing could yet wake the pull request.
-func catchUp(tx *store.Tx, t stored.TrackedPull, c release.Case, isNew bool) error {
-	if !release.Judges(c.Policy) {
-		// Only blocks count then, and they wake a pull request once its releases are stored.
-		if !isNew {
-			return nil
-		}
-		if blocks, err := state.Blocks(tx); err != nil || slices.Equal(blocks, c.Facts.Blocks) {
-			return err
-		}
-	}
-	return state.MarkStale(tx, t.RepoID, t.Number)
 }
