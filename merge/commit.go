@@ -12,6 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/merge/internal/decide"
@@ -36,7 +37,7 @@ func (p *pass) commit(ctx context.Context, d decide.Decision) error {
 				return err
 			}
 		}
-		return errors.Join(state.SavePull(tx, d.Pull), p.wakeNextInLine(tx, d.Pull), p.wakeSharers(tx, d.Pull))
+		return errors.Join(state.SavePull(tx, d.Pull), fleet.Track(tx, d.Pull, d.Releases), p.wakeNextInLine(tx, d.Pull), p.wakeSharers(tx, d.Pull))
 	})
 	if err == nil {
 		p.Pull, p.Recorded = *d.Pull, len(p.Outcomes)

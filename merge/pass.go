@@ -93,8 +93,10 @@ func (p *pass) run(ctx context.Context) (decide.Wake, error) {
 	durable := context.WithoutCancel(ctx)
 	for range maxDecisions {
 		p.Now = time.Now()
-		d := decide.Decide(p.Snapshot)
+		d, err := p.decide(durable)
 		switch {
+		case err != nil:
+			return decide.Wake{}, err
 		case d.Need != nil:
 			p.Failure = describeFailure(p.fetch(ctx, d.Need))
 			continue
@@ -151,7 +153,8 @@ func (e *engine) newPass(ctx context.Context, repo stored.Repo, number int) (*pa
 	p := &pass{engine: e, github: e.GitHub.In(repo), log: e.Log.With("pull_request", fmt.Sprintf("%s#%d", repo.Name, number)), release: func() {}}
 	p.Repo, p.Pull.RepoID, p.Pull.Number, p.Now = repo, repo.ID, number, time.Now()
 	p.Server = decide.Server{
-		AppID: e.Settings.AppID, PublicURL: e.Settings.PublicURL, FloorsReadLabels: slices.ContainsFunc(e.Settings.Server.Floors.Rules, decide.ReadsLabels),
+		AppID: e.Settings.AppID, PublicURL: e.Settings.PublicURL, AdvisoryInterval: e.Settings.AdvisoryInterval,
+		FloorsReadLabels: slices.ContainsFunc(e.Settings.Server.Floors.Rules, decide.ReadsLabels),
 	}
 	q := e.DB.Reader(ctx)
 	p.Server.NoButtons = e.webhooksOff(q)

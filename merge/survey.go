@@ -279,6 +279,10 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 // matters asks the decision whether a pull request with a new surface would wait as it does now.
 func (s *survey) matters(ctx context.Context, of suspect, surface ghdata.Surface, readAt time.Time) (bool, error) {
 	p, err := s.newPass(ctx, of.repo, of.known.Number)
+	if err != nil {
+		return true, err
+	}
 	p.Read = decide.Recall(p.Pull, surface, inForce(of.under), readAt)
-	return err != nil || !decide.Decide(p.Snapshot).Keeps(p.Pull), err
+	d, err := p.decide(ctx)
+	return err != nil || !d.Keeps(p.Pull), err
 }

@@ -23,6 +23,9 @@ func SaveApproval(tx *store.Tx, a *stored.Approval) (err error) {
 	if a.Bump != nil && len(a.Bump.Dependencies) > 0 {
 		ecosystem, dependencies, label = a.Bump.Ecosystem, strings.Join(a.Bump.Names(), "\n"), a.Bump.Label()
 	}
+	if a.Recall != "" {
+		dependencies, label = a.Recall, "Recall "+a.Recall
+	}
 	var answeredAt time.Time
 	if (a.State == desk.Approved || a.State == desk.Rejected) && a.Note != nil && a.Note.By != stored.Self {
 		answeredAt = a.UpdatedAt

@@ -19,6 +19,7 @@ const factsQuery = `SELECT 'signal', received_at, id, doc FROM signals WHERE rep
 	UNION ALL SELECT 'record', seq, id, doc FROM approvals WHERE repo_id = $1 AND number = $2
 	UNION ALL SELECT 'merge', at, head, doc FROM merges WHERE repo_id = $1 AND number = $2
 	UNION ALL SELECT 'pause', 0, scope, doc FROM pauses
+	UNION ALL SELECT 'blocks', 0, name, value FROM settings WHERE name = 'blocks'
 	UNION ALL SELECT 'failure', run_id, '', doc FROM ci_failures WHERE repo_id = $1 AND head = $3
 	UNION ALL SELECT 'unit', changed_at, unit, CASE WHEN running THEN 'running' ELSE '' END FROM ci_units WHERE repo_id = $1 AND head = $3 AND changed_at >= $4
 	UNION ALL SELECT 'pushes', 0, name, value FROM settings WHERE name = $5
@@ -45,6 +46,9 @@ func LoadFacts(q store.Querier, repo stored.Repo, number int, head string, since
 			return decodeOnto(&f.Records, doc)
 		case "pause":
 			return decodeOnto(&f.Pauses, doc)
+		case "blocks":
+			f.BlocksVersion = string(doc)
+			return nil
 		case "failure":
 			return decodeOnto(&f.Failures, doc)
 		case "merge":

@@ -13,6 +13,8 @@ type Facts struct {
 	Records []*Approval
 	Intent  *Merge
 	Pauses  []*Pause
+	// BlocksVersion changes whenever a release is blocked or unblocked.
+	BlocksVersion string
 	// Failures and Units are the head's. Units has what webhooks said from TieLimit before Since.
 	Failures []*Failure
 	Units    []Unit

@@ -8,6 +8,7 @@ import (
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
@@ -55,6 +56,9 @@ type evaluation struct {
 	// verdict is what the policy says of the change itself, as if it were green and not held.
 	request desk.Request
 	verdict desk.Verdict
+	// releases is the judgement of releaseCase, which is nil until the change is known.
+	releaseCase *release.Case
+	releases    release.Judgement
 
 	// record is the pull request's newest and previous the one before. hold is a hook's item that still holds it.
 	record, previous, hold *stored.Approval
@@ -72,7 +76,7 @@ func (e *evaluation) audit(action string, detail stored.Detail) {
 // then commits what has been worked out, performs an effect, and has the pull request decided again.
 func (e *evaluation) then(effect Effect) *Decision {
 	e.pull.Granted = e.pull.Queued != nil || e.pull.Review != nil || e.pull.Managed && e.pull.Conclusion() == checks.Success
-	return &Decision{Pull: &e.pull, Changes: e.changes, Checks: e.checks, Effect: effect}
+	return &Decision{Pull: &e.pull, Changes: e.changes, Checks: e.checks, Releases: e.releaseCase, Effect: effect}
 }
 
 // rest commits what has been worked out, and ends the pass.

@@ -115,6 +115,9 @@ func (w *world) decide(t *testing.T) Decision {
 			w.Change = new(w.change)
 			w.Change.Key = need.Key
 			continue
+		case NeedReleases:
+			w.Releases = &Releases{Key: need.Key}
+			continue
 		case NeedRoles:
 			if w.Roles = new(Roles); need.Record != nil {
 				w.Roles.Record = need.Record.ID

@@ -5,6 +5,7 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
@@ -15,6 +16,8 @@ type Decision struct {
 	// Pull is the next state, with what to show. It is committed with Changes. If it is nil there is nothing to commit.
 	Pull    *stored.Pull
 	Changes []Change
+	// Releases is the case that its releases were judged on, if they were.
+	Releases *release.Case
 	// Checks are check runs for commits other than the head.
 	Checks []Check
 	// Effect is performed after the commit, and its outcome goes into the next snapshot. Without one, the pass ends.

@@ -188,7 +188,9 @@ func (e *evaluation) judge() Input {
 	if input := e.findChange(); input != nil {
 		return input
 	}
-	e.assess()
+	if input := e.assessWithReleases(); input != nil {
+		return input
+	}
 	// An auto-approval never calls the scanner. All else is scanned, so that a person sees the findings.
 	if e.verdict.Lane != desk.AutoApprove && e.verdict.Lane != desk.Deny && e.pull.Change.Scan == nil {
 		return NeedScan{Of: *e.pull.Change}

@@ -60,7 +60,8 @@ func (s step) underWay() step {
 // plan decides what becomes of an open pull request. The first stage with something to say wins.
 // A new reason to wait is a new stage.
 func (e *evaluation) plan() step {
-	return e.keepingTurn(e.first(e.outOfScope, e.stopped, e.awaitsPerson, e.awaitsCI, e.awaitsTime, e.leftToOthers, e.awaitsGitHub, e.awaitsBase))
+	return e.keepingTurn(e.first(
+		e.outOfScope, e.stopped, e.stoppedByReleases, e.awaitsPerson, e.awaitsCI, e.awaitsReleases, e.awaitsTime, e.leftToOthers, e.awaitsGitHub, e.awaitsBase))
 }
 
 func (e *evaluation) first(stages ...func() (step, bool)) step {
@@ -194,7 +195,9 @@ func objection(reviews []ghdata.Review) stored.Status {
 func (e *evaluation) wait(code reason.Code, title, format string, args ...any) step {
 	s := show(checks.InProgress, code, title, format, args...)
 	if s.permitted = true; e.approved() {
-		s.conclusion, s.title = checks.Success, "Approved. "+title
+		if s.title = "Approved. " + title; e.releaseHold() == nil {
+			s.conclusion = checks.Success
+		}
 		s = s.with(e.record, checks.Revoke)
 	}
 	return s
@@ -250,7 +253,7 @@ const shownTime = "2006-01-02 15:04 MST"
 
 func (e *evaluation) awaitsTime() (step, bool) {
 	merge := e.rules().Merge
-	if ripe := e.pull.BumpSince.Add(merge.Cooldown.Std()); merge.Cooldown > 0 && !e.approved() && e.pull.Change.Bump != nil && e.Now.Before(ripe) {
+	if ripe := e.pull.BumpSince.Add(merge.Cooldown.Std()); merge.Cooldown > 0 && !e.approved() && !e.releases.SecurityFix && e.pull.Change.Bump != nil && e.Now.Before(ripe) {
 		return e.wait(reason.Cooldown, "Cooling down", "This bump merges by itself at %s, when it is %s old.", ripe.UTC().Format(shownTime), merge.Cooldown).until(ripe), true
 	}
 	switch opens, ever := merge.Windows.Next(e.Now); {

@@ -98,17 +98,18 @@ func (e *evaluation) alignRecord() {
 			why += " With approvals.carry_over, an approval outlasts a rebase that changes nothing else."
 		}
 		if e.moveRecord(record.ID, desk.Superseded, stored.Status{Reason: reason.Superseded, Text: why}); inherits {
+			draft.Shown = record.Shown
 			e.change(OpenRecord{Draft: draft, From: record,
 				Why: fmt.Sprintf("The approval of commit %s covers %s, which makes the same change.", text.Short(record.Target.Head), text.Short(e.pull.Head))})
 			return
 		}
-		if votes := e.standingVotes(record); record.Key == draft.Key && len(votes) < draft.Terms.Count {
+		if votes := e.standingVotes(record); record.Key == draft.Key && len(votes) < draft.Terms.Count && e.unshown(record) == "" {
 			draft.Votes = votes
 		}
 	case record.State == desk.Executing, record.State == desk.Uncertain, e.current() != nil, e.rejected():
 		return
 	}
-	if e.verdict.Lane == desk.OperatorApprove && e.ci.State != checks.Red && !e.live.Draft && !e.held() && e.pause() == nil {
+	if e.verdict.Lane == desk.OperatorApprove && e.ci.State != checks.Red && !e.live.Draft && !e.held() && e.pause() == nil && !e.releases.Looking {
 		e.change(OpenRecord{Draft: draft})
 	}
 }
@@ -135,7 +136,7 @@ func (e *evaluation) whyVoid() string {
 	if len(e.standingVotes(e.record)) < len(e.record.Votes) {
 		return "An approver's review was dismissed, or now asks for changes."
 	}
-	return ""
+	return e.unshown(e.record)
 }
 
 // standingVotes drops the votes of those who have since taken their review back or asked for changes.
@@ -162,7 +163,7 @@ func (e *evaluation) couldCarry(record *stored.Approval) bool {
 	tookPart := func(vote stored.Vote) bool {
 		return !vote.Token && (terms.OwnerOnly || names.Contains(terms.Excluded, vote.By))
 	}
-	if slices.ContainsFunc(record.Votes, tookPart) || len(e.standingVotes(record)) < len(record.Votes) {
+	if slices.ContainsFunc(record.Votes, tookPart) || len(e.standingVotes(record)) < len(record.Votes) || e.unshown(record) != "" {
 		return false
 	}
 	change := e.pull.Change
@@ -177,7 +178,7 @@ func (e *evaluation) draft() stored.Approval {
 	draft := stored.Approval{
 		Key: key, Digest: key, Subject: e.subject(), Kind: e.kind, Requester: e.request.Requester, Channel: "github",
 		Target: e.target(), Title: e.pull.Title, URL: e.pull.URL, Request: e.request, Verdict: e.verdict, Terms: e.terms(),
-		Reopened: e.reopened(), Task: e.Repo.PullTask(e.pull.Number),
+		Shown: e.releases.Shows, Recall: e.recalled(), Reopened: e.reopened(), Task: e.Repo.PullTask(e.pull.Number),
 	}
 	if change := e.pull.Change; change != nil {
 		draft.Bump, draft.Lines = change.Bump, change.Lines

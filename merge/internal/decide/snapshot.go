@@ -29,6 +29,7 @@ type Snapshot struct {
 	QueueCommit *string
 	Unstarted   *[]checks.Result
 	Change      *stored.Change
+	Releases    *Releases
 	Base        *Base
 	Landing     *Landing
 	MayPush     *bool
@@ -49,6 +50,8 @@ type Server struct {
 	PublicURL string
 	// NoButtons means that webhooks are off, so that a click would never arrive.
 	NoButtons bool
+	// AdvisoryInterval is how long an answer from OSV counts.
+	AdvisoryInterval time.Duration
 	// FloorsReadLabels means that a rule of the server's own looks at labels.
 	FloorsReadLabels bool
 }

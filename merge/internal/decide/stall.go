@@ -14,8 +14,8 @@ const quietFailures = 2
 
 // ask names a missing input. After a failure nothing more is asked for, and an earlier permission is in doubt.
 func (e *evaluation) ask(input Input) *Decision {
-	switch {
-	case e.failure == nil:
+	switch _, local := input.(NeedReleases); {
+	case e.failure == nil || local:
 		return &Decision{Need: input}
 	case e.live == nil || !e.live.Open || e.Facts.Intent != nil:
 		return &Decision{Wake: Wake{Failure: e.failure.Err}}

@@ -19,7 +19,7 @@ func (e *evaluation) assess() {
 		Kind: e.kind, Requester: live.Author.Login(), Agent: e.agent, Repo: e.Repo.Name, Number: e.pull.Number,
 		Author: live.Author.Login(), Title: e.pull.Title, ChecksGreen: true, Base: live.Base, Labels: live.Labels,
 		Files: change.Paths, Additions: live.Additions, Deletions: live.Deletions,
-		UpdateType: bump.Unknown, Doubts: e.doubts(), Scan: change.Scan,
+		UpdateType: bump.Unknown, SecurityFix: e.releases.SecurityFix, Doubts: e.doubts(), Scan: change.Scan,
 	}
 	if e.agent != nil {
 		e.request.Requester = e.agent.Name
@@ -55,7 +55,7 @@ func doubt(code reason.Code, format string, args ...any) desk.Finding {
 
 func (e *evaluation) doubts() []desk.Finding {
 	change := e.pull.Change
-	doubts := e.provenance()
+	doubts := append(e.releases.Findings(), e.provenance()...)
 	if len(e.live.Truncated) > 0 {
 		unread := doubt(reason.ListTruncated, "It has more %s than can be read, and one of them might stop it. Merge it by hand.", text.List(e.live.Truncated))
 		unread.Deny = true
@@ -87,7 +87,7 @@ func (e *evaluation) provenance() (doubts []desk.Finding) {
 		doubts = append(doubts, doubt(reason.FromFork, "It comes from a fork, where others can push."))
 	}
 	if e.bySelf() {
-		if e.agent == nil {
+		if e.agent == nil && e.recalled() == "" {
 			doubts = append(doubts, doubt(reason.UnsubmittedHead, "No agent submitted commit %s.", text.Short(live.Head)))
 		}
 		return doubts
