@@ -1,16 +1,24 @@
 package state
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
-// hintRetention outlasts the seven days in which GitHub can repeat a delivery.
-const hintRetention = 8 * 24 * time.Hour
+const (
+	// hintRetention outlasts the seven days in which GitHub can repeat a delivery.
+	hintRetention = 8 * 24 * time.Hour
+	// pruneBatch bounds how long other writes wait.
+	pruneBatch = 1000
+)
 
 // Prune deletes what ended before a time. It keeps the audit, every record that is
 // pending, approved, executing or uncertain, a refusal that still holds, and all that bears on an open pull request.
+// When a table has more than a batch to delete, it stops there and wakes the pruning task again.
 func Prune(tx *store.Tx, before time.Time) error {
 	const ofOpenPull = `EXISTS (SELECT 1 FROM pulls p WHERE p.open AND p.repo_id = t.repo_id AND p.number = t.number)`
 	const atOpenHead = `EXISTS (SELECT 1 FROM pulls p WHERE p.open AND p.repo_id = t.repo_id AND p.head = t.head)`
@@ -19,26 +27,32 @@ func Prune(tx *store.Tx, before time.Time) error {
 		AND NOT EXISTS (SELECT 1 FROM approvals later WHERE later.subject = t.subject AND later.seq > t.seq))`
 	ended, hints := before.UnixMilli(), time.Now().Add(-hintRetention).UnixMilli()
 	for _, step := range []struct {
-		statement string
-		before    int64
+		table, key, where string
+		before            int64
 	}{
-		{`DELETE FROM deliveries WHERE received_at < $1`, hints},
-		{`DELETE FROM ci_units WHERE changed_at < $1`, hints},
-		{`DELETE FROM signals AS t WHERE received_at < $1 AND NOT ` + ofOpenPull, hints},
-		{`DELETE FROM ci_failures AS t WHERE seen_at < $1 AND NOT ` + atOpenHead, hints},
-		{`DELETE FROM check_runs AS t WHERE saved_at < $1 AND NOT ` + atOpenHead, hints},
-		{`DELETE FROM approvals AS t WHERE updated_at < $1 AND state NOT IN ('pending', 'approved', 'executing', 'uncertain')
+		{"deliveries", "id", `received_at < $1`, hints},
+		{"ci_units", "repo_id, head, unit", `changed_at < $1`, hints},
+		{"signals", "repo_id, number, id", `received_at < $1 AND NOT ` + ofOpenPull, hints},
+		{"ci_failures", "repo_id, head, run_id", `seen_at < $1 AND NOT ` + atOpenHead, hints},
+		{"check_runs", "repo_id, head", `saved_at < $1 AND NOT ` + atOpenHead, hints},
+		// Saying "not pending" as well lets the index of decided records serve.
+		{"approvals", "id", `updated_at < $1 AND state <> 'pending' AND state IN ('executed', 'rejected', 'expired', 'superseded', 'revoked', 'failed')
 			AND NOT ` + refusalHolds + ` AND NOT ` + ofOpenPull, ended},
-		{`DELETE FROM merges AS t WHERE at < $1 AND state IN ('landed', 'by_hand') AND NOT ` + ofOpenPull, ended},
-		{`DELETE FROM reviews AS t WHERE NOT EXISTS (SELECT 1 FROM pulls p WHERE p.repo_id = t.repo_id AND p.number = t.number AND (p.open OR p.saved_at >= $1))
+		{"merges", "repo_id, number, head", `at < $1 AND state IN ('landed', 'by_hand') AND NOT ` + ofOpenPull, ended},
+		{"reviews", "repo_id, number, reviewer", `NOT EXISTS (SELECT 1 FROM pulls p WHERE p.repo_id = t.repo_id AND p.number = t.number AND (p.open OR p.saved_at >= $1))
 			AND NOT EXISTS (SELECT 1 FROM tasks WHERE key = 'pull:' || t.repo_id || ':' || t.number)`, ended},
-		{`DELETE FROM submissions AS t WHERE at < $1 AND NOT EXISTS (SELECT 1 FROM pulls p WHERE p.open AND p.repo_id = t.repo_id)`, ended},
-		{`DELETE FROM hook_events WHERE at < $1 AND subject NOT IN (SELECT 'pull:' || repo_id || ':' || number FROM pulls WHERE open)`, ended},
-		{`DELETE FROM pulls WHERE saved_at < $1 AND NOT open`, ended},
+		{"submissions", "repo_id, branch, head, agent", `at < $1 AND NOT EXISTS (SELECT 1 FROM pulls p WHERE p.open AND p.repo_id = t.repo_id)`, ended},
+		{"hook_events", "key", `at < $1 AND subject IN (SELECT subject FROM hook_events WHERE at < $1 EXCEPT SELECT 'pull:' || repo_id || ':' || number FROM pulls WHERE open)`, ended},
+		{"pulls", "repo_id, number", `saved_at < $1 AND NOT open`, ended},
 	} {
-		if err := tx.Exec(step.statement, step.before); err != nil {
+		deleted, err := column[int](tx, fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %[2]s FROM %[1]s AS t WHERE %[3]s LIMIT %d) RETURNING 1`,
+			step.table, step.key, step.where, pruneBatch), step.before)
+		if err != nil {
 			return err
 		}
+		if len(deleted) == pruneBatch {
+			return tx.Wake(store.Task{Key: stored.TaskPrune, Priority: store.Background})
+		}
 	}
-	return pruneAskedPlans(tx, before)
+	return errors.Join(pruneAskedPlans(tx, before), pruneParsed(tx), PruneReleases(tx, before))
 }
