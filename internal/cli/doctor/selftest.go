@@ -150,7 +150,8 @@ func (t *trial) checkRun(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot create a check run: %w", err)
 	}
-	report.Conclusion, report.Buttons = checks.Success, []checks.Button{{Verb: checks.TryAgain, On: fmt.Sprint(t.number)}}
+	// It does not pass, since the commit outlives its branch and must not meet a required check.
+	report.Conclusion, report.Buttons = checks.ActionRequired, []checks.Button{{Verb: checks.TryAgain, On: fmt.Sprint(t.number)}}
 	if _, err := t.repo.WriteCheck(ctx, id, t.tip, report); err != nil {
 		return "", fmt.Errorf("cannot complete the check run with a button: %w", err)
 	}
