@@ -50,7 +50,7 @@ func TestTheSenderWhoMakesTheLeastProgressLosesItsPlace(t *testing.T) {
 	if err := bs.send(t, body).finish(body); err != nil {
 		t.Errorf("the fast sender got %v", err)
 	}
-	if err := <-trickling.result; !errors.Is(err, errTooSlow) {
+	if err := trickling.finish(body[chunkSize+2:]); !errors.Is(err, errTooSlow) {
 		t.Errorf("the trickling sender got %v", err)
 	}
 	if err := steady.finish(body[chunkSize+1:]); err != nil {
