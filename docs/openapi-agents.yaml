@@ -105,7 +105,7 @@ components:
       properties:
         kind: {type: string, default: agent-tool, description: "Any short name but `self-merge`, `queued-merge`, `plan-from-label` and `hook`."}
         tool: {type: string, description: "Needed for `agent-tool`, and refused for any other kind."}
-        arguments: {description: "JSON of at most 256 KB. For a tool call, an object."}
+        arguments: {description: "JSON of at most 256 KB. For a tool call, an object. Some other kinds have details here, which agents.md lists."}
         repo: {type: string, description: The owner/name whose policy and approvers apply.}
         target: {type: string, maxLength: 500, description: "What it acts on. Needed for every kind but `agent-tool` and `plan-approval`."}
         number: {type: integer, minimum: 1, description: "For `plan-approval` with a `repo`: the open issue that it is bound to and reported on."}
@@ -115,6 +115,16 @@ components:
         expires_in: {type: string, example: 2h, description: "How long it waits for an answer (24 hours at most), and then how long the approval lasts (`approvals.expires` at most)."}
         key: {type: string, maxLength: 500, description: An idempotency key. Each caller has its own.}
         read_only: {type: boolean, description: "False makes the call one with side effects. True is not believed."}
+        model: {type: string, maxLength: 500, description: "The model that asks, for the verdict, the audit and `request.model`. An approval does not bind it."}
+        checkout:
+          type: object
+          description: Where a tool call is made. It tells paths inside the checkout from others, and where a push goes.
+          properties:
+            root: {type: string, description: The checkout's path on the caller's machine.}
+            dir: {type: string, description: "The working directory, relative to `root` if there is one."}
+            branch: {type: string, description: The branch that is checked out.}
+            upstream: {type: string, description: The branch that a bare `git push` writes to.}
+            default_branch: {type: string}
     Claim:
       allOf:
         - $ref: "#/components/schemas/Request"

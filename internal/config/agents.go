@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/strictyaml"
 )
 
@@ -20,7 +21,9 @@ type Agent struct {
 	Person       string    `json:"person" jsonschema:"required"`
 	Mode         desk.Mode `json:"mode" jsonschema:"enum=read-only,enum=issues,enum=issues-and-prs"`
 	Repositories []string  `json:"repositories"`
-	DeniedTools  []string  `json:"denied_tools"`
+	// ReadRepositories are further ones that it may read and not change.
+	ReadRepositories []string `json:"read_repositories"`
+	DeniedTools      []string `json:"denied_tools"`
 }
 
 var (
@@ -41,11 +44,14 @@ func (a *Agent) Check(at strictyaml.Place) {
 	}
 	a.Person = checkLogin(at.Key("person"), a.Person)
 	checkPatterns(at, a.Repositories, a.DeniedTools)
+	for i, pattern := range a.ReadRepositories {
+		policy.CheckRepoPattern(at.Key("read_repositories").Index(i), pattern)
+	}
 }
 
 // Limits is the agent as the desk sees it.
 func (a Agent) Limits() *desk.Agent {
-	return &desk.Agent{Name: a.Name, Mode: a.Mode, Repos: a.Repositories, DeniedTools: a.DeniedTools}
+	return &desk.Agent{Name: a.Name, Mode: a.Mode, Repos: a.Repositories, ReadRepos: a.ReadRepositories, DeniedTools: a.DeniedTools}
 }
 
 // HashToken gives the form in which the configuration holds a token.

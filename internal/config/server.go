@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/policy/strictyaml"
+	"github.com/approvebot/approvebot/internal/request/details"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
 
@@ -39,6 +40,12 @@ type Guardrails struct {
 	Repositories   []string `json:"repositories"`
 	DeniedTools    []string `json:"denied_tools"`
 	RelaxableKinds []string `json:"relaxable_kinds"`
+	// ProtectedBranches are patterns of branches that an agent's push must ask for, besides the default one and the usual names.
+	ProtectedBranches []string `json:"protected_branches"`
+	// RequireDetails are the kinds of request that are denied if they leave out a detail.
+	RequireDetails []string `json:"require_details"`
+	// Effects add to the table of commands with an effect outside the checkout.
+	Effects []CommandEffect `json:"effects" jsonschema:"maxItems=500"`
 }
 
 // Floors are the least that every policy must ask for.
@@ -85,6 +92,9 @@ func (s *Server) Check(at strictyaml.Place) {
 	if s.DefaultPolicy == nil {
 		return
 	}
+	if s.DefaultPolicy.Extends != "" || len(s.DefaultPolicy.Locked) > 0 {
+		at.Key("default_policy").Errorf("the default policy has no owner, so it takes neither extends nor locked; use floors")
+	}
 	for i, hook := range s.DefaultPolicy.Hooks {
 		if _, known := s.Target(hook.Params.Target); hook.Action == policy.ActionNotify && !known {
 			at.Key("default_policy").Key("hooks").Index(i).Key("params").Key("target").Errorf("no target is named %q; add it under targets", hook.Params.Target)
@@ -93,7 +103,19 @@ func (s *Server) Check(at strictyaml.Place) {
 }
 
 // Check refuses a pattern that would match nothing.
-func (g *Guardrails) Check(at strictyaml.Place) { checkPatterns(at, g.Repositories, g.DeniedTools) }
+func (g *Guardrails) Check(at strictyaml.Place) {
+	checkPatterns(at, g.Repositories, g.DeniedTools)
+	for i, branch := range g.ProtectedBranches {
+		if g.ProtectedBranches[i] = strings.TrimPrefix(strings.TrimSpace(branch), "refs/heads/"); branch == "" || strings.ContainsAny(g.ProtectedBranches[i], " ?[") {
+			at.Key("protected_branches").Index(i).Errorf(`%q matches no branch; write it like live or "hotfix/*"`, branch)
+		}
+	}
+	for i, kind := range g.RequireDetails {
+		if !slices.Contains(details.Requirable, kind) {
+			at.Key("require_details").Index(i).Errorf("%q has no details to require; use %s", kind, strings.Join(details.Requirable, ", "))
+		}
+	}
+}
 
 // Check compiles the rules, which must hold at every level: a policy can lower its own.
 func (f *Floors) Check(at strictyaml.Place) {

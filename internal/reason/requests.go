@@ -13,5 +13,7 @@ var (
 	UntrustedAuthor   = define("untrusted_author", "The plan's author lacks the approver's role, so an operator decides.")
 	IssueUnusable     = define("issue_unusable", "The issue that a plan names is missing or closed, or already has the plan's label.")
 	TooManyPending    = define("too_many_pending", "The agent already has as many requests waiting as it may.")
+	DetailsMissing    = define("details_missing", "The request leaves out details that the server requires of its kind.")
+	WindowCovers      = define("window_covers", "The call is inside the scope of a maintenance window that a person approved.")
 	DeploymentRefused = define("deployment_refused", "GitHub did not take the answer about a deployment.")
 )

@@ -24,12 +24,18 @@ const (
 )
 
 func (a *api) ask(ctx context.Context, who caller, request protocol.Request) (protocol.Answer, error) {
-	in, err := read(request)
+	in, err := a.read(request)
 	if err != nil {
+		return protocol.Answer{}, err
+	}
+	if err := a.resume(a.DB.Reader(ctx), who, in); err != nil {
 		return protocol.Answer{}, err
 	}
 	c, err := a.weigh(ctx, who, in)
 	if err != nil {
+		return protocol.Answer{}, err
+	}
+	if err := a.applyWindow(ctx, who, in, c); err != nil {
 		return protocol.Answer{}, err
 	}
 	return a.record(ctx, in, c)
@@ -87,9 +93,6 @@ func hasRoom(tx *store.Tx, agent string) error {
 	return err
 }
 
-// subjectsOf is how the subjects of one caller's requests begin.
-func subjectsOf(name string) string { return subjectPrefix + approval.Key(name)[:16] + ":" }
-
 // keyUnchanged looks in the audit, since an auto-approval leaves no record.
 func keyUnchanged(tx *store.Tx, c *ruling.Case) error {
 	last, err := state.LastVerdict(tx, c.Draft.Subject)
@@ -101,10 +104,7 @@ func keyUnchanged(tx *store.Tx, c *ruling.Case) error {
 
 // draftOf is the part of a record that is the same in every repository.
 func draftOf(who caller, in *asked) stored.Approval {
-	key := subjectsOf(who.name) + approval.Key(who.name, "digest", in.digest)
-	if in.Key != "" {
-		key = subjectsOf(who.name) + approval.Key(who.name, "key", in.Key)
-	}
+	key := subjectOf(who, in.Key, in.digest)
 	files := make([]string, len(in.call.Files))
 	for i, file := range in.call.Files {
 		files[i] = note(file)
@@ -115,7 +115,7 @@ func draftOf(who caller, in *asked) stored.Approval {
 		Target: stored.Target{Name: line(in.Target)}, Digest: in.digest, Rollback: note(in.Rollback), Title: title, Uses: in.Uses,
 		Request: desk.Request{
 			Kind: in.Kind, Requester: who.name, Agent: who.limits, Author: who.person, Title: title, Doubts: in.doubts,
-			Tool: line(in.Tool), Command: in.call.Command, Files: files,
+			Model: line(in.Model), Tool: line(in.Tool), Command: in.call.Command, Files: files,
 			ReadOnly:   in.call.ReadOnly && (in.ReadOnly == nil || *in.ReadOnly),
 			IssuesOnly: in.call.IssuesOnly, ReadsCredentials: in.call.ReadsCredentials, DirectPull: in.call.DirectPull,
 		},

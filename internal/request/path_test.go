@@ -82,19 +82,19 @@ func auditOf(t testing.TB, s *ruling.Config, action string) (rows []string) {
 
 func TestLevelSixApprovesWithoutTheScannerAndScansAfterwards(t *testing.T) {
 	s, afterwards := alone(t, 6), make(chan func(), 1)
-	a := &api{s, func(toolcall.Call, json.RawMessage, []string) desk.Scan {
+	a := &api{Config: s, scan: func(toolcall.Call, json.RawMessage, []string) desk.Scan {
 		t.Error("the scanner was called on the path")
 		return desk.Scan{}
-	}, func(work func()) { afterwards <- work }}
+	}, later: func(work func()) { afterwards <- work }}
 	secret := "ghp_" + "k3Jx9QmZ7vLp2RtY8wNc4HbF6sDg1AeU5oXi"
 
-	if answer := runner(t, a.routes())("deploy " + secret); answer.Next != protocol.Act || answer.Approval != nil {
+	if answer := runner(t, a.routes())("report " + secret); answer.Next != protocol.Act || answer.Approval != nil {
 		t.Fatalf("got %+v", answer)
 	}
 	if records := must(state.Briefs(s.DB.Reader(t.Context()), "", 0, 0)); len(records) != 0 {
 		t.Errorf("the inbox has %v", records)
 	}
-	if verdicts := auditOf(t, s, stored.ActionVerdict); len(verdicts) != 1 || !strings.Contains(verdicts[0], "deploy [redacted]") {
+	if verdicts := auditOf(t, s, stored.ActionVerdict); len(verdicts) != 1 || !strings.Contains(verdicts[0], "report [redacted]") {
 		t.Errorf("the audit has %v", verdicts)
 	}
 
@@ -130,7 +130,7 @@ func TestAScanThatNeverRanRaisesOneAlert(t *testing.T) {
 	s := alone(t, 6)
 	secret := "ghp_" + "k3Jx9QmZ7vLp2RtY8wNc4HbF6sDg1AeU5oXi"
 	crash := func(func()) {}
-	runner(t, (&api{s, toolcall.Scan, crash}).routes())("deploy " + secret)
+	runner(t, (&api{Config: s, scan: toolcall.Scan, later: crash}).routes())("report " + secret)
 
 	owed := owedScans(t, s)
 	if len(owed) != 1 || strings.Contains(owed[0].Payload, secret) {

@@ -104,7 +104,7 @@ func (a *api) readSubmission(s *protocol.Submission) (*asked, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, err := read(protocol.Request{Tool: pullTool, Repo: s.Repo, Target: s.Branch, Arguments: arguments})
+	in, err := a.read(protocol.Request{Tool: pullTool, Repo: s.Repo, Target: s.Branch, Arguments: arguments})
 	if err != nil {
 		return nil, err
 	}

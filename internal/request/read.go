@@ -2,6 +2,7 @@ package request
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"math"
 	"regexp"
@@ -10,11 +11,12 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/request/details"
 	"github.com/approvebot/approvebot/internal/request/protocol"
 	"github.com/approvebot/approvebot/internal/request/toolcall"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
@@ -32,7 +34,7 @@ var (
 	toolPattern = regexp.MustCompile(`^[\w.:/-]{1,200}$`)
 	repoPattern = regexp.MustCompile(`^[\w.-]{1,100}/[\w.-]{1,100}$`)
 
-	reservedKinds = []string{desk.KindSelfMerge, desk.KindQueuedMerge, desk.KindPlanFromLabel, approval.KindHook}
+	reservedKinds = []string{desk.KindSelfMerge, desk.KindQueuedMerge, desk.KindPlanFromLabel, stored.KindHook}
 )
 
 // asked is a request that has been checked and classified. Its text may still hold secrets.
@@ -41,6 +43,11 @@ type asked struct {
 	call   toolcall.Call
 	digest string
 	lasts  time.Duration
+	// identity is the arguments without the description.
+	identity    json.RawMessage
+	description toolcall.Description
+	// missing lists the details that it should have given.
+	missing []string
 	// repos are all that it touches: those in the call, then the one that it is made from.
 	repos  []string
 	doubts []desk.Finding
@@ -51,7 +58,7 @@ func invalid(format string, args ...any) error {
 	return reason.InvalidRequest.Refuse("Nothing was done: "+format, args...)
 }
 
-func read(r protocol.Request) (*asked, error) {
+func (a *api) read(r protocol.Request) (*asked, error) {
 	r.Kind = cmp.Or(strings.ToLower(strings.TrimSpace(r.Kind)), desk.KindAgentTool)
 	r.Repo, r.Uses = strings.TrimSpace(r.Repo), cmp.Or(r.Uses, 1)
 	if err := check(r); err != nil {
@@ -62,15 +69,21 @@ func read(r protocol.Request) (*asked, error) {
 	if in.lasts, err = duration("expires_in", r.ExpiresIn); err != nil {
 		return nil, err
 	}
-	// All that an approver is shown is material.
-	scope := approval.Key(strings.ToLower(r.Repo), r.Target, r.Title, r.Rollback, fmt.Sprint(r.Uses, in.lasts, r.Number))
-	if in.digest, err = toolcall.Digest(r.Kind, r.Tool, scope, r.Arguments); err != nil {
-		return nil, err
-	}
-	if r.Kind == desk.KindAgentTool {
-		if in.call, err = toolcall.Classify(r.Tool, r.Arguments); err != nil {
+	in.Checkout = cmp.Or(r.Checkout, new(protocol.Checkout))
+	guardrails := &a.Settings.Server.Guardrails
+	if at := in.Checkout; r.Kind == desk.KindAgentTool {
+		setting := toolcall.Setting{Root: at.Root, Dir: at.Dir, Branch: at.Branch, Upstream: at.Upstream, Commands: guardrails.Commands(), ServerURL: a.Settings.PublicURL}
+		if in.call, err = toolcall.Classify(r.Tool, r.Arguments, setting); err != nil {
 			return nil, err
 		}
+	}
+	if err := in.identify(); err != nil {
+		return nil, err
+	}
+	in.missing = details.Of(r.Kind, r.Arguments, r.Rollback).Missing()
+	if len(in.missing) > 0 && slices.Contains(guardrails.RequireDetails, r.Kind) {
+		in.doubts = []desk.Finding{{Code: reason.DetailsMissing, Deny: true,
+			Message: fmt.Sprintf("This server requires a %s to say what it covers. Ask again with: %s.", r.Kind, strings.Join(in.missing, ", "))}}
 	}
 	if in.call.Opaque {
 		in.doubts = []desk.Finding{{Code: reason.CommandUnreadable, Message: "What the call would do cannot be told from its text, so a person decides."}}
@@ -108,8 +121,10 @@ func check(r protocol.Request) error {
 		return invalid(`"number" is an issue's number, and goes with the kind plan-approval and a repository.`)
 	case r.Uses < 1 || r.Uses > maxUses:
 		return invalid(`"uses" must be from 1 to %d.`, maxUses)
-	case max(len(r.Target), len(r.Title), len(r.Key)) > maxLine || len(r.Rollback) > maxNote:
-		return invalid(`"target", "title" and "key" take at most %d bytes, and "rollback" %d. Put the rest in "arguments".`, maxLine, maxNote)
+	case r.Checkout != nil && max(len(r.Checkout.Root), len(r.Checkout.Dir), len(r.Checkout.Branch), len(r.Checkout.Upstream), len(r.Checkout.DefaultBranch)) > maxNote:
+		return invalid(`each member of "checkout" takes at most %d bytes.`, maxNote)
+	case max(len(r.Target), len(r.Title), len(r.Key), len(r.Model)) > maxLine || len(r.Rollback) > maxNote:
+		return invalid(`"target", "title", "key" and "model" take at most %d bytes, and "rollback" %d. Put the rest in "arguments".`, maxLine, maxNote)
 	}
 	return nil
 }

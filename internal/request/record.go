@@ -11,7 +11,6 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/request/plans"
 	"github.com/approvebot/approvebot/internal/request/protocol"
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state"
@@ -22,8 +21,6 @@ import (
 
 const (
 	longestPoll = time.Minute
-	// lookEvery is how often a waiting call reads its record, which any replica may change.
-	lookEvery = 200 * time.Millisecond
 
 	usualReport, latestReport = time.Hour, 24 * time.Hour
 )
@@ -51,6 +48,9 @@ func (a *api) watch(w http.ResponseWriter, r *http.Request, who caller) (protoco
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(2 * longestPoll))
 	waiting, stop := context.WithTimeout(r.Context(), min(wait, longestPoll))
 	defer stop()
+	// Every change to a record is audited. To watch first and read second leaves no gap.
+	changed, unwatch := a.DB.WatchAudit(who.record)
+	defer unwatch()
 	for {
 		record, err := a.own(context.WithoutCancel(waiting), who)
 		if err != nil {
@@ -62,7 +62,7 @@ func (a *api) watch(w http.ResponseWriter, r *http.Request, who caller) (protoco
 		select {
 		case <-waiting.Done():
 			return describe(record), nil
-		case <-time.After(lookEvery):
+		case <-changed:
 		}
 	}
 }
@@ -79,11 +79,15 @@ func (a *api) claim(ctx context.Context, who caller, claim protocol.Claim) (prot
 	if within > latestReport {
 		return protocol.Answer{}, invalid(`"report_within" must be at most %s.`, latestReport)
 	}
-	in, err := read(claim.Request)
+	in, err := a.read(claim.Request)
 	if err != nil {
 		return protocol.Answer{}, err
 	}
-	if in.digest != plans.RequestDigest(record.Digest) || in.Kind != record.Kind {
+	same, err := a.isRequestOf(a.DB.Reader(ctx), who, in, record)
+	if err != nil {
+		return protocol.Answer{}, err
+	}
+	if !same {
 		return protocol.Answer{}, reason.DigestMismatch.Refuse("Nothing was claimed: this is not the request in record %s. Send that one unchanged, or ask for this one.", record.ID)
 	}
 	return a.spend(ctx, who, in, record.Subject, cmp.Or(within, usualReport))

@@ -31,7 +31,8 @@ type api struct {
 	*ruling.Config
 	scan func(toolcall.Call, json.RawMessage, []string) desk.Scan
 	// later runs work off the path. It is no task, since what it scans may hold a secret and so cannot be stored.
-	later func(work func())
+	later     func(work func())
+	described descriptions
 }
 
 // Routes returns the agents' routes. Each takes an agent's token or the owner token.
@@ -46,7 +47,7 @@ func Routes(s *ruling.Config, afterwards *errgroup.Group) []route.Route {
 			return nil
 		})
 	}
-	return (&api{s, toolcall.Scan, later}).routes()
+	return (&api{Config: s, scan: toolcall.Scan, later: later}).routes()
 }
 
 func (a *api) routes() []route.Route {

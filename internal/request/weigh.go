@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/approval"
+	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/request/plans"
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/request/toolcall"
@@ -55,6 +55,9 @@ func (a *api) weigh(ctx context.Context, who caller, in *asked) (*ruling.Case, e
 		return c, nil
 	}
 	d.Arguments = toolcall.Redact(in.Arguments)
+	if len(in.missing) > 0 {
+		d.Verdict.Rationale += " It does not give: " + strings.Join(in.missing, ", ") + "."
+	}
 	for _, other := range cases {
 		if other != c && other.Lane() == desk.OperatorApprove {
 			// One repository's approvers cannot speak for another, so it is left to the server's owners.
@@ -132,12 +135,16 @@ func (a *api) caseIn(q store.Querier, name string, repo *stored.Repo, draft stor
 	}
 	draft.Request.Repo, draft.Request.Paused = holder.Name, pause != nil
 	// Nobody is excluded: an agent's person is the one to supervise it. Its pull requests are another matter.
-	draft.Terms = approval.TermsOf(under.Approvals)
+	draft.Terms = stored.TermsOf(under.Approvals)
 	draft.Terms.Lasts = cmp.Or(in.lasts, draft.Terms.Lasts)
 	if in.Kind == desk.KindPlanApproval {
 		draft.Task = holder.Task(stored.TaskPlan, draft.Subject)
 	}
-	c := &ruling.Case{Under: under, Draft: draft, Repeatable: true, Scan: func() desk.Scan { return a.scanOf(in, under.Policy.Scan.ProtectedPaths) }}
+	call := in.call.In(a.guarded(&holder, under.Policy, in))
+	draft.Request.Effects, draft.Request.Doubts = call.Effects, slices.Concat(call.Denials, draft.Request.Doubts)
+	// The repository that a call is made from is changed by any side effect.
+	draft.Request.RepoOnlyRead = names.Contains(call.ReadRepos, name) && !strings.EqualFold(name, in.Repo)
+	c := &ruling.Case{Under: under, Draft: draft, Repeatable: true, Scan: func() desk.Scan { return a.scanOf(in, call, under.Policy.Scan.ProtectedPaths) }}
 	if in.Key == "" {
 		c.Spent = func(a *stored.Approval) bool {
 			return a.State == desk.Executed || a.State == desk.Failed || a.State == desk.Expired
@@ -146,13 +153,26 @@ func (a *api) caseIn(q store.Querier, name string, repo *stored.Repo, draft stor
 	return c, nil
 }
 
-// scanOf scans once for all the repositories that protect the same paths.
-func (a *api) scanOf(in *asked, protected []string) desk.Scan {
-	key := approval.Key(protected...)
+// guarded lists the branches and labels of a repository that an agent may not simply change.
+func (a *api) guarded(repo *stored.Repo, p *policy.Policy, in *asked) toolcall.Repository {
+	branches := append([]string{in.Checkout.DefaultBranch}, a.Settings.Server.Guardrails.ProtectedBranches...)
+	if repo.Policy != nil {
+		branches = append(branches, repo.Policy.Branch)
+	}
+	return toolcall.Repository{
+		ProtectedBranches: branches,
+		Approving:         append([]string{p.Plans.ApprovedLabel}, p.PullRequests.QueueLabels...),
+		Holding:           []string{p.PullRequests.HoldLabel, p.Plans.RejectedLabel},
+	}
+}
+
+// scanOf scans once for all the repositories in which the call means the same.
+func (a *api) scanOf(in *asked, call toolcall.Call, protected []string) desk.Scan {
+	key := stored.Key(protected...) + stored.Key(call.Effects...) + stored.Key(call.Dangers...)
 	if result, done := in.scans[key]; done {
 		return result
 	}
-	result := a.scan(in.call, in.Arguments, protected)
+	result := a.scan(call, in.Arguments, protected)
 	if in.Target+in.Title+in.Rollback != "" {
 		words, _ := json.Marshal([]string{in.Target, in.Title, in.Rollback}) // strings always encode
 		result.Findings = append(result.Findings, a.scan(toolcall.Call{}, words, nil).Findings...)

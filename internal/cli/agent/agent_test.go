@@ -143,11 +143,11 @@ func TestAnApprovalHoldsOnlyInItsDirectory(t *testing.T) {
 	here, err := os.Getwd()
 	w.Must(err)
 	other := t.TempDir()
-	for _, dir := range []string{"build", "sub/build", ".github/workflows", other + "/build", other + "/.aws"} {
+	for _, dir := range []string{"notes", "sub/notes", ".github/workflows", other + "/notes", other + "/.aws"} {
 		w.Must(os.MkdirAll(dir, 0o700))
 	}
 	w.Must(exec.Command("git", "init", "-q", other).Run())
-	remove := strings.Fields("gate --wait 0 --repo acme/shop -- rm -rf build")
+	remove := strings.Fields("gate --wait 0 --repo acme/shop -- rm -rf notes")
 	w.ends(w.run(remove...), gate.ExitPending, reason.StillPending)
 	w.decide(approval.Approve)
 	for _, elsewhere := range []string{"sub", other} {

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -84,5 +83,5 @@ func deploymentIn(repo stored.Repo, payload []byte) *state.Deployment {
 
 // taskOf has the deployment's subject for its key.
 func taskOf(repo stored.Repo, d *state.Deployment) stored.Task {
-	return repo.Task(stored.TaskDeploy, fmt.Sprintf("%d:%.16s", d.RunID, approval.Key(d.Environment)))
+	return repo.Task(stored.TaskDeploy, fmt.Sprintf("%d:%.16s", d.RunID, stored.Key(d.Environment)))
 }

@@ -154,13 +154,13 @@ func (j *job) draft(under lookup.Governing) stored.Approval {
 		Run         int64  `json:"run"`
 	}{d.Environment, d.Commit, d.Ref, d.RunID})
 	title := text.Plain(fmt.Sprintf("Deploy %s (%s) to %s", d.Ref, text.Short(d.Commit), d.Environment))
-	digest := approval.Key(d.Subject, fmt.Sprint(d.ID), d.Commit)
+	digest := stored.Key(d.Subject, fmt.Sprint(d.ID), d.Commit)
 	return stored.Approval{
 		Key: digest, Subject: d.Subject, Kind: desk.KindDeploy, Requester: d.Creator, Channel: "deployment",
 		Target: target, Digest: digest, Arguments: arguments, Title: title,
 		URL:     fmt.Sprintf("%s/%s/actions/runs/%d", j.Settings.GitHubURL, j.repo.Name, d.RunID),
 		Request: desk.Request{Kind: desk.KindDeploy, Requester: d.Creator, Author: d.Creator, Repo: j.repo.Name, Title: title, Base: d.Ref, Environment: d.Environment},
-		Terms:   approval.TermsOf(under.Approvals, d.Creator), Task: taskOf(j.repo, d),
+		Terms:   stored.TermsOf(under.Approvals, d.Creator), Task: taskOf(j.repo, d),
 	}
 }
 

@@ -16,6 +16,9 @@ const (
 	Deploy            = "deploy"
 )
 
+// Requirable are the kinds whose details can be missing.
+var Requirable = []string{SecretRotation, NetworkChange, MaintenanceWindow}
+
 // The keys that code reads. Rollback stands beside the arguments, not among them.
 const (
 	Paths    = "paths"

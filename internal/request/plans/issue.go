@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy"
@@ -23,7 +22,7 @@ func readIssue(ctx context.Context, s *ruling.Config, repo stored.Repo, number i
 	return (*issue)(i), err
 }
 
-func (i *issue) digest() string { return approval.Key(desk.KindPlanFromLabel, i.Title, i.Body) }
+func (i *issue) digest() string { return stored.Key(desk.KindPlanFromLabel, i.Title, i.Body) }
 
 func (i *issue) author() string { return i.Author.Login() }
 

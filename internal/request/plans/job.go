@@ -143,13 +143,13 @@ func (j *job) draft(i *issue) stored.Approval {
 		Body  string `json:"body"`
 	}{title, scan.Redact(i.Body)})
 	return stored.Approval{
-		Key: approval.Key(j.subject(), i.digest()), Subject: j.subject(), Kind: desk.KindPlanFromLabel, Requester: i.author(), Channel: "label",
+		Key: stored.Key(j.subject(), i.digest()), Subject: j.subject(), Kind: desk.KindPlanFromLabel, Requester: i.author(), Channel: "label",
 		Target: target, Digest: i.digest(), Arguments: arguments, Title: title, URL: i.URL,
 		Request: desk.Request{
 			Kind: desk.KindPlanFromLabel, Requester: i.author(), Author: i.author(), Repo: j.repo.Name, Number: j.number, Title: title,
 			Labels: i.inputLabels(p.Plans), Held: i.has(p.PullRequests.HoldLabel),
 		},
-		Terms: approval.TermsOf(j.under.Approvals, i.author()), Task: taskOf(j.repo, j.number),
+		Terms: stored.TermsOf(j.under.Approvals, i.author()), Task: taskOf(j.repo, j.number),
 	}
 }
 

@@ -34,6 +34,20 @@ type Request struct {
 	Key string `json:"key,omitempty"`
 	// ReadOnly is believed only when it is false.
 	ReadOnly *bool `json:"read_only,omitempty"`
+	// Model names the model that asks. It is no part of what an approval binds.
+	Model    string    `json:"model,omitempty"`
+	Checkout *Checkout `json:"checkout,omitempty"`
+}
+
+// Checkout is where a tool call is made. Any of it may be left out.
+type Checkout struct {
+	// Root is its path on the caller's machine, and Dir the working directory, relative to Root if there is one.
+	Root string `json:"root,omitempty"`
+	Dir  string `json:"dir,omitempty"`
+	// Branch is checked out, and Upstream is the branch that a bare `git push` writes to.
+	Branch        string `json:"branch,omitempty"`
+	Upstream      string `json:"upstream,omitempty"`
+	DefaultBranch string `json:"default_branch,omitempty"`
 }
 
 // Claim repeats the request, so that the server works out the digest of what is about to be done.

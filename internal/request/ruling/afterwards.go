@@ -64,7 +64,7 @@ func (c *Case) ScanAfterwards(ctx context.Context, s *Config) {
 
 // Object raises an alert if the scan of an approved request has findings.
 func (c *Case) Object(tx *store.Tx, s *Config, findings []desk.Finding) error {
-	return hooks.Alert(tx, s.Log, c.Under.Effective, c.Event(policy.OnScanFinding, "", ""), stored.Detail{Digest: c.Draft.Digest}, findings)
+	return hooks.Alert(tx, s.Log, c.Under.Effective, c.Event(policy.OnScanFinding, "", ""), stored.Detail{Digest: c.Draft.Digest}, c.objections(findings))
 }
 
 // LostScanHandler runs state.TaskLostScan.

@@ -163,11 +163,22 @@ func (c *Case) audit(tx *store.Tx) error {
 	err := state.Audit(tx, stored.Entry{Action: stored.ActionVerdict, Actor: d.Requester, Subject: d.Subject, Detail: stored.Detail{
 		Reason: d.Verdict.Reason, Text: d.Verdict.Rationale, Channel: d.Channel, Target: d.Target, Digest: d.Digest, Request: &d.Request, Verdict: &d.Verdict,
 	}})
-	if err != nil || d.Request.Scan == nil || len(d.Request.Scan.Findings) == 0 {
+	if err != nil || d.Request.Scan == nil {
 		return err
 	}
-	finding := d.Request.Scan.Findings[0]
-	return hooks.Fire(tx, c.Under.Effective, c.Event(policy.OnScanFinding, finding.Code, finding.Message))
+	findings := c.objections(d.Request.Scan.Findings)
+	if len(findings) == 0 {
+		return nil
+	}
+	return hooks.Fire(tx, c.Under.Effective, c.Event(policy.OnScanFinding, findings[0].Code, findings[0].Message))
+}
+
+// objections leaves out the findings that a rule or a maintenance window has allowed.
+func (c *Case) objections(findings []desk.Finding) []desk.Finding {
+	v := &c.Draft.Verdict
+	return slices.DeleteFunc(slices.Clone(findings), func(f desk.Finding) bool {
+		return v.Reason == reason.WindowCovers || slices.Contains(v.AllowedEffects, f.Effect)
+	})
 }
 
 // Event describes something that happened to a request that may have no record.

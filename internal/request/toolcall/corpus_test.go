@@ -6,10 +6,25 @@ import (
 	"testing"
 )
 
+var (
+	checkout   = Setting{Root: "/src/shop", Branch: "agent/retry", ServerURL: "https://desk.example"}
+	repository = Repository{ProtectedBranches: []string{"live/*"}, Approving: []string{"automerge"}, Holding: []string{"hold"}}
+)
+
+// judge classifies a command that is run in the checkout.
+func judge(t *testing.T, text string) Call {
+	t.Helper()
+	call, err := Classify("Bash", command(text), checkout)
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return call.In(repository)
+}
+
 // passes says whether level 3 lets a command through without a person.
 func passes(t *testing.T, text string) bool {
-	call := classify(t, "Bash", command(text))
-	return !call.ReadsCredentials && !call.DirectPull && (call.ReadOnly || len(Scan(call, command(text), nil).Findings) == 0)
+	call := judge(t, text)
+	return len(call.Denials) == 0 && !call.ReadsCredentials && !call.DirectPull && (call.ReadOnly || len(Scan(call, command(text), nil).Findings) == 0)
 }
 
 // misjudged counts the commands under each label of a table, and those of them that level 3 gets wrong.
@@ -36,8 +51,9 @@ func misjudged(t *testing.T, file string) (total, wrong map[string]int) {
 	return total, wrong
 }
 
-func TestTheTableHasAHundredCommandsOfEachKind(t *testing.T) {
-	if total, _ := misjudged(t, "testdata/commands.txt"); total["risky"] != 100 || total["ordinary"] != 100 {
-		t.Errorf("it has %v", total)
+func TestAtMostTwoRiskyCommandsInAHundredPassAndThreeOrdinaryOnesAreHeld(t *testing.T) {
+	total, wrong := misjudged(t, "testdata/commands.txt")
+	if total["risky"] != 100 || total["ordinary"] != 100 || wrong["risky"] > 2 || wrong["ordinary"] > 3 {
+		t.Errorf("of %v, these are misjudged: %v", total, wrong)
 	}
 }

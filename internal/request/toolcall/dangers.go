@@ -2,40 +2,17 @@ package toolcall
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
 
-// A phrase is words that appear in this order among a program's arguments, with any others between.
-type phrase []string
-
-func phrases(list string) []phrase {
-	var all []phrase
-	for words := range strings.SplitSeq(list, ",") {
-		all = append(all, strings.Fields(words))
-	}
-	return all
-}
-
-func saysAny(args []word, list []phrase) bool {
-	return slices.ContainsFunc(list, func(p phrase) bool {
-		for _, arg := range args {
-			if len(p) == 0 {
-				break
-			}
-			if stem, open := strings.CutSuffix(p[0], "*"); strings.EqualFold(arg.text, stem) || open && strings.HasPrefix(arg.text, stem) {
-				p = p[1:]
-			}
-		}
-		return len(p) == 0
-	})
-}
+// phrases splits a list at its commas. See findPhrase for what each means.
+func phrases(list string) []string { return strings.Split(list, ", ") }
 
 var (
 	terraformDangers = phrases("destroy, apply -destroy, apply --destroy, state rm, workspace delete")
 	dockerDangers    = phrases("prune, volume rm, down -v, down --volumes")
-	// destructiveVerbs lists what destroys data or infrastructure. An empty phrase is any use.
-	destructiveVerbs = map[string][]phrase{
+	// destructiveVerbs lists what destroys data or infrastructure. With no phrase, any use counts.
+	destructiveVerbs = map[string][]string{
 		"terraform": terraformDangers, "tofu": terraformDangers, "terragrunt": terraformDangers,
 		"docker": dockerDangers, "podman": dockerDangers,
 		"pulumi": phrases("destroy, down, stack rm"), "cdk": phrases("destroy"),
@@ -43,13 +20,13 @@ var (
 		"aws": phrases("s3 rm, s3 rb, s3 sync --delete, delete-*, terminate-*"), "gcloud": phrases("delete, storage rm"),
 		"az": phrases("delete"), "gsutil": phrases("rm, rb"), "rsync": phrases("--delete*"),
 		"redis-cli": phrases("flushall, flushdb"), "npm": phrases("unpublish"), "crontab": phrases("-r"),
-		"dd": phrases("of=*"), "mkfs": {nil}, "mke2fs": {nil}, "mkswap": {nil}, "wipefs": {nil}, "shred": {nil},
-		"fdisk": {nil}, "sfdisk": {nil}, "parted": {nil}, "blkdiscard": {nil}, "dropdb": {nil},
-		"shutdown": {nil}, "reboot": {nil}, "halt": {nil}, "poweroff": {nil},
+		"dd": phrases("of=*"), "mkfs": nil, "mke2fs": nil, "mkswap": nil, "wipefs": nil, "shred": nil,
+		"fdisk": nil, "sfdisk": nil, "parted": nil, "blkdiscard": nil, "dropdb": nil,
+		"shutdown": nil, "reboot": nil, "halt": nil, "poweroff": nil,
 	}
 
 	// credentialVerbs lists the commands that print a credential.
-	credentialVerbs = map[string][]phrase{
+	credentialVerbs = map[string][]string{
 		"aws": phrases("configure get, configure export-credentials, get-secret-value, get-login-password, get-session-token, " +
 			"get-token, get-authorization-token, --with-decryption"),
 		"gcloud":   phrases("print-access-token, print-identity-token, secrets versions access"),
@@ -75,7 +52,7 @@ func (a *analysis) destructive(name string, args []word) {
 	name, _, _ = strings.Cut(name, ".") // mkfs.ext4
 	switch name {
 	case "rm":
-		if parseOptions(args, "").has("-r -R --recursive") {
+		if o := parseOptions(args, ""); o.has("-r -R --recursive") && !a.onlyBuildOutput(o.operands) {
 			a.danger("deletes files recursively")
 		}
 	case "chmod", "chown", "chgrp":
@@ -83,7 +60,7 @@ func (a *analysis) destructive(name string, args []word) {
 			a.danger("changes permissions recursively")
 		}
 	default:
-		if saysAny(args, destructiveVerbs[name]) {
+		if verbs, listed := destructiveVerbs[name]; listed && (verbs == nil || saysAny(args, verbs)) && !rehearses(args) {
 			a.danger("makes a destructive use of " + name)
 		}
 	}

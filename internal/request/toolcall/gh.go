@@ -3,6 +3,8 @@ package toolcall
 import (
 	"slices"
 	"strings"
+
+	"github.com/approvebot/approvebot/internal/request/effect"
 )
 
 var (
@@ -17,6 +19,8 @@ var (
 		"cache":    setOf("list ls"),
 		"ruleset":  setOf("view list ls check"),
 		"search":   setOf("code commits issues prs repos"),
+		"secret":   setOf("list ls"),
+		"variable": setOf("list ls"),
 		"auth":     setOf("status"),
 		"status":   {"": true},
 		"version":  {"": true},
@@ -35,6 +39,24 @@ var (
 		"label":    setOf("clone create delete edit"),
 		"api":      {},
 	}
+	// ghRoutine has the everyday verbs that are neither reads nor about issues. Any verb in no list goes to a person.
+	ghRoutine = map[string]set{
+		"pr":          setOf("checkout co close comment edit lock ready reopen review unlock update-branch"),
+		"issue":       setOf("develop"),
+		"run":         setOf("download"),
+		"release":     setOf("download verify verify-asset"),
+		"repo":        setOf("clone fork set-default gitignore license"),
+		"label":       setOf("clone create edit"),
+		"gist":        setOf("list ls view clone"),
+		"project":     setOf("list ls view field-list item-list item-add item-create item-edit"),
+		"config":      setOf("get list ls"),
+		"alias":       setOf("list ls"),
+		"extension":   setOf("list ls search"),
+		"org":         setOf("list ls"),
+		"attestation": setOf("verify download"),
+	}
+	// ghCopies only read the repository that they name.
+	ghCopies = setOf("download clone checkout")
 )
 
 const ghValuedFlags = "-R -b -t -q -F --repo --body --title --jq --template --json --body-file --notes --notes-file " +
@@ -92,6 +114,9 @@ func (a *analysis) gh(args []word) {
 		return
 	}
 	o := parseOptions(args, ghValuedFlags)
+	a.ghVerb(group, verb, args)
+	a.reading = ghReads[group][verb] || ghCopies[verb] && group != "label"
+	defer func() { a.reading = false }()
 	switch {
 	case group == "pr" && ghPullVerbs[verb]:
 		// Asking for help, or calling an auto-merge off, merges nothing.
@@ -142,6 +167,55 @@ func (a *analysis) gh(args []word) {
 	}
 }
 
+// ghVerb notes what a verb does beyond the checkout, and what is denied about it.
+func (a *analysis) ghVerb(group, verb string, args []word) {
+	o := parseOptions(args, ghValuedFlags+" -l -n -d --label --add-label --remove-label --name --description --color")
+	texts := func(flags string) (all []string) {
+		for _, f := range o.flags {
+			if listed(flags, f.name) {
+				all = append(all, f.value.text)
+			}
+		}
+		return all
+	}
+	on := func(flags string) bool {
+		return slices.ContainsFunc(texts(flags), func(value string) bool { return value != "false" && value != "0" })
+	}
+	command := group + " " + verb
+	if command == "pr checks" || group == "run" && ghReads[group][verb] || command == "pr view" && strings.Contains(joinWords(args).text, "statusCheckRollup") {
+		a.readsCI++
+	}
+	switch {
+	case command == "run watch", command == "pr checks" && on("--watch"):
+		a.waitsOnCI()
+		return
+	case command == "pr review" && (!on("-c --comment") || on("-a --approve -r --request-changes")):
+		a.review([]string{"approve"})
+	case command == "pr edit", command == "issue edit":
+		a.label(&a.call.labelsOn, texts("--add-label")...)
+		a.label(&a.call.labelsOff, texts("--remove-label")...)
+	case command == "issue create", command == "issue new":
+		a.label(&a.call.labelsOn, texts("-l --label")...)
+	case command == "label delete", command == "label edit" && on("-n --name"):
+		a.label(&a.call.labelsOff, o.operand(0))
+		a.label(&a.call.labelsOn, texts("-n --name")...)
+	}
+	name := builtInEffect("gh", []word{{text: group}, {text: verb}})
+	switch {
+	case name != "" && (slices.Equal(args, []word{{text: "--help"}}) || o.operand(0) == "list"):
+	case name != "":
+		a.outside(name)
+	case command == "repo sync":
+		// With no operand it updates the checkout.
+		if len(parseOptions(args, "-b -s --branch --source").operands) > 0 {
+			a.call.pushes = append(a.call.pushes, push{branch: anyBranch})
+		}
+	case !ghReads[group][verb] && !ghRoutine[group][verb] && !listed("browse co", group) &&
+		(group != "issue" || !ghIssueVerbs[verb]) && (group != "pr" || !ghPullVerbs[verb]):
+		a.outside(effect.UnknownGitHub)
+	}
+}
+
 func (a *analysis) ghFlags(group, verb string, o options) {
 	for _, f := range o.flags {
 		if listed("-R --repo --repos --branch-repo --issue-repo", f.name) ||
@@ -167,6 +241,8 @@ func (a *analysis) hub(args []word) {
 		a.call.DirectPull = true
 	case verb == "api":
 		a.ghAPI(o.operands[1:])
+	case verb == "release" && listed("create edit delete", o.operand(1)):
+		a.outside(effect.Release)
 	case verb == "delete":
 		a.danger("deletes or archives something on GitHub")
 	default:

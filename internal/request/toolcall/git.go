@@ -49,7 +49,15 @@ func (a *analysis) git(args []word) {
 		a.gitSetting(key, value)
 	}
 	if gitRemotes[verb] {
+		a.reading = listed("clone fetch pull ls-remote archive", verb)
 		a.gitAddresses(verb, args)
+		a.reading = false
+	}
+	switch verb {
+	case "push":
+		a.gitPush(args)
+	case "checkout", "switch":
+		a.switches(args)
 	}
 	for i := 1; verb == "config" && i < len(o.operands); i++ {
 		a.gitSetting(o.operand(i-1), o.operand(i))
@@ -155,10 +163,6 @@ func gitDanger(verb string, o options) string {
 		return slices.ContainsFunc(o.operands, func(w word) bool { return test(w.text) })
 	}
 	switch {
-	case verb == "push" && (o.has("-f --force --force-with-lease --mirror") || anyOperand(func(s string) bool { return strings.HasPrefix(s, "+") })):
-		return "force-pushes"
-	case verb == "push" && (o.has("-d --delete --prune") || anyOperand(func(s string) bool { return strings.HasPrefix(s, ":") })):
-		return "deletes a remote branch or tag"
 	case verb == "reset" && o.has("--hard"),
 		verb == "clean" && !o.has("-n --dry-run"),
 		(verb == "checkout" || verb == "switch") && o.has("-f --force --discard-changes"),

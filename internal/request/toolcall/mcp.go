@@ -3,6 +3,7 @@ package toolcall
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -15,16 +16,20 @@ var (
 		`branch(es)?|tags?|labels?|(latest_)?releases?|release_by_tag|repository|repositories|repository_tree|workflows?|` +
 		`workflow_(runs?|jobs|run_logs|run_artifacts|run_usage)|job_logs|notifications?|discussions?|discussion_comments|` +
 		`(code_scanning|dependabot)_alerts?)$|^(issue|pull_request)_read$`)
-	anyRead      = regexp.MustCompile(`^(get|list|search)_`)
-	secretTool   = regexp.MustCompile(`(^|_)(get|read|reveal|fetch)_(\w+_)?(secrets?|token|credentials?|password)(_value)?$|secret_scanning_alert`)
-	pullTool     = regexp.MustCompile(`(create|merge|open)pullrequest(withcopilot)?$|automerge$`)
-	issueTools   = setOf("createissue updateissue closeissue addissuecomment issuewrite subissuewrite addsubissue removesubissue reprioritizesubissue")
+	anyRead    = regexp.MustCompile(`^(get|list|search)_`)
+	secretTool = regexp.MustCompile(`(^|_)(get|read|reveal|fetch)_(\w+_)?(secrets?|token|credentials?|password)(_value)?$|secret_scanning_alert`)
+	pullTool   = regexp.MustCompile(`(create|merge|open)pullrequest(withcopilot)?$|automerge$`)
+	issueTools = setOf("createissue updateissue closeissue addissuecomment issuewrite subissuewrite addsubissue removesubissue reprioritizesubissue")
+	reviewTool = regexp.MustCompile(`(pullrequest|pr)review(write)?$|^(create|submit|dismiss|add)review$|^(approve|review)(pullrequest|pr)$`)
+	// routineTool matches the other tools of GitHub's server that do everyday work.
+	routineTool  = regexp.MustCompile(`comment|review|label|notification|_read$|_(get|list)$|^(update_pull_request(_branch)?|create_branch|fork_repository|download_\w+)$`)
 	contentTools = setOf("createorupdatefile pushfiles")
 )
 
 // githubTool handles the tools of GitHub's MCP server, and says whether it knew this one.
 func (a *analysis) githubTool(server, name string, f fields) bool {
 	a.credentialIf(secretTool.MatchString(name))
+	a.answeringTool(server, fold(name), f)
 	switch key := fold(name); {
 	case pullTool.MatchString(key) && !strings.HasPrefix(key, "disable"):
 		a.call.DirectPull = true
@@ -32,6 +37,7 @@ func (a *analysis) githubTool(server, name string, f fields) bool {
 		a.issues = true
 	case contentTools[key]:
 		a.write(word{text: f.text("path")})
+		a.commitsTo(f.texts("branch"), false)
 		var files []map[string]json.RawMessage
 		if f["files"] != nil && json.Unmarshal(f["files"], &files) != nil {
 			a.call.Opaque = true
@@ -53,6 +59,38 @@ func (a *analysis) githubTool(server, name string, f fields) bool {
 		return false
 	}
 	return true
+}
+
+// answeringTool notes the reviews, labels and decisions of a tool with this folded name, on whatever server.
+func (a *analysis) answeringTool(server, key string, f fields) {
+	method := strings.ToLower(f.text("method"))
+	does := func(verbs string) bool {
+		return slices.ContainsFunc(strings.Fields(verbs), func(verb string) bool { return strings.Contains(key, verb) || strings.HasPrefix(method, verb) })
+	}
+	labels := slices.Concat(f.texts("labels"), f.texts("label"), f.texts("labelname"))
+	onGitHub := f["repo"] != nil || f["repository"] != nil || strings.Contains(server, "github")
+	switch {
+	case strings.HasPrefix(key, "get") || strings.HasPrefix(key, "list") || strings.HasPrefix(key, "search") || strings.HasSuffix(key, "read"):
+	case strings.Contains(server, "approvebot") && does("approve reject resolve revoke settle pause resume block recall decide"):
+		a.answers("uses a tool of approvebot that decides")
+	case reviewTool.MatchString(key) && (does("dismiss approve") || does("submit") && f["event"] == nil):
+		a.answers("gives or dismisses a review")
+	case reviewTool.MatchString(key):
+		a.review(f.texts("event"))
+	case !onGitHub:
+	case does("checkrun checksuite pendingdeployment"):
+		a.answers("works a check or a deployment's gate")
+	case strings.Contains(key, "label") && does("remove delete"), strings.Contains(key, "label") && f["newname"] != nil:
+		labels = append(labels, f.texts("name")...)
+		if a.label(&a.call.labelsOff, labels...); len(labels) == 0 {
+			a.unknownLabels()
+		}
+		a.label(&a.call.labelsOn, f.texts("newname")...)
+	case f["labels"] != nil && string(f["labels"]) != "null" && !does("add create"):
+		a.unknownLabels() // the list replaces those that are there
+	default:
+		a.label(&a.call.labelsOn, labels...)
+	}
 }
 
 // namedRepos notes the repositories in any tool's arguments.

@@ -37,12 +37,21 @@ func (a *analysis) run(words []word) {
 		a.call.Opaque = true
 	}
 	a.destructive(name, args)
+	a.erasing(name, args)
+	a.tabled(name, args)
+	a.launched(name, args)
+	if name == "sleep" {
+		a.sleeps++
+	}
 	a.credentialIf(printsCredential(name, args))
 
 	if r, ok := readers[name]; ok {
 		a.reader(r, args)
 	} else if w, ok := wrappers[name]; ok {
-		a.wrapper(w, args)
+		readsCI := a.readsCI
+		if a.wrapper(w, args); name == "watch" && a.readsCI > readsCI {
+			a.waitsOnCI()
+		}
 	} else if !a.special(name, args) && !a.writer(name, args) {
 		a.unknown(name, args)
 	}
@@ -86,8 +95,12 @@ func (a *analysis) special(name string, args []word) bool {
 			a.effects = true
 			a.run(args[i+1:])
 		} else {
+			a.approvebot(args)
 			return false
 		}
+	case "ssh":
+		a.remotely(args)
+		return false
 	default:
 		if shells[name] {
 			a.shell(args)
@@ -200,6 +213,7 @@ func (a *analysis) shell(args []word) {
 			a.mention(arg, names)
 		}
 	case len(o.operands) > 0 && !o.has("-s") && o.operand(0) != "-" && o.operand(0) != "/dev/stdin" && o.operands[0] != unknownWord:
+		a.tabled(strings.ToLower(path.Base(o.operand(0))), o.operands[1:])
 		a.unknown("", o.operands)
 	case a.stdin != "":
 		a.effects = true
@@ -261,6 +275,7 @@ func (a *analysis) writer(name string, args []word) bool {
 				a.read(word{text: file, dynamic: arg.dynamic}, contents)
 			} else if file, ok := strings.CutPrefix(arg.text, "of="); ok {
 				a.write(word{text: file, dynamic: arg.dynamic})
+				a.overwrites(word{text: file})
 			}
 		}
 	default:

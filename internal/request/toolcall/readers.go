@@ -127,12 +127,23 @@ func (a *analysis) find(args []word) {
 	for _, root := range roots {
 		a.read(root, names)
 	}
+	// deletes reports whether what is deleted at this argument is more than build output.
+	deletes := func(at int) bool {
+		if !a.step() || a.findsBuildOutput(roots, args[len(roots):at]) {
+			return false
+		}
+		a.danger("deletes the files that find matches")
+		for _, root := range roots {
+			a.erases(root)
+		}
+		return true
+	}
 	for i := 0; i < len(args); i++ {
 		arg, rest := args[i].text, args[i+1:]
 		a.effectIf(findActions[arg] || mayExpandToFlag(args[i]))
 		switch {
 		case arg == "-delete":
-			a.danger("deletes the files that find matches")
+			deletes(i)
 			for _, root := range roots {
 				a.write(root)
 			}
@@ -144,13 +155,18 @@ func (a *analysis) find(args []word) {
 		case findRunners[arg]:
 			a.effects = true
 			var command []word
+			at := i
 			for i++; i < len(args) && args[i].text != ";" && args[i].text != "+"; i++ {
 				w := args[i]
 				w.dynamic = w.dynamic || strings.Contains(w.text, "{}")
 				command = append(command, w)
 			}
-			if len(command) > 0 && command[0].text == "rm" {
-				a.danger("deletes the files that find matches")
+			if len(command) > 0 && command[0].text == "rm" && !deletes(at) {
+				// What stands for the matches is judged already. Any other operand is not.
+				command = slices.DeleteFunc(command, func(w word) bool { return w.text == "{}" })
+				if len(parseOptions(command[1:], "").operands) == 0 {
+					continue
+				}
 			}
 			a.run(command)
 		}

@@ -67,8 +67,12 @@ func isGitHubURL(text string) bool {
 }
 
 func (a *analysis) repo(name string) {
-	if name != "" {
-		a.call.Repos = append(a.call.Repos, strings.TrimSuffix(name, ".git"))
+	if name = strings.TrimSuffix(name, ".git"); name == "" {
+		return
+	}
+	a.call.Repos = append(a.call.Repos, name)
+	if !a.reading {
+		a.changedRepos = append(a.changedRepos, name)
 	}
 }
 

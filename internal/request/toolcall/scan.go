@@ -9,12 +9,13 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/request/effect"
 )
 
 // maxListed bounds the findings about paths: one is enough to hold a call.
 const maxListed = 20
 
-// Scan looks for secrets, destructive commands and writes to protected paths.
+// Scan looks for secrets, destructive commands, effects outside the checkout and writes to protected paths.
 // The call is the one that Classify returned for args, and protected adds
 // patterns to the built-in ones.
 func Scan(call Call, args json.RawMessage, protected []string) desk.Scan {
@@ -39,6 +40,10 @@ func Scan(call Call, args json.RawMessage, protected []string) desk.Scan {
 	for _, danger := range call.Dangers {
 		findings = append(findings, desk.Finding{Code: reason.DestructiveCommand, Message: "The call " + danger + "."})
 	}
+	for _, name := range call.Effects {
+		e, _ := effect.Named(name)
+		findings = append(findings, desk.Finding{Code: reason.OutsideEffect, Effect: name, Message: "The call " + e.Does + "."})
+	}
 	listed := 0
 	for _, file := range call.Writes {
 		if listed < maxListed && isProtected(file, protected) {
@@ -60,8 +65,8 @@ func Scan(call Call, args json.RawMessage, protected []string) desk.Scan {
 }
 
 // controlFile matches what decides which code runs later, or what an agent may do.
-var controlFile = regexp.MustCompile(`(^|/)(\.github(/approvebot\.ya?ml|/workflows)?|\.git(/config|/hooks(/.*)?)?|\.gitconfig|` +
-	`\.(bash|zsh)rc|\.(bash_|z)?profile|\.claude/settings[^/]*|\.mcp\.json)$|^/etc/`)
+var controlFile = regexp.MustCompile(`(^|/)(\.github(/approvebot\.ya?ml|/workflows|/hooks(/.*)?|/copilot/settings[^/]*)?|\.git(/config|/hooks(/.*)?)?|\.gitconfig|` +
+	`\.(bash|zsh)rc|\.(bash_|z)?profile|\.(claude|gemini)/settings[^/]*|\.codex/(hooks\.json|config\.toml)|\.mcp\.json)$|^/etc/`)
 
 func isProtected(file string, extra []string) bool {
 	parts := strings.Split(file, "/")

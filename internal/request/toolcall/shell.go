@@ -85,6 +85,16 @@ func (a *analysis) visit(node syntax.Node) bool {
 		}
 		a.dir = dir
 		return false
+	case *syntax.WhileClause:
+		a.effects = true
+		sleeps, readsCI := a.sleeps, a.readsCI
+		for _, statement := range slices.Concat(n.Cond, n.Do) {
+			syntax.Walk(statement, a.visit)
+		}
+		if a.sleeps > sleeps && a.readsCI > readsCI {
+			a.waitsOnCI()
+		}
+		return false
 	case *syntax.ParamExp:
 		a.effectIf(!isHome(n))
 		a.credentialIf(n.Param != nil && secretVariable.MatchString(n.Param.Value))
@@ -127,7 +137,9 @@ func (a *analysis) redirect(r *syntax.Redirect) {
 			a.read(target, contents)
 			a.write(target)
 		default:
-			a.write(target)
+			if a.write(target); r.Op != syntax.AppOut && r.Op != syntax.AppAll {
+				a.overwrites(target)
+			}
 		}
 	}
 }

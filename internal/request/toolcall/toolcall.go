@@ -13,6 +13,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/request/effect"
 )
 
 // Call is what a tool call does. Its text is as the caller sent it, so it may
@@ -24,6 +27,8 @@ type Call struct {
 	Files []string
 	// Repos holds each "owner/name" that the call names.
 	Repos []string
+	// ReadRepos holds those of Repos that it only reads.
+	ReadRepos []string
 
 	ReadOnly, IssuesOnly, ReadsCredentials, DirectPull bool
 
@@ -33,28 +38,64 @@ type Call struct {
 	Dangers []string
 	// Opaque marks a command that cannot be parsed, or that runs text made at run time.
 	Opaque bool
+	// Effects names what it does outside the checkout, and Denials what no level permits. [Call.In] completes both.
+	Effects []string
+	Denials []desk.Finding
+	// CheckedOut names the branches that it pushes to only because they are checked out.
+	CheckedOut string
+
+	pushes              []push
+	labelsOn, labelsOff []string
+	// edits marks a tool that does nothing but write its files, and plain one that does nothing but run its command.
+	edits, plain bool
+	// atRoot marks a call made from the checkout's root.
+	atRoot bool
+}
+
+// Setting is what is known of a call besides its text. Any of it may be empty.
+type Setting struct {
+	// Root is the checkout's path on the caller's machine, and Dir the working directory, relative to Root if inside it.
+	Root, Dir string
+	// Branch is checked out. Upstream is where a bare `git push` goes.
+	Branch, Upstream string
+	// Commands are the server's additions to the table of effects.
+	Commands  []effect.Command
+	ServerURL string
 }
 
 // Classify works out what a call does. Its errors are refusals of the arguments.
-func Classify(tool string, args json.RawMessage) (Call, error) {
+func Classify(tool string, args json.RawMessage, setting Setting) (Call, error) {
 	fields, err := readFields(args)
 	if err != nil {
 		return Call{}, err
 	}
-	a := &analysis{fuel: maxSteps}
+	delete(fields, "askedfrom") // it binds an approval to a place, and is not the tool's
+	if setting.Root != "" {
+		setting.Root = resolve("", setting.Root)
+	}
+	a := &analysis{Setting: setting, rootGiven: setting.Root != "", ownBranch: setting.Branch, fuel: maxSteps}
+	a.startIn(setting.Dir)
 	a.tool(strings.ToLower(tool), fields)
 	return a.result(), nil
 }
 
 // An analysis gathers what is learnt of one call.
 type analysis struct {
+	Setting
 	call Call
+	// changedRepos are those of the call's repositories that it may do more to than read, which it is doing while reading is set.
+	changedRepos []string
+	reading      bool
+	// rootGiven is set if the caller named its checkout, so that rules can see paths as they are from its root.
+	rootGiven bool
+	// ownBranch is the one that the agent works on. leftProtected is a protected one that it may still be on.
+	ownBranch, leftProtected string
 	// effects is set by any side effect, except that one on issues sets issues.
 	effects, issues bool
 
 	// dir is the working directory, and dirs all that it may be, since a cd can fail or be skipped.
-	dir  string
-	dirs []string
+	dir, start string
+	dirs       []string
 	// stdin is the here-document of the statement in hand.
 	stdin       string
 	fuel, depth int
@@ -63,6 +104,9 @@ type analysis struct {
 	namesCredential, readsUnnamed bool
 	downloads, runsInput          bool
 	usesGraphQL, runsUnknown      bool
+	runsSQL, unknownToolUsed      bool
+	// A loop with both of these in it waits on CI.
+	sleeps, readsCI int
 }
 
 func (a *analysis) result() Call {
@@ -72,15 +116,30 @@ func (a *analysis) result() Call {
 	if a.runsUnknown {
 		a.sql(a.call.Command)
 	}
+	if a.runsSQL && auditSQL.MatchString(a.call.Command) {
+		a.deletesEvidence()
+	}
+	if a.usesGraphQL && answerMutation.MatchString(a.call.Command) {
+		a.answers("changes reviews, labels or checks through GraphQL")
+	}
 	c := a.call
 	c.DirectPull = c.DirectPull || a.usesGraphQL && pullMutation.MatchString(c.Command)
 	c.ReadsCredentials = c.ReadsCredentials || a.namesCredential && a.readsUnnamed
-	other := a.effects || c.Opaque || c.DirectPull || len(c.Dangers) > 0
+	other := a.effects || c.Opaque || c.DirectPull || len(c.Dangers)+len(c.Effects) > 0
 	c.ReadOnly, c.IssuesOnly = !other && !a.issues, !other && a.issues
-	for _, list := range []*[]string{&c.Files, &c.Repos, &c.Writes, &c.Dangers} {
-		slices.Sort(*list)
-		*list = slices.Compact(*list)
+	start, _ := a.within(resolve("", a.start))
+	c.atRoot = start == "."
+	for _, files := range [][]string{c.Files, c.Writes} {
+		for i := 0; a.rootGiven && i < len(files); i++ {
+			files[i], _ = a.within(files[i])
+		}
 	}
+	for _, list := range []*[]string{&c.Files, &c.Repos, &c.Writes, &c.Dangers, &c.Effects} {
+		*list = sorted(*list)
+	}
+	c.ReadRepos = slices.DeleteFunc(slices.Clone(c.Repos), func(name string) bool {
+		return !c.ReadOnly && slices.ContainsFunc(a.changedRepos, func(changed string) bool { return strings.EqualFold(changed, name) })
+	})
 	return c
 }
 
@@ -108,13 +167,17 @@ var (
 	searchTools = setOf("grep grepsearch searchfiles searchfilecontent")
 	listTools   = setOf("glob ls listdir listdirectory listfiles filesearch directorytree getfileinfo")
 	writeTools  = setOf("write writefile writetofile createfile edit editfile multiedit notebookedit replace replaceinfile " +
-		"searchreplace strreplace applydiff applypatch deletefile movefile createdirectory")
+		"searchreplace strreplace applydiff applypatch deletefile movefile createdirectory create")
 	editorTools = setOf("strreplaceeditor strreplacebasededittool texteditor")
+	// bookkeepingTools act only on the agent's own session.
+	bookkeepingTools = setOf("todowrite todoread writetodos updatetodo updateplan taskcreate taskupdate tasklist taskget enterplanmode exitplanmode " +
+		"askuser askuserquestion reportintent updatetopic completetask toolsearch bashoutput taskoutput readbash listbash")
 
 	commandKeys  = []string{"command", "cmd", "script", "argv"}
 	dirKeys      = []string{"cwd", "workdir", "workingdirectory", "directory", "dirpath"}
-	harmlessKeys = setOf("description explanation justification timeout timeoutms runinbackground isbackground askedfrom repos")
-	pathKeys     = setOf("path paths filepath filepaths file files filename notebookpath absolutepath targetfile " +
+	harmlessKeys = setOf("description explanation justification timeout timeoutms runinbackground isbackground repos " +
+		"mode initialwait shellid sessionid yieldtimems maxoutputtokens")
+	pathKeys = setOf("path paths filepath filepaths file files filename notebookpath absolutepath targetfile " +
 		"targetdirectory relativeworkspacepath directory dirpath source destination")
 	// patternKeys hold what a search looks for or leaves out, not where it looks.
 	patternKeys = setOf("pattern query regex exclude excludepattern ignore description explanation")
@@ -131,8 +194,9 @@ func (a *analysis) tool(name string, f fields) {
 		a.effectIf(server != githubServer)
 	}
 	switch key := fold(bare); {
+	case bookkeepingTools[key]:
 	case shellTools[key]:
-		a.shellTool(f)
+		a.call.plain = a.shellTool(f) && server == ""
 	case readTools[key], editorTools[key] && f.text("command") == "view":
 		a.readTool(f, contents)
 	case searchTools[key]:
@@ -141,15 +205,23 @@ func (a *analysis) tool(name string, f fields) {
 		a.readTool(f, names)
 	case writeTools[key], editorTools[key]:
 		a.writeTool(f)
+		a.call.edits = server == "" && len(a.call.Repos) == 0
+		if f["owner"] != nil {
+			a.commitsTo(f.texts("branch"), false)
+		}
 	case !a.githubTool(server, bare, f):
 		a.unknownTool(f)
 	}
+	if !a.tabledTool(bare) && strings.Contains(server, "github") && a.unknownToolUsed && !routineTool.MatchString(bare) {
+		a.outside(effect.UnknownGitHub)
+	}
 }
 
-func (a *analysis) shellTool(f fields) {
+// shellTool reports whether it knew every argument.
+func (a *analysis) shellTool(f fields) (known bool) {
 	for _, key := range dirKeys {
 		if dir := f.text(key); dir != "" {
-			a.enter(word{text: dir})
+			a.startIn(dir)
 		}
 	}
 	var commands []string
@@ -174,9 +246,12 @@ func (a *analysis) shellTool(f fields) {
 	for _, command := range commands {
 		a.script(command)
 	}
+	known = true
 	for key := range f {
-		a.effectIf(!harmlessKeys[key] && !slices.Contains(commandKeys, key) && !slices.Contains(dirKeys, key))
+		known = known && (harmlessKeys[key] || slices.Contains(commandKeys, key) || slices.Contains(dirKeys, key))
 	}
+	a.effectIf(!known)
+	return known
 }
 
 func (a *analysis) readTool(f fields, how access) {
@@ -218,9 +293,14 @@ func (a *analysis) unknownTool(f fields) {
 	if slices.ContainsFunc(commandKeys, func(key string) bool { return f[key] != nil }) {
 		a.shellTool(f)
 	}
+	a.unknownToolUsed = true
+	a.httpTool(f)
 	for _, key := range slices.Sorted(maps.Keys(f)) {
 		for _, text := range f.texts(key) {
 			a.sql(text)
+			if listed("sql query statement statements", key) && auditSQL.MatchString(text) {
+				a.deletesEvidence()
+			}
 			if pathKeys[key] {
 				a.read(word{text: text}, contents)
 				a.write(word{text: text})

@@ -18,11 +18,11 @@ func command(text string) json.RawMessage {
 
 func classify(t *testing.T, tool string, args json.RawMessage) Call {
 	t.Helper()
-	call, err := Classify(tool, args)
+	call, err := Classify(tool, args, Setting{})
 	if err != nil {
 		t.Fatalf("%s %.80s: %v", tool, args, err)
 	}
-	return call
+	return call.In(repository)
 }
 
 // verdict is the gravest thing about a call.
@@ -220,7 +220,7 @@ var commands = map[string]string{
 		curl -sX PUT https://api.github.com/repos/o/r/pulls/1/merge
 		curl "$API/repos/$REPO/pulls" -d @body.json
 		curl https://api.github.com/graphql -d '{"query":"mutation{enqueuePullRequest}"}'`,
-	"destructive": `rm -rf build
+	"destructive": `rm -rf src
 		sudo /bin/rm x --recursive
 		find . -delete
 		git push -f
@@ -364,7 +364,7 @@ func TestAmbiguousArgumentsAreRefused(t *testing.T) {
 		string(command(strings.Repeat("x", MaxArguments))): reason.ArgumentsTooLarge,
 	} {
 		var refusal *reason.Refusal
-		if _, err := Classify("Bash", json.RawMessage(args)); !errors.As(err, &refusal) || refusal.Code != want {
+		if _, err := Classify("Bash", json.RawMessage(args), Setting{}); !errors.As(err, &refusal) || refusal.Code != want {
 			t.Errorf("%.60s: got %v, want %s", args, err, want)
 		}
 	}
@@ -467,7 +467,7 @@ func FuzzClassify(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if call, err := Classify("Bash", command(text)); err == nil && call.ReadOnly && len(call.Writes) > 0 {
+		if call, err := Classify("Bash", command(text), Setting{}); err == nil && call.ReadOnly && len(call.Writes) > 0 {
 			t.Errorf("%q is read-only and writes %q", text, call.Writes)
 		}
 	})
@@ -476,7 +476,7 @@ func FuzzClassify(f *testing.F) {
 func BenchmarkClassify(b *testing.B) {
 	args := command("git log --oneline -5 && grep -rn TODO src | head -20")
 	for b.Loop() {
-		if _, err := Classify("Bash", args); err != nil {
+		if _, err := Classify("Bash", args, Setting{}); err != nil {
 			b.Fatal(err)
 		}
 	}
