@@ -10,15 +10,17 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/cli/gate"
+	"github.com/approvebot/approvebot/internal/cli/hook"
 	"github.com/approvebot/approvebot/internal/config"
 )
 
 const tokenPrefix = "abt_"
 
-// Commands returns gate, pr, request and token.
+// Commands returns gate, hook, pr, request and token.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		gateCommand(),
+		hook.Command(),
 		group("pr", "Propose a change as an agent", openCommand()),
 		requestCommand(),
 		group("token", "Make tokens for agents", tokenCommand()),
@@ -52,7 +54,7 @@ The exit status is the command's own. When the command did not run, it is
 
 func tokenCommand() *cobra.Command {
 	var person, mode string
-	var repositories []string
+	var repositories, readOnly []string
 	cmd := &cobra.Command{
 		Use:     "new [NAME]",
 		Short:   "Print a new token for an agent, and its entry for the server's configuration",
@@ -62,6 +64,9 @@ func tokenCommand() *cobra.Command {
 			token := tokenPrefix + rand.Text()
 			entry := fmt.Sprintf("agents:\n  - name: %q\n    token_hash: %s\n    person: %q\n    mode: %q\n    repositories: [%s]\n",
 				append(args, "agent")[0], config.HashToken(token), person, mode, quoted(repositories))
+			if len(readOnly) > 0 {
+				entry += fmt.Sprintf("    read_repositories: [%s]\n", quoted(readOnly))
+			}
 			if person != "" {
 				if _, err := config.ParseServer([]byte(entry)); err != nil {
 					return fmt.Errorf("the server would refuse this agent: %w", err)
@@ -70,13 +75,14 @@ func tokenCommand() *cobra.Command {
 				entry = strings.Replace(entry, `person: ""`, `person: "" # the GitHub login of whoever answers for the agent`, 1)
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "# Give this to the agent. It is shown once, and stored nowhere.\nAPPROVEBOT_AGENT_TOKEN=%s\n\n"+
-				"# Add this to the file that APPROVEBOT_CONFIG names, and restart the server.\n%s", token, entry)
+				"# Add this to the file that APPROVEBOT_CONFIG names, and send the server SIGHUP.\n%s", token, entry)
 			return err
 		},
 	}
 	cmd.Flags().StringVar(&person, "person", "", "the GitHub login of whoever answers for the agent")
 	cmd.Flags().StringVar(&mode, "mode", string(desk.ModeReadOnly), "read-only, issues or issues-and-prs")
 	cmd.Flags().StringSliceVar(&repositories, "repo", nil, "a repository that the agent may act on, or a pattern such as 'acme/*'; repeat for more")
+	cmd.Flags().StringSliceVar(&readOnly, "read-repo", nil, "a repository that the agent may only read, or a pattern")
 	return cmd
 }
 

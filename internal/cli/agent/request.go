@@ -31,8 +31,8 @@ func requestCommand() *cobra.Command {
 		Short: "Ask for any other kind of approval, such as a plan or a maintenance window",
 		Long: `Ask for any other kind of approval, and wait for the answer. The exit statuses are those of gate.
 Just before acting, run the same command with --claim. Afterwards, run "request report".`,
-		Example: `  approvebot request --kind maintenance-window --target db-primary --uses 3 --expires-in 2h \
-    --arguments '{"scope": "vacuum"}' --rollback "Fail over to the replica."`,
+		Example: `  approvebot request --kind maintenance-window --target "CI repair" --expires-in 2h \
+    --arguments '{"paths": [".github/workflows/**"], "tests": ["make test"]}'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if path, inFile := strings.CutPrefix(arguments, "@"); inFile {
@@ -57,6 +57,7 @@ Just before acting, run the same command with --claim. Afterwards, run "request 
 	flags.StringVar(&request.Rollback, "rollback", "", "how to undo it")
 	flags.IntVar(&request.Uses, "uses", 1, "how often the approval may be claimed")
 	flags.StringVar(&request.ExpiresIn, "expires-in", "", "how long it waits for an answer, and then how long the approval lasts, such as 2h")
+	flags.StringVar(&request.Model, "model", "", "the model that asks, for rules and the audit")
 	flags.StringVar(&request.Key, "key", "", "an idempotency key")
 	flags.BoolVar(&claim, "claim", false, "spend one use of the approval")
 	cmd.PersistentFlags().BoolVar(&as.owner, "owner", false, "use "+client.OwnerToken+" in place of "+client.AgentToken)

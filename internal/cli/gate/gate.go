@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -91,7 +92,7 @@ func RunAs(cmd *cobra.Command, name string, child *exec.Cmd) error {
 	if slices.ContainsFunc(argv, func(arg string) bool { return !utf8.ValidString(arg) }) {
 		return Failure(reason.ArgumentsInvalid.Refuse("The command did not run: an argument is not UTF-8. Put such data in a file."))
 	}
-	here, err := whereabouts(cmd)
+	here, err := whereabouts(cmd, strings.Contains(strings.Join(argv, " "), "push"))
 	if err != nil {
 		return Failure(reason.ArgumentsInvalid.Refuse("The command did not run: where it would run cannot be told (%s). Change to another directory.", text.Plain(err.Error())))
 	}
@@ -108,7 +109,7 @@ func RunAs(cmd *cobra.Command, name string, child *exec.Cmd) error {
 	if err != nil {
 		return err
 	}
-	request := protocol.Request{Tool: "exec", Arguments: arguments, Repo: repos[0]}
+	request := protocol.Request{Tool: "exec", Arguments: arguments, Repo: repos[0], Checkout: here.checkout}
 	if _, missing := exec.LookPath(child.Args[0]); missing != nil {
 		return exitForMissing(s, request, missing)
 	}

@@ -32,8 +32,9 @@ type Session struct {
 	server *client.Client
 	// giveUp is when to stop waiting for a person. Zero is never.
 	giveUp time.Time
-	// announced is the record that the user was last told about.
-	announced string
+	// announced is the record that the user was last told about, and why is the reason that it waits.
+	announced, why string
+	silent    bool
 }
 
 // Open finds the server and the token in tokenVariable. It sends nothing.
@@ -48,6 +49,9 @@ func Open(cmd *cobra.Command, tokenVariable string) (*Session, error) {
 	}
 	return s, nil
 }
+
+// WaitSilently bounds the wait for a person, and keeps it from being announced on standard error.
+func (s *Session) WaitSilently(wait time.Duration) { s.giveUp, s.silent = time.Now().Add(wait), true }
 
 // Obtain asks until the request is permitted. With claim it also spends a use of the approval, if there is one.
 func (s *Session) Obtain(request protocol.Request, claim bool) (protocol.Answer, error) {
@@ -108,10 +112,10 @@ func (s *Session) pursue(ask func() (protocol.Answer, error)) (protocol.Answer, 
 			return answer, exit{ExitDenied, text.Plain(answer.Message)}
 		}
 		fresh := s.announced != answer.Approval.ID
-		if s.announced = answer.Approval.ID; s.patience() <= 0 {
+		if s.announced, s.why = answer.Approval.ID, answer.Verdict.Rationale; s.patience() <= 0 {
 			return answer, s.stillPending()
 		}
-		if fresh {
+		if fresh && !s.silent {
 			s.cmd.PrintErrln(text.Plain(answer.Message))
 		}
 		answer, err = s.poll(ask)
@@ -136,7 +140,8 @@ func (s *Session) patience() time.Duration {
 }
 
 func (s *Session) stillPending() error {
-	return exit{ExitPending, reason.StillPending.Line(fmt.Sprintf("Nothing was done: record %s still waits for a person. Run the same command again to go on waiting.", text.Plain(s.announced)))}
+	return exit{ExitPending, reason.StillPending.Line(text.Plain(fmt.Sprintf(
+		"Nothing was done: record %s still waits for a person. %s Run the same command again to go on waiting.", s.announced, s.why)))}
 }
 
 func (s *Session) post(path string, body any) (protocol.Answer, error) {
