@@ -119,6 +119,11 @@ func TestAFreePlanMergesWhateverItsRulesAnswer(t *testing.T) {
 	for i, answer := range []fixtures.FreePlanRules{fixtures.RulesAskToUpgrade, fixtures.RulesForbidden, fixtures.RulesNull, fixtures.RulesEmpty} {
 		w.GitHub.SetQuirks(fixtures.Quirks{FreePlanRules: answer})
 		w.Merges(green(repo, bump(i)))
+		w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
+		unannounced := green(repo, bump(10+i))
+		w.Sweep()
+		w.Merges(unannounced)
+		w.GitHub.SetWebhooks(fixtures.Webhooks{})
 	}
 }
 
@@ -138,8 +143,15 @@ func TestAnUpdatedBranchKeepsItsTurnWhileItAsksAgain(t *testing.T) {
 	first, second := approved(w, repo, bump(1)), approved(w, repo, bump(2))
 	heads := []string{first.Head().SHA, second.Head().SHA}
 	repo.Push("main", fixtures.Change{Files: map[string]string{"other.txt": "moved on"}})
+	w.Idle()
+	w.GitHub.SetQuirks(fixtures.Quirks{BranchUpdateLag: time.Hour})
 	first.PassCI()
-	w.Eventually("the update", func() bool { return first.Head().SHA != heads[0] })
+	w.Waits(first, "success", reason.Behind)
+	// It keeps the turn through a read that lags the update, too.
+	w.GitHub.HoldReads()
+	w.GitHub.CatchUp()
+	w.Idle()
+	w.GitHub.ReleaseReads()
 	w.Asks(first)
 	contains(t, first.Check().Summary, "brought up to date")
 	second.PassCI()

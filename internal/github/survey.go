@@ -56,7 +56,8 @@ func inOneQuery[Node any](ctx context.Context, c *Client, repos []stored.Repo, c
 	query := compact("query Batch(" + strings.Join(parameters, ", ") + ") { " + strings.Join(selections, " ") + " }")
 	var broken []QueryError
 	data, err := Query[map[string]*Node](ctx, c, repos[0].Installation, query, variables, func(e QueryError) bool {
-		if !e.Missing() && !unnamedSource(e) && !withoutRulesets(e) {
+		// A sweep only compares, so it can do without rules. The pull request's own read finds out why they are refused.
+		if !e.Missing() && !unnamedSource(e) && !withoutRulesets(e) && (e.Type != "FORBIDDEN" || !e.Under("rules")) {
 			broken = append(broken, e)
 			return len(e.Path) > 0 && (len(repos) == 1 || e.Type != "RESOURCE_LIMITS_EXCEEDED")
 		}

@@ -23,7 +23,7 @@ func (e *evaluation) heedWebhooks() *Decision {
 			e.pull.Claims[i].Shown = claim.Shown || !e.live.UpdatedAt.Before(claim.At)
 		} else if e.outranksRead(claim) {
 			e.lagging = append(e.lagging, claim)
-			if claim.HeardAt.Before(e.Read.At) {
+			if !claim.HeardAt.After(e.Read.At) {
 				e.lookAgain(claim.HeardAt)
 			}
 		}

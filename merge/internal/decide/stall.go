@@ -70,6 +70,6 @@ func (e *evaluation) standStill(s step, keep bool) *Decision {
 	default:
 		return e.rest()
 	}
-	e.display(s)
+	e.display(e.keepingTurn(s.underWay()))
 	return e.rest()
 }
