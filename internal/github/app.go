@@ -65,6 +65,20 @@ func (c *Client) Hook(ctx context.Context) (Hook, error) {
 	return hook, err
 }
 
+// NoHook is the address of a webhook that is off. GitHub wants one all the same.
+const NoHook = "https://example.com/approvebot-has-no-address-yet"
+
+// HookIsOff reports whether GitHub says for certain that the App sends no webhooks.
+func (c *Client) HookIsOff(ctx context.Context) bool {
+	hook, err := c.Hook(ctx)
+	if NotFound(err) {
+		// That is GitHub's answer for a webhook that is not active, and a proxy's for a path that it does not pass.
+		sent, _, err := c.Deliveries(ctx, "")
+		return err == nil && len(sent) == 0
+	}
+	return err == nil && hook.GetURL() == NoHook
+}
+
 // ErrNoLog means that GitHub refuses to list deliveries.
 var ErrNoLog = errors.New("GitHub shows no log of deliveries for this App")
 

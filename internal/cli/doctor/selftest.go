@@ -13,7 +13,6 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/change/scan"
-	"github.com/approvebot/approvebot/internal/cli/setup"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/text"
@@ -207,7 +206,7 @@ func (t *trial) pinnedMerge(ctx context.Context) (string, error) {
 // delivery takes GitHub's word for whether the trial's events reached the server. It names no address, since a relay's is a secret.
 func (t *trial) delivery(ctx context.Context, earlier []github.Delivery) {
 	c := t.check("webhook")
-	if hook, err := t.github.Hook(ctx); github.NotFound(err) || err == nil && (hook.GetURL() == "" || hook.GetURL() == setup.NoHook) {
+	if hook, err := t.github.Hook(ctx); github.NotFound(err) || err == nil && (hook.GetURL() == "" || hook.GetURL() == github.NoHook) {
 		c.add(Warning, "the App sends no webhooks, so delivery was not tried", "Make the webhook active on the App's settings page.")
 		return
 	}

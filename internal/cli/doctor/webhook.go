@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/approvebot/approvebot/internal/cli/setup"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/github"
 )
@@ -23,7 +22,7 @@ func (e *exam) webhook(ctx context.Context) {
 	switch address := hook.GetURL(); {
 	case err != nil && !github.NotFound(err):
 		c.unreadable("the webhook's settings", err)
-	case address == "", address == setup.NoHook:
+	case address == "", address == github.NoHook:
 		c.add(Warning, "the App sends no webhooks, so buttons and reviews on GitHub do not count", remedy)
 	case hook.GetSecret() == "":
 		c.add(Problem, "the App has no webhook secret, so every delivery is refused", "Enter APPROVEBOT_WEBHOOK_SECRET on the App's settings page.")

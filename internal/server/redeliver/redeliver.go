@@ -52,6 +52,9 @@ func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if time.Now().After(r.listAfter) {
+		if err := r.noteHook(ratelimit.WithPriority(ctx, ratelimit.Sweep)); err != nil {
+			return store.Again{}, err
+		}
 		switch complete, err := r.list(ratelimit.WithPriority(ctx, ratelimit.Sweep)); {
 		case errors.Is(err, github.ErrNoLog):
 			r.mentionNoLog.Do(func() { r.Log.Info("failed webhooks cannot be asked for again", "why", err) })
@@ -77,6 +80,12 @@ func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error
 	}
 	r.listAfter = time.Time{}
 	return after(r.Interval, ""), nil
+}
+
+// noteHook keeps checks from showing buttons whose clicks would never arrive.
+func (r *redeliverer) noteHook(ctx context.Context) error {
+	off := r.GitHub.HookIsOff(ctx)
+	return r.DB.Write(ctx, func(tx *store.Tx) error { return state.SaveWebhooksOff(tx, off) })
 }
 
 func after(wait time.Duration, why string) store.Again {

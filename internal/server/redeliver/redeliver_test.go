@@ -237,3 +237,27 @@ func TestAWrongSecretIsLoggedWhileItLasts(t *testing.T) {
 		}
 	}
 }
+
+func TestWebhooksCountAsOffOnlyWhileThatIsCertain(t *testing.T) {
+	r := newRig(t, dbtest.Location(t), 0)
+	expect := func(when string, want bool) {
+		t.Helper()
+		_, _ = r.handle(t.Context(), store.Task{})
+		if off, err := state.WebhooksOff(r.config.DB.Reader(t.Context()), time.Now()); off != want || err != nil {
+			t.Errorf("%s: off is %t, %v", when, off, err)
+		}
+	}
+	expect("with an address", false)
+	r.gh.SetWebhookURL()
+	expect("without one", true)
+	for _, status := range []int{http.StatusNotFound, http.StatusBadGateway} {
+		rule := r.gh.Fail(fixtures.Fault{Status: status})
+		expect(fmt.Sprint("when every path answers ", status), false)
+		rule.Clear()
+	}
+	expect("once GitHub answers again", true)
+	if err := r.config.DB.Write(t.Context(), func(tx *store.Tx) error { _, err := state.RecordDelivery(tx, "one"); return err }); err != nil {
+		t.Fatal(err)
+	}
+	expect("after a delivery", false)
+}
