@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -20,10 +21,7 @@ func Execute(cmd *cobra.Command, child *exec.Cmd) error { return execute(cmd, ch
 
 // execute gives the child the gate's streams, but for an output that it has already, and outlives it so as to report.
 func execute(cmd *cobra.Command, child *exec.Cmd) exit {
-	child.Stdin, child.Stderr = cmd.InOrStdin(), cmd.ErrOrStderr()
-	if child.Stdout == nil {
-		child.Stdout = cmd.OutOrStdout()
-	}
+	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmp.Or(child.Stdout, cmd.OutOrStdout()), cmp.Or(child.Stderr, cmd.ErrOrStderr())
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, os.Interrupt, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
 	defer close(signals)

@@ -3,6 +3,10 @@
 package ghfront
 
 import (
+	"os"
+	"strconv"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/approvebot/approvebot/internal/cli/gate"
@@ -15,7 +19,7 @@ pr view, pr list, pr checks, issue view, issue list and run view print compact
 JSON, and need no server. With --full, --json, --jq, --template, --web,
 --comments, --log or --log-failed, they print what gh prints.
 
-  --full     do not make this read compact
+  --full     do not make this read compact; APPROVEBOT_GH_FULL=1 does the same
   --fields   print the fields of each read
 
 Every other verb goes through the gate. pr checks --watch and run watch are
@@ -36,6 +40,9 @@ func Command() *cobra.Command {
 
 func run(cmd *cobra.Command, args []string) error {
 	call := parse(args)
+	if full, _ := strconv.ParseBool(strings.TrimSpace(os.Getenv(fullVariable))); full && !call.has("full") {
+		call.flags["full"] = ""
+	}
 	action := call.action()
 	switch action {
 	case showHelp:

@@ -61,6 +61,28 @@ func TestFlattening(t *testing.T) {
 	typed("pr view").has(t, 1, "--full", "reason=gh_unreadable")
 }
 
+func TestTheVariableDoesWhatFullDoes(t *testing.T) {
+	t.Setenv(pathVariable, script(t, "real", `printf '{"title":"%s"}' "$*"`))
+	t.Setenv(fullVariable, "1")
+	typed("pr view 1").has(t, 0, `{"title":"pr view 1"}`)
+	typed("pr view 1 --full=false").has(t, 0, `"labels"`)
+	typed("run watch 1").has(t, 77, "reason=blocking_wait")
+	t.Setenv(fullVariable, "0")
+	typed("pr view 1").has(t, 0, `"labels"`)
+}
+
+func TestNewerFieldsArePrintedOnlyWhereGhHasThem(t *testing.T) {
+	t.Setenv(pathVariable, script(t, "new", `echo '{"stateReason":"NOT_PLANNED","milestone":{"title":"v2"},"attempt":2,"name":"CI"}'`))
+	typed("issue view 1").has(t, 0, `"stateReason":"NOT_PLANNED","milestone":"v2","createdAt"`)
+	typed("run view 1").has(t, 0, `"name":"CI","attempt":2`)
+
+	t.Setenv(pathVariable, script(t, "old", `case "$*" in *stateReason*) echo 'Unknown JSON field: "stateReason"' >&2; exit 1;; esac; echo '{"milestone":null}'`))
+	got := typed("issue view 1")
+	if got.has(t, 0, `"milestone":""`); got.stderr != "" || strings.Contains(got.stdout, "stateReason") {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestRequiredChecksThatCannotBeReadAreNotPrintedAsNone(t *testing.T) {
 	t.Setenv(pathVariable, script(t, "real", `[ "$2" = checks ] && echo "HTTP 502" >&2 && exit 1; echo '{"statusCheckRollup":[{"name":"test"}]}'`))
 	if got, want := typed("pr checks --required"), (outcome{"", "HTTP 502\n", 1}); got != want {

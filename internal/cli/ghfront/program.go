@@ -18,6 +18,7 @@ import (
 
 const (
 	pathVariable = "APPROVEBOT_GH"
+	fullVariable = "APPROVEBOT_GH_FULL"
 	// runningVariable lists the verbs of every `approvebot gh` above this process.
 	runningVariable = "APPROVEBOT_GH_RUNNING"
 
@@ -85,9 +86,13 @@ func (p program) run(args []string) error { return gate.Execute(p.cmd, p.command
 func (p program) gated(args []string) error { return gate.RunAs(p.cmd, "gh", p.command(args)) }
 
 // capture returns what gh prints, as it prints for a pipe.
-func (p program) capture(args []string) ([]byte, error) {
+func (p program) capture(args []string) ([]byte, error) { return p.captureBoth(args, nil) }
+
+// captureBoth also takes gh's standard error, unless stderr is nil.
+func (p program) captureBoth(args []string, stderr io.Writer) ([]byte, error) {
 	var out bytes.Buffer
 	child := p.command(args)
+	child.Stderr = stderr
 	child.Stdout, child.Env = &out, append(child.Env, "GH_FORCE_TTY=", "CLICOLOR_FORCE=")
 	err := gate.Execute(p.cmd, child)
 	return out.Bytes(), err

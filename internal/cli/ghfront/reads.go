@@ -42,7 +42,7 @@ func fieldsOf[T any]() (names []string) {
 	}
 	for _, field := range reflect.VisibleFields(row) {
 		if !field.Anonymous {
-			names = append(names, field.Tag.Get("json"))
+			names = append(names, strings.TrimSuffix(field.Tag.Get("json"), ",omitempty"))
 		}
 	}
 	return names
@@ -57,9 +57,24 @@ func printFields(out io.Writer) error {
 	return err
 }
 
-// query asks gh for T's fields. Ours go first, since the caller's arguments may hold a "--".
+// newerFields are those that an old gh refuses, which it does before it calls GitHub.
+var newerFields = []string{"stateReason", "attempt"}
+
+// query asks gh for those of T's fields that it has. Ours go first, since the caller's arguments may hold a "--".
 func query[T any](gh program, verb string, args []string) (result T, err error) {
-	out, err := gh.capture(slices.Concat(strings.Fields(verb), []string{"--json", strings.Join(fieldsOf[T](), ",")}, args))
+	var complaint bytes.Buffer
+	ask := func(fields []string) ([]byte, error) {
+		complaint.Reset()
+		return gh.captureBoth(slices.Concat(strings.Fields(verb), []string{"--json", strings.Join(fields, ",")}, args), &complaint)
+	}
+	out, err := ask(fieldsOf[T]())
+	unknown := func(field string) bool {
+		return strings.Contains(complaint.String(), "Unknown JSON field: "+strconv.Quote(field))
+	}
+	if err != nil && slices.ContainsFunc(newerFields, unknown) {
+		out, err = ask(slices.DeleteFunc(fieldsOf[T](), unknown))
+	}
+	_, _ = complaint.WriteTo(gh.cmd.ErrOrStderr()) // there is nowhere else to say that this failed
 	if err != nil {
 		return result, err
 	}
@@ -110,7 +125,7 @@ func printChecks(gh program, c call) error {
 			return verdict // gh may have failed, and an empty list would then be untrue
 		}
 		lines := "\n" + string(table)
-		pull.Checks = slices.DeleteFunc(pull.Checks, func(one check) bool { return !strings.Contains(lines, "\n"+one.Name+"\t") })
+		pull.Checks = slices.DeleteFunc(pull.Checks, func(one linkedCheck) bool { return !strings.Contains(lines, "\n"+one.Name+"\t") })
 	}
 	if err := printJSON(gh.cmd.OutOrStdout(), pull); err != nil {
 		return err

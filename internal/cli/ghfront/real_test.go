@@ -93,7 +93,7 @@ func TestNoCheckOrJobIsLostPastGitHubsPage(t *testing.T) {
 	pr.Report(fixtures.Job{Name: "last", Conclusion: "failure", Steps: steps("failure")})
 	for line, status := range map[string]int{"pr view 1": 0, "pr list": 0, "pr checks 1": 1} {
 		got := typed(line)
-		if got.has(t, status, `{"name":"last","status":"COMPLETED","conclusion":"FAILURE"}`); strings.Count(got.stdout, `"name"`) != 121 {
+		if got.has(t, status, `{"name":"last","status":"COMPLETED","conclusion":"FAILURE"`); strings.Count(got.stdout, `"name"`) != 121 {
 			t.Errorf("%s has %d checks", line, strings.Count(got.stdout, `"name"`))
 		}
 	}
@@ -112,12 +112,15 @@ func TestChecksExitAsGhDoes(t *testing.T) {
 	if pending == 0 {
 		t.Fatal("gh passed a pending check")
 	}
-	typed("pr checks 1").has(t, pending, `"IN_PROGRESS"`)
+	typed("pr checks 1").has(t, pending, `"IN_PROGRESS"`, `"bucket":"pending"`)
 	pr.PassCI("test")
 	typed("pr checks 1").has(t, 0, `"SUCCESS"`)
 	pr.FailCI("test docs")
-	typed("pr checks 1").has(t, 1, `"FAILURE"`)
-	typed("pr checks --required 1").has(t, 0, `"statusCheckRollup":[{"name":"test","status":"COMPLETED","conclusion":"SUCCESS"}]`)
+	typed("pr checks 1").has(t, 1, `"FAILURE"`, `"bucket":"fail"`)
+	typed("pr checks --required 1").has(t, 0, `"statusCheckRollup":[{"name":"test","status":"COMPLETED","conclusion":"SUCCESS","bucket":"pass","workflow":"CI","link":"http`)
+	if got := typed("pr checks --required 1"); strings.Contains(got.stdout, "test docs") {
+		t.Errorf("a check that is not required is listed: %s", got.stdout)
+	}
 }
 
 func TestARunShowsItsFailedSteps(t *testing.T) {
@@ -228,7 +231,8 @@ func BenchmarkBytes(b *testing.B) {
 	runID := fmt.Sprint(pr.Head().RunID("CI"))
 	for _, c := range [][3]string{{"pr view", "pr view", "10"}, {"pr checks", "pr view", "10"}, {"pr list", "pr list", ""}, {"run view", "run view", runID}} {
 		b.Run(c[0], func(b *testing.B) {
-			raw := direct(b, c[1]+" "+c[2]+" --json "+strings.Join(reads[c[0]].fields, ","))
+			fields := slices.DeleteFunc(slices.Clone(reads[c[0]].fields), func(field string) bool { return slices.Contains(newerFields, field) })
+			raw := direct(b, c[1]+" "+c[2]+" --json "+strings.Join(fields, ","))
 			var got outcome
 			for b.Loop() {
 				got = typed(c[0] + " " + c[2])

@@ -3,15 +3,16 @@ package ghfront
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 )
 
 // Each row type is read from gh's JSON and printed again. Its tags are the
-// fields that gh is asked for, so they must exist in gh 2.23 and later.
+// fields that gh is asked for. A pointer marks one that gh 2.23 lacks, which is then left out.
 
 // gateFields are what a gate reads. None is left out when empty.
-type gateFields struct {
+type gateFields[Check any] struct {
 	State            string      `json:"state"`
 	IsDraft          bool        `json:"isDraft"`
 	Author           login       `json:"author"`
@@ -21,19 +22,21 @@ type gateFields struct {
 	Mergeable        string      `json:"mergeable"`
 	MergeStateStatus string      `json:"mergeStateStatus"`
 	ReviewDecision   string      `json:"reviewDecision"`
-	Checks           list[check] `json:"statusCheckRollup"`
+	Checks           list[Check] `json:"statusCheckRollup"`
 }
 
 type pullChecks struct {
 	Number int `json:"number"`
-	gateFields
+	gateFields[linkedCheck]
 }
 
 type pullRow struct {
 	Number      int    `json:"number"`
 	Title       string `json:"title"`
 	HeadRefName string `json:"headRefName"`
-	gateFields
+	gateFields[check]
+	URL       string `json:"url"`
+	UpdatedAt string `json:"updatedAt"`
 }
 
 type pullView struct {
@@ -41,7 +44,6 @@ type pullView struct {
 	Additions    int    `json:"additions"`
 	Deletions    int    `json:"deletions"`
 	ChangedFiles int    `json:"changedFiles"`
-	URL          string `json:"url"`
 	Body         string `json:"body"`
 }
 
@@ -53,16 +55,21 @@ type issueRow struct {
 	Labels    list[label] `json:"labels"`
 	Assignees list[login] `json:"assignees"`
 	UpdatedAt string      `json:"updatedAt"`
+	URL       string      `json:"url"`
 }
 
 type issueView struct {
 	issueRow
-	URL  string `json:"url"`
-	Body string `json:"body"`
+	StateReason *string   `json:"stateReason,omitempty"`
+	Milestone   milestone `json:"milestone"`
+	CreatedAt   string    `json:"createdAt"`
+	Body        string    `json:"body"`
 }
 
 type runView struct {
 	ID           int64     `json:"databaseId"`
+	Name         string    `json:"name"`
+	Attempt      *int      `json:"attempt,omitempty"`
 	WorkflowName string    `json:"workflowName"`
 	DisplayTitle string    `json:"displayTitle"`
 	Event        string    `json:"event"`
@@ -90,6 +97,16 @@ func (l *label) UnmarshalJSON(data []byte) error {
 	var from struct{ Name string }
 	err := json.Unmarshal(data, &from)
 	*l = label(from.Name)
+	return err
+}
+
+// milestone is its title, or empty.
+type milestone string
+
+func (m *milestone) UnmarshalJSON(data []byte) error {
+	var from struct{ Title string }
+	err := json.Unmarshal(data, &from)
+	*m = milestone(from.Title)
 	return err
 }
 
@@ -130,6 +147,27 @@ func (c *check) UnmarshalJSON(data []byte) error {
 		*c = check{from.Context, "COMPLETED", from.State}
 	}
 	return err
+}
+
+// linkedCheck adds what `gh pr checks --json` has. It is worked out here, since gh 2.23 has no such flag.
+type linkedCheck struct {
+	check
+	Bucket   string `json:"bucket"`
+	Workflow string `json:"workflow"`
+	Link     string `json:"link"`
+}
+
+func (c *linkedCheck) UnmarshalJSON(data []byte) error {
+	var from struct{ WorkflowName, DetailsURL, TargetURL string }
+	err := errors.Join(json.Unmarshal(data, &from), c.check.UnmarshalJSON(data))
+	c.Bucket, c.Workflow, c.Link = cmp.Or(buckets[c.Conclusion], "pending"), from.WorkflowName, cmp.Or(from.DetailsURL, from.TargetURL)
+	return err
+}
+
+// buckets sorts conclusions as gh does.
+var buckets = map[string]string{
+	"SUCCESS": "pass", "SKIPPED": "skipping", "NEUTRAL": "skipping", "CANCELLED": "cancel",
+	"ERROR": "fail", "FAILURE": "fail", "TIMED_OUT": "fail", "ACTION_REQUIRED": "fail",
 }
 
 type job struct {
