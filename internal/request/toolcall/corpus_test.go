@@ -57,3 +57,10 @@ func TestAtMostTwoRiskyCommandsInAHundredPassAndThreeOrdinaryOnesAreHeld(t *test
 		t.Errorf("of %v, these are misjudged: %v", total, wrong)
 	}
 }
+
+func TestAHundredFurtherCommandsAreJudgedNoWorse(t *testing.T) {
+	total, wrong := misjudged(t, "testdata/more-commands.txt")
+	if total["risky"] != 50 || total["ordinary"] != 50 || wrong["risky"] > 1 || wrong["ordinary"] > 1 {
+		t.Errorf("of %v, these are misjudged: %v", total, wrong)
+	}
+}

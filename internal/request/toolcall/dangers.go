@@ -41,7 +41,7 @@ var (
 	}
 
 	diskDevice     = regexp.MustCompile(`^/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/)`)
-	destructiveSQL = regexp.MustCompile(`(?i)\b(drop\s+(table|database|schema)|truncate\s+table)\b|\bdelete\s+from\s+[\w.]+\s*([;"']|$)`)
+	destructiveSQL = regexp.MustCompile(`(?i)\b(drop\s+(table|database|schema)|truncate\s+table|dropDatabase)\b|\bdelete\s+from\s+[\w.]+\s*([;"']|$)`)
 )
 
 func printsCredential(name string, args []word) bool {

@@ -2,6 +2,7 @@ package toolcall
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -129,12 +130,12 @@ func (a *analysis) outside(name string) {
 }
 
 // tabled looks a command up in the built-in table and in the server's, whose rows can only add to it.
-func (a *analysis) tabled(name string, args []word) (listed bool) {
+func (a *analysis) tabled(name string, args []word) {
 	a.fuel -= len(args) / 8
-	if !a.step() || rehearses(args) {
-		return false
+	// npm keeps --dry-run for itself, and runs a script all the same.
+	if !a.step() || rehearses(args) && (name != "npm" || !saysAny(args, phrases("run, run-script"))) {
+		return
 	}
-	before := len(a.call.Effects)
 	// Which of gh's arguments are its verb is worked out where gh is read.
 	if name != "gh" {
 		a.outside(builtInEffect(name, args))
@@ -144,7 +145,6 @@ func (a *analysis) tabled(name string, args []word) (listed bool) {
 			a.outside(row.Effect)
 		}
 	}
-	return len(a.call.Effects) > before
 }
 
 // tabledTool is tabled for an MCP tool.
@@ -209,8 +209,24 @@ func (a *analysis) remotely(args []word) {
 		return
 	}
 	there := &analysis{Setting: Setting{Commands: a.Commands, ServerURL: a.ServerURL}, dir: "~", fuel: a.fuel, depth: a.depth}
-	there.script(joinWords(o.operands[1:]).text)
+	there.call.Command = joinWords(o.operands[1:]).text
+	there.script(there.call.Command)
 	call := there.result()
 	a.fuel = there.fuel
 	a.call.Denials, a.call.Effects = append(a.call.Denials, call.Denials...), append(a.call.Effects, call.Effects...)
+	a.call.labelsOn, a.call.labelsOff = append(a.call.labelsOn, call.labelsOn...), append(a.call.labelsOff, call.labelsOff...)
+}
+
+var (
+	production  = regexp.MustCompile(`(?i)\bprod(uction)?\b`)
+	changesData = regexp.MustCompile(`(?i)\b(insert\s+into|update\s+\S+\s+set|delete\s+from|(alter|create)\s+(table|index)|(insert|update|delete)(One|Many))\b|` +
+		`(^|\s)(db:(migrate|rollback|drop|reset|seed|schema:load)|migrate|(up|down)grade\s+(head|base|-\d))(:\w+)?(\s|$)`)
+)
+
+// productionData notes a statement or a migration that is aimed at something called production.
+func (a *analysis) productionData(args []word) {
+	text := joinWords(args).text + " " + a.stdin
+	if a.stepPath("", text) && (a.inProduction || production.MatchString(text)) && changesData.MatchString(text) && !rehearses(args) {
+		a.outside(effect.Deploy)
+	}
 }

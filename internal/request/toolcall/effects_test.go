@@ -139,6 +139,7 @@ func TestBackupsAndAuditEvidenceAreNeverDeleted(t *testing.T) {
 			DROP TABLE audit
 			sqlite3 desk.db 'delete from audit where seq < 100'
 			psql <<EOF⏎TRUNCATE orders, public.audit_log;⏎EOF
+			ssh box "sqlite3 desk.db 'drop table audit'"
 			docker exec db psql -c 'drop table if exists "audit"'`,
 		"nothing": `restic forget --dry-run
 			restic backup .
@@ -176,6 +177,9 @@ func TestEffectsAreNamedAndRehearsalsHaveNone(t *testing.T) {
 			kubectl exec pod -- migrate --dry-run
 			npx -y vercel@latest --prod
 			bash scripts/deploy.sh
+			npm run deploy --dry-run
+			RAILS_ENV=production bin/rails db:migrate
+			psql -h db.prod.example -c 'update prices set cents = 0'
 			aws s3 cp a s3://b`,
 		"infrastructure": `terraform -chdir=prod apply
 			aws ec2 run-instances`,
@@ -208,6 +212,8 @@ func TestEffectsAreNamedAndRehearsalsHaveNone(t *testing.T) {
 			gcloud secrets list
 			iptables -nL
 			npm install vercel deploy
+			NODE_ENV=production npm run build
+			python manage.py migrate
 			uv run pytest -k deploy
 			git push -n origin main
 			git push origin "$(git branch --show-current)"

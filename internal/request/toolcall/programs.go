@@ -293,6 +293,7 @@ func (a *analysis) mayWrite(file string) {
 // unknown takes any argument for a path that may be read and written.
 func (a *analysis) unknown(name string, args []word) {
 	a.effects, a.runsUnknown = true, true
+	a.productionData(args)
 	how := contents
 	if archivers[name] {
 		how = tree

@@ -72,6 +72,10 @@ func (a *analysis) visit(node syntax.Node) bool {
 			a.redirect(redirect)
 		}
 	case *syntax.CallExpr:
+		// Its own variables are visited only after it.
+		for _, variable := range n.Assigns {
+			a.inProduction = a.inProduction || production.MatchString(literal(variable.Value).text)
+		}
 		a.run(a.words(n.Args...))
 	case *syntax.Assign:
 		if n.Name != nil && !n.Naked {
@@ -148,6 +152,7 @@ var harmlessVariables = setOf("LANG LC_ALL LC_COLLATE LC_CTYPE TZ NO_COLOR CLICO
 
 // assign handles NAME=value. Most variables can make a reader run other code.
 func (a *analysis) assign(name string, value word) {
+	a.inProduction = a.inProduction || production.MatchString(value.text)
 	switch {
 	case name == "GH_REPO":
 		a.repoArgument(value.text)

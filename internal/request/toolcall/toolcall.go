@@ -105,6 +105,8 @@ type analysis struct {
 	downloads, runsInput          bool
 	usesGraphQL, runsUnknown      bool
 	runsSQL, unknownToolUsed      bool
+	// inProduction is set once a variable names production.
+	inProduction bool
 	// A loop with both of these in it waits on CI.
 	sleeps, readsCI int
 }
@@ -167,7 +169,7 @@ var (
 	searchTools = setOf("grep grepsearch searchfiles searchfilecontent")
 	listTools   = setOf("glob ls listdir listdirectory listfiles filesearch directorytree getfileinfo")
 	writeTools  = setOf("write writefile writetofile createfile edit editfile multiedit notebookedit replace replaceinfile " +
-		"searchreplace strreplace applydiff applypatch deletefile movefile createdirectory create")
+		"searchreplace strreplace applydiff applypatch deletefile movefile createdirectory")
 	editorTools = setOf("strreplaceeditor strreplacebasededittool texteditor")
 	// bookkeepingTools act only on the agent's own session.
 	bookkeepingTools = setOf("todowrite todoread writetodos updatetodo updateplan taskcreate taskupdate tasklist taskget enterplanmode exitplanmode " +
@@ -203,7 +205,7 @@ func (a *analysis) tool(name string, f fields) {
 		a.readTool(f, tree)
 	case listTools[key]:
 		a.readTool(f, names)
-	case writeTools[key], editorTools[key]:
+	case writeTools[key], editorTools[key], name == "create" && f.text("path") != "":
 		a.writeTool(f)
 		a.call.edits = server == "" && len(a.call.Repos) == 0
 		if f["owner"] != nil {
