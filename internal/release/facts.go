@@ -24,7 +24,7 @@ type Facts struct {
 // Known is what was learnt about a release. Zero times mean never.
 type Known struct {
 	FirstSeen time.Time
-	// Published is from deps.dev. AgeAsked means that it was asked, whatever it answered.
+	// Published is from deps.dev. AgeAsked means that it has answered with that, or was asked lately.
 	Published time.Time
 	AgeAsked  bool
 	// Advisories are as of Checked, OSV's last whole answer. Failed is when OSV last gave none.

@@ -141,6 +141,9 @@ func (j *judge) waves() {
 			}
 		}
 	}
+	if slices.ContainsFunc(j.Holds, func(h Hold) bool { return h.Code == reason.WaveWait }) {
+		j.notes = append(j.notes, "Once approved, it still waits for the earlier waves.")
+	}
 }
 
 // awaitFirstPeer gives the earlier waves' bots the longest soak to propose the release.

@@ -28,6 +28,9 @@ func fromMillis(ms int64) time.Time {
 	return time.UnixMilli(ms).UTC()
 }
 
+// ageOverdue is when "deps.dev does not know it" stops counting. A release can be seen long before it is published.
+const ageOverdue = time.Minute
+
 func releaseFacts(q store.Querier, where string, args ...any) (all []ReleaseFacts, err error) {
 	err = q.Each(`SELECT key, id, first_seen, published_at, age_due, checked_at, failed_at, advisories FROM releases `+where, func(rows *sql.Rows) error {
 		var f ReleaseFacts
@@ -36,7 +39,8 @@ func releaseFacts(q store.Querier, where string, args ...any) (all []ReleaseFact
 		if err := rows.Scan(&f.Key, &id, &seen, &published, &ageDue, &checked, &failed, &advisories); err != nil {
 			return err
 		}
-		f.Known = release.Known{FirstSeen: fromMillis(seen), Published: fromMillis(published), AgeAsked: ageDue > 0, Checked: fromMillis(checked), Failed: fromMillis(failed)}
+		f.Known = release.Known{FirstSeen: fromMillis(seen), Published: fromMillis(published), Checked: fromMillis(checked), Failed: fromMillis(failed)}
+		f.AgeAsked = published != 0 || time.Since(fromMillis(ageDue)) < ageOverdue
 		err := errors.Join(json.Unmarshal(id, &f.ID), json.Unmarshal(advisories, &f.Advisories))
 		all = append(all, f)
 		return err

@@ -21,7 +21,7 @@ func (c *Client) Published(ctx context.Context, id release.ID) (time.Time, error
 	address := fmt.Sprintf("%s/v3/systems/%s/packages/%s/versions/%s", c.depsDev, purl.PURLTypeToDepsdev(purlType(id)), segment(id.Name), segment(id.Version))
 	version, err := call[struct{ PublishedAt time.Time }](ctx, c, address, nil)
 	switch {
-	case answered(err, http.StatusNotFound):
+	case answered(err, http.StatusNotFound), answered(err, http.StatusBadRequest):
 		return time.Time{}, nil
 	case err != nil:
 		return time.Time{}, fmt.Errorf("asking deps.dev about %s: %w", id, err)
