@@ -82,8 +82,8 @@ func TestWhatKeepsARepositoryFromBeingReadIsNamed(t *testing.T) {
 		{doctor.Problem, "read", "502", func(p *patient) {
 			p.gh.Fail(fixtures.Fault{Match: fixtures.Match{Body: "mergeStateStatus"}, Status: 502})
 		}},
-		{doctor.Problem, "read", "protected.rules fails", func(p *patient) {
-			p.addErrors(`"protected"`, `{"type":"FORBIDDEN","message":"No","path":["r0","protected","rules"]}`)
+		{doctor.Problem, "read", "protected.refUpdateRule fails", func(p *patient) {
+			p.addErrors(`"protected"`, `{"type":"FORBIDDEN","message":"No","path":["r0","protected","refUpdateRule"]}`)
 		}},
 		{doctor.Problem, "read", "the diff of #1", func(p *patient) {
 			p.gh.Fail(fixtures.Fault{Match: fixtures.Match{Route: fixtures.RouteCompare}, Status: 500})
