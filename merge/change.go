@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/change/bump"
-	"github.com/approvebot/approvebot/internal/change/diff"
-	"github.com/approvebot/approvebot/internal/change/scan"
+	"github.com/approvebot/approvebot/internal/change/load"
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
@@ -21,78 +22,122 @@ const (
 	cachedDiffSize = 64 << 10
 )
 
-func (p *pass) readDiff(ctx context.Context, key string) (diff.Diff, error) {
+// toRead names a change for the loader.
+func (p *pass) toRead(base, head string, under policy.Scan, isBump bool) load.Pull {
+	pull := load.Pull{Repo: p.github, Installation: p.Repo.Installation, Base: base, Head: head}
+	if pull.Settings.ProtectedPaths = under.ProtectedPaths; isBump {
+		pull.Settings.BumpPaths, pull.Settings.VersionSwaps = under.BumpPaths, under.VersionSwaps
+	}
+	return pull
+}
+
+// readDiff gives the head's diff, which a pass fetches once.
+func (p *pass) readDiff(ctx context.Context, key string, isBump bool) (load.Pull, error) {
 	if p.diff != nil {
 		return *p.diff, nil
 	}
 	live := p.Read.Pull
-	change, err := p.github.Compare(ctx, live.BaseTip, live.Head)
+	pull := p.toRead(live.BaseTip, live.Head, p.Read.Policy.Policy.Scan, isBump)
+	pull.Paths = live.Paths
+	pull, err := p.changes.Diff(ctx, pull)
 	if err != nil {
-		return change, err
+		return pull, err
 	}
-	// A path that the pull request lists and the diff lacks would go unscanned.
-	compared, size := change.Paths(), 0
-	change.Truncated = change.Truncated || slices.ContainsFunc(live.Paths, func(path string) bool { return !slices.Contains(compared, path) })
-	for _, file := range change.Files {
+	size := 0
+	for _, file := range pull.Diff.Files {
 		size += len(file.Path) + len(file.Patch)
 	}
-	if p.diff = &change; size <= cachedDiffSize {
-		p.diffs.Add(key, change)
+	if p.diff = &pull; size <= cachedDiffSize {
+		p.diffs.Add(key, pull.Diff)
 	}
-	return change, nil
+	return pull, nil
 }
 
-// readChange learns what the head changes.
+// readChange learns what the head changes, and which releases it brings in.
 func (p *pass) readChange(ctx context.Context, need decide.NeedChange) (*stored.Change, error) {
-	read, err := p.readDiff(ctx, need.Key)
+	listed := *p.Read.Pull
+	isBump := need.Bump && bump.IsDependencyBot(listed.Author.Login())
+	pull, err := p.readDiff(ctx, need.Key, isBump)
 	if err != nil {
 		return nil, err
 	}
-	change, listed := stored.Change{Key: need.Key, Lines: read.Fingerprint()}, *p.Read.Pull
-	if read.Truncated {
+	change := stored.Change{Key: need.Key, Lines: pull.Diff.Fingerprint(), KnowsReleases: true}
+	if pull.Diff.Truncated {
 		if err := p.github.ReadPaths(ctx, &listed); err != nil {
 			return nil, err
 		}
 		// The longer list has no old names.
 		change.Incomplete = listed.MorePaths || listed.Renames
+		pull.Paths, pull.MorePaths = listed.Paths, listed.MorePaths
 	}
-	change.Paths = slices.Compact(slices.Sorted(slices.Values(append(read.Paths(), listed.Paths...))))
-	if need.Bump {
-		change.Bump = readBump(p.Read.Pull, read)
-		change.Returned, err = p.mergedAndUndone(ctx, change.BumpIdentity())
+	change.Paths = slices.Compact(slices.Sorted(slices.Values(append(pull.Diff.Paths(), listed.Paths...))))
+	if isBump {
+		pull.Bot = botsWords(p.Read.Pull)
 	}
+	reading, err := p.changes.Read(ctx, pull)
+	if err != nil {
+		return nil, err
+	}
+	change.Bump, change.Updates, change.Incoming = reading.Bump, reading.Updates, reading.Incoming
+	keepWhatHeld(&change, p.Pull.Change)
+	change.Returned, err = p.mergedAndUndone(ctx, change.BumpIdentity())
 	if err == nil && policy.Among(change.Paths) {
 		change.Policy, err = p.checkProposedPolicy(ctx)
 	}
 	return pointer(change, err)
 }
 
+// keepWhatHeld keeps an earlier release's stricter reading of the same change, so that an upgrade merges nothing that waited for a person.
+func keepWhatHeld(change, earlier *stored.Change) {
+	if earlier == nil || earlier.Key != change.Key {
+		return
+	}
+	if earlier.Scan != nil && len(earlier.Scan.Findings) > 0 {
+		change.Scan = earlier.Scan
+	}
+	if was, is := earlier.Bump, change.Bump; was != nil && is != nil && bump.Severity(was.UpdateType) > bump.Severity(is.UpdateType) {
+		change.Bump = was
+	}
+}
+
 func (p *pass) scan(ctx context.Context, change stored.Change) (*stored.Change, error) {
-	read, err := p.readDiff(ctx, change.Key)
+	pull, err := p.readDiff(ctx, change.Key, change.Bump != nil)
+	if err == nil {
+		p.diffs.Remove(change.Key)
+		change.Scan, err = pointer(p.changes.Scan(ctx, pull, change.Bump))
+	}
 	if err != nil {
 		return p.Change, err
 	}
-	p.diffs.Remove(change.Key)
-	change.Scan = new(scan.Pull(scan.Input{Diff: read, Bump: change.Bump, ProtectedPaths: p.Read.Policy.Policy.Scan.ProtectedPaths}))
 	return &change, nil
 }
 
-func readBump(live *ghdata.Pull, read diff.Diff) *bump.Bump {
+// scanMerged scans the change of a merge that was not scanned before.
+func (p *pass) scanMerged(ctx context.Context, under policy.Scan) (_ *desk.Scan, err error) {
+	change, merged := p.Pull.Change, p.Facts.Intent
+	pull, cached := p.toRead(merged.BaseTip, merged.Head, under, change.Bump != nil), false
+	if pull.Diff, cached = p.diffs.Get(change.Key); !cached {
+		if pull, err = p.changes.Diff(ctx, pull); github.Refused(err) != nil {
+			pull.Diff.Truncated = true
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return pointer(p.changes.Scan(ctx, pull, change.Bump))
+}
+
+func botsWords(live *ghdata.Pull) *bump.Input {
 	bot := live.Author.Login()
-	input := bump.Input{
-		Bot: bot, Title: live.Title, Body: live.Body, Branch: live.Branch, Diff: read,
+	words := bump.Input{
+		Bot: bot, Title: live.Title, Body: live.Body, Branch: live.Branch,
 		BodyTrusted: live.Editor.Login() == "" || live.Editor.Login() == bot,
 	}
 	for _, commit := range live.Commits {
 		if strings.EqualFold(commit.Author, bot) {
-			input.Messages = append(input.Messages, commit.Message)
+			words.Messages = append(words.Messages, commit.Message)
 		}
 	}
-	found := bump.Read(input)
-	for i, d := range found.Dependencies {
-		found.Dependencies[i].Name, found.Dependencies[i].From, found.Dependencies[i].To = scan.Redact(d.Name), scan.Redact(d.From), scan.Redact(d.To)
-	}
-	return &found
+	return &words
 }
 
 // mergedAndUndone returns the pull request in which the same bump was merged. A bump comes back only

@@ -15,6 +15,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/diff"
+	"github.com/approvebot/approvebot/internal/change/load"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
@@ -41,7 +42,8 @@ type Config struct {
 
 type engine struct {
 	Config
-	diffs *lru.Cache[string, diff.Diff]
+	changes *load.Loader
+	diffs   *lru.Cache[string, diff.Diff]
 	// noWebhooks is a stored setting, which asked has read again now and then.
 	noWebhooks atomic.Bool
 	asked      rate.Sometimes
@@ -50,7 +52,7 @@ type engine struct {
 // Handlers returns the handler of each kind of task that this package runs.
 func Handlers(c Config) map[string]store.Handler {
 	diffs, _ := lru.New[string, diff.Diff](cachedDiffs) // fails only for a size below 1
-	e := &engine{Config: c, diffs: diffs, asked: rate.Sometimes{Interval: time.Second}}
+	e := &engine{Config: c, changes: load.New(c.DB), diffs: diffs, asked: rate.Sometimes{Interval: time.Second}}
 	return map[string]store.Handler{
 		stored.TaskPull:          e.runPull,
 		stored.TaskCheck:         e.runCheck,

@@ -150,11 +150,12 @@ func TestABumpCostsSixRequestsWhateverItsCI(t *testing.T) {
 				pr.Report(job)
 			}
 			w.Merges(pr)
-			if requests := w.GitHub.Requests(); len(requests) > s.want {
+			// One more reads the lock file, which was not seen before.
+			if requests := w.GitHub.Requests(); len(requests) > s.want+1 {
 				for _, request := range requests {
 					t.Log(request.Route)
 				}
-				t.Errorf("it took %d requests, want at most %d", len(requests), s.want)
+				t.Errorf("it took %d requests, want at most %d", len(requests), s.want+1)
 			}
 		})
 	}

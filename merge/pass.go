@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/approvebot/approvebot/internal/change/diff"
+	"github.com/approvebot/approvebot/internal/change/load"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -31,7 +31,7 @@ type pass struct {
 	log    *slog.Logger
 	// diff is kept for the scan. wanted is the budget for a merge; reserved carries it once it is set aside, and release gives it back.
 	wanted   budgetWait
-	diff     *diff.Diff
+	diff     *load.Pull
 	reserved context.Context
 	release  func()
 }

@@ -241,8 +241,8 @@ func TestAScanFindingSendsABumpToAPerson(t *testing.T) {
 func TestALockFileWithoutAPatchIsReadWhole(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	var lock strings.Builder
-	for i := range 21_000 {
-		fmt.Fprintf(&lock, "package-%d@^1.0.0:\n", i)
+	for i := range 10_500 {
+		fmt.Fprintf(&lock, "package-%d@^1.0.0:\n  version \"1.0.0\"\n", i)
 	}
 	clean, leaky := bump(1), bump(2)
 	clean.Dir, clean.Files = "a", fixtures.Files{"a/yarn.lock": lock.String()}

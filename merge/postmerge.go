@@ -46,15 +46,9 @@ func (p *pass) scanAfterwards(ctx context.Context, target stored.Target) error {
 		return err
 	}
 	change, merged := p.Pull.Change, p.Facts.Intent
-	read, cached := p.diffs.Get(change.Key)
-	if !cached {
-		if read, err = p.github.Compare(ctx, merged.BaseTip, merged.Head); github.Refused(err) != nil {
-			read.Truncated = true
-		} else if err != nil {
-			return err
-		}
+	if change.Scan, err = p.scanMerged(ctx, under.Policy.Scan); err != nil {
+		return err
 	}
-	change.Scan = new(scan.Pull(scan.Input{Diff: read, Bump: change.Bump, ProtectedPaths: under.Policy.Scan.ProtectedPaths}))
 	about := p.event(&p.Pull, decide.Fire{Occasion: merged.Head, Target: target, Involved: []string{p.Pull.Author}})
 	return p.DB.Write(ctx, func(tx *store.Tx) error {
 		if len(change.Scan.Findings) == 0 {

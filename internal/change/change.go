@@ -48,20 +48,25 @@ type Reading struct {
 	Bump     *bump.Bump
 	Updates  []desk.Update
 	Incoming deps.Incoming
-
-	scan scan.Input
 }
 
-// Scan runs the scanner, which takes far longer than the rest.
-func (r Reading) Scan() desk.Scan { return scan.Pull(r.scan) }
+// Scan gives the scan of a change whose bump, if it is one, has been read, or else the files that it needs first.
+// It is apart from Read because it takes far longer, and can come after the merge.
+func Scan(in Input, b *bump.Bump) (desk.Scan, []Need) {
+	locks, _, needs := in.edits(b != nil)
+	if len(needs) > 0 {
+		return desk.Scan{}, needs
+	}
+	return scan.Pull(scan.Input{Diff: in.Diff, Bump: b, Locks: locks, Settings: in.Settings}), nil
+}
 
 // Read gives the reading, or else the files that it needs first.
 func Read(in Input) (Reading, []Need) {
-	locks, manifests, needs := in.edits()
+	locks, manifests, needs := in.edits(in.Bot != nil)
 	if len(needs) > 0 {
 		return Reading{}, needs
 	}
-	r := Reading{scan: scan.Input{Diff: in.Diff, Locks: locks, ProtectedPaths: in.Settings.ProtectedPaths, BumpPaths: in.Settings.BumpPaths}}
+	var r Reading
 	if in.Bot != nil {
 		r.Bump = in.readBump(locks)
 		if needs = in.addDirect(locks, r.Bump); len(needs) > 0 {
@@ -69,18 +74,18 @@ func Read(in Input) (Reading, []Need) {
 		}
 		// Now with the direct dependencies of every lock file.
 		r.Bump = in.readBump(locks)
-		r.scan.Bump, r.Updates = r.Bump, updates(r.Bump)
+		r.Updates = updates(r.Bump)
 	}
 	r.Incoming = in.incoming(locks, manifests, r.Bump)
 	return r, nil
 }
 
 // edits gathers the files that are read whole. A bump's manifests are not, since its text and lines name every move.
-func (in Input) edits() (locks, manifests []deps.Edit, needs []Need) {
+func (in Input) edits(isBump bool) (locks, manifests []deps.Edit, needs []Need) {
 	for _, f := range in.Diff.Files {
 		format, known := lockfile.FormatOf(f.Path)
 		isLock := bump.IsLockFile(f.Path)
-		if !known || f.Status == "removed" || !isLock && in.Bot != nil && f.Whole() {
+		if !known || f.Status == "removed" || !isLock && isBump && f.Whole() {
 			continue
 		}
 		edit, have := in.Files[f.Path]
@@ -118,7 +123,7 @@ func (in Input) readBump(locks []deps.Edit) *bump.Bump {
 }
 
 // addDirect takes the direct dependencies of a lock file that does not list them from the manifest beside it.
-// That costs a request, so it is done only where a package moves that the bot does not name.
+// That costs a request, so it is done only where it could raise the update type.
 func (in Input) addDirect(locks []deps.Edit, b *bump.Bump) (needs []Need) {
 	for i, lock := range locks {
 		format, _ := lockfile.FormatOf(lock.Path)
@@ -139,17 +144,21 @@ func (in Input) addDirect(locks []deps.Edit, b *bump.Bump) (needs []Need) {
 	return needs
 }
 
-// movesOthers reports whether a package that the bump does not name gains a version beside or in place of one that it had.
+// movesOthers reports whether a package that the bump does not name moves further than the bump, or than a minor.
 func movesOthers(lock deps.Edit, b *bump.Bump) bool {
-	before := versionsByName(lock.Before, lock.Ecosystem)
+	before, expected := versionsByName(lock.Before, lock.Ecosystem), -1
 	for _, d := range b.Dependencies {
 		if !d.Unnamed {
 			delete(before, deps.NameKey(lock.Ecosystem, d.Name))
+			expected = min(bump.Severity(b.UpdateType), bump.Severity(bump.Minor))
 		}
 	}
 	return slices.ContainsFunc(lock.After.Packages, func(p deps.Package) bool {
 		had := before[deps.NameKey(lock.Ecosystem, p.Name)]
-		return len(had) > 0 && !slices.Contains(had, p.Version)
+		// Any of the copies could have been the direct one.
+		return !slices.Contains(had, p.Version) && slices.ContainsFunc(had, func(from string) bool {
+			return bump.Severity(bump.UpdateType(from, p.Version, lock.Ecosystem)) > expected
+		})
 	})
 }
 

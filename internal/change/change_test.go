@@ -26,7 +26,27 @@ type pull struct {
 
 type files map[string][2]string
 
-func (p pull) read() change.Reading {
+// result is a reading with its scan.
+type result struct {
+	change.Reading
+	desk.Scan
+}
+
+// complete reads and scans a change, with the function to give each file.
+func complete(in change.Input, supply func(change.Need) deps.Edit) (r result) {
+	for {
+		var needs []change.Need
+		if r.Reading, needs = change.Read(in); len(needs) == 0 {
+			r.Scan, _ = change.Scan(in, r.Bump)
+			return r
+		}
+		for _, need := range needs {
+			in.Files[need.File.Path] = supply(need)
+		}
+	}
+}
+
+func (p pull) read() result {
 	in := change.Input{Settings: p.settings, Files: map[string]deps.Edit{}}
 	if p.message != "" {
 		in.Bot = &bump.Input{Bot: "renovate[bot]", Messages: []string{p.message}, Branch: p.branch}
@@ -38,23 +58,17 @@ func (p pull) read() change.Reading {
 		}
 	}
 	slices.SortFunc(in.Diff.Files, func(a, b diff.File) int { return strings.Compare(a.Path, b.Path) })
-	for {
-		reading, needs := change.Read(in)
-		if len(needs) == 0 {
-			return reading
-		}
-		for _, need := range needs {
-			text := p.files[need.File.Path]
-			in.Files[need.File.Path] = deps.Edit{Before: need.Format.Read([]byte(text[0])), After: need.Format.Read([]byte(text[1]))}
-		}
-	}
+	return complete(in, func(need change.Need) deps.Edit {
+		text := p.files[need.File.Path]
+		return deps.Edit{Before: need.Format.Read([]byte(text[0])), After: need.Format.Read([]byte(text[1]))}
+	})
 }
 
 // outcome is the update type and the codes of the findings.
 func (p pull) outcome() string {
 	reading := p.read()
 	words := []string{reading.Bump.UpdateType}
-	for _, f := range reading.Scan().Findings {
+	for _, f := range reading.Findings {
 		words = append(words, string(f.Code))
 	}
 	return strings.Join(words, " ")
@@ -201,7 +215,7 @@ func TestALineThatOnlySwapsTheNamedVersionBelongsToTheBump(t *testing.T) {
 		if got := p.outcome(); !strings.HasSuffix(got, strings.TrimPrefix(c[2], "patch")) || c[2] == "patch" && got != "patch" {
 			t.Errorf("%s %q: got %q, want %q", c[0], c[1], got, c[2])
 		}
-		if p.settings.VersionSwaps = false; len(p.read().Scan().Findings) == 0 {
+		if p.settings.VersionSwaps = false; len(p.read().Findings) == 0 {
 			t.Errorf("%s %q passes without version_swaps", c[0], c[1])
 		}
 	}
@@ -229,7 +243,7 @@ func TestBumpPathsPermitFilesButNoSecretOrProtectedPath(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", c[0], got, c[2])
 		}
 	}
-	if f := (pull{message: rollup, files: files{"src/main.go": edit("«a|b»")}}).read().Scan().Findings[0]; !strings.Contains(f.Message, "src/main.go") {
+	if f := (pull{message: rollup, files: files{"src/main.go": edit("«a|b»")}}).read().Findings[0]; !strings.Contains(f.Message, "src/main.go") {
 		t.Errorf("the finding does not name the file: %s", f.Message)
 	}
 }

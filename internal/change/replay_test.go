@@ -28,7 +28,7 @@ func (s sample) git(args ...string) ([]byte, error) {
 }
 
 // read takes the commit for a pull request without a body.
-func (s sample) read(t *testing.T) change.Reading {
+func (s sample) read(t *testing.T) result {
 	message, err := s.git("show", "-s", "--format=%B", s.SHA)
 	patches, err2 := s.git("diff", "--no-renames", s.SHA+"^", s.SHA)
 	if err != nil || err2 != nil {
@@ -51,24 +51,17 @@ func (s sample) read(t *testing.T) change.Reading {
 		}
 		in.Diff.Files = append(in.Diff.Files, f)
 	}
-	for {
-		reading, needs := change.Read(in)
-		if len(needs) == 0 {
-			return reading
-		}
-		for _, need := range needs {
-			var edit deps.Edit
-			after, _ := s.git("show", s.SHA+":"+need.File.Path)
-			edit.After = need.Format.Read(after)
-			if before, err := s.git("show", s.SHA+"^:"+need.File.Path); err == nil {
-				edit.Before = need.Format.Read(before)
-				if undone, ok := need.File.Before(after); need.File.Patch != "" && (!ok || !slices.Equal(undone, before)) {
-					t.Errorf("%s: undoing the patch of %s does not give the older file", s.SHA, need.File.Path)
-				}
+	return complete(in, func(need change.Need) (edit deps.Edit) {
+		after, _ := s.git("show", s.SHA+":"+need.File.Path)
+		edit.After = need.Format.Read(after)
+		if before, err := s.git("show", s.SHA+"^:"+need.File.Path); err == nil {
+			edit.Before = need.Format.Read(before)
+			if undone, ok := need.File.Before(after); need.File.Patch != "" && (!ok || !slices.Equal(undone, before)) {
+				t.Errorf("%s: undoing the patch of %s does not give the older file", s.SHA, need.File.Path)
 			}
-			in.Files[need.File.Path] = edit
 		}
-	}
+		return edit
+	})
 }
 
 func TestRealSmallBumpsPassAndNoOthers(t *testing.T) {
@@ -86,13 +79,13 @@ func TestRealSmallBumpsPassAndNoOthers(t *testing.T) {
 			t.Fatal(err)
 		}
 		reading := s.read(t)
-		findings := reading.Scan().Findings
+		findings := reading.Findings
 		passes := len(findings) == 0 && (reading.Bump.UpdateType == bump.Patch || reading.Bump.UpdateType == bump.Minor)
 		if total[s.Truth]++; passes {
 			passed[s.Truth]++
 		}
-		result, _ := json.Marshal(map[string]any{"sha": s.SHA, "passes": passes, "bump": reading.Bump, "key": reading.Bump.Key(), "findings": findings, "incoming": reading.Incoming})
-		t.Logf("%s", result)
+		line, _ := json.Marshal(map[string]any{"sha": s.SHA, "passes": passes, "bump": reading.Bump, "key": reading.Bump.Key(), "findings": findings, "incoming": reading.Incoming})
+		t.Logf("%s", line)
 	}
 	t.Logf("passed %v of %v", passed, total)
 	if passed["large"] > 0 || passed["small"]*10 < total["small"]*9 {

@@ -52,7 +52,7 @@ type Bump struct {
 	UpdateType   string       `json:"update_type"`
 	Dependencies []Dependency `json:"dependencies,omitempty"`
 	// Swapped lists the files that belong to the bump because they only swap its versions.
-	Swapped []string `json:"-"`
+	Swapped []string `json:"swapped,omitempty"`
 }
 
 // Dependency is one move of one package. A package can move twice, from different versions.
@@ -149,6 +149,20 @@ func (b Bump) Key() string {
 	}
 	slices.Sort(targets)
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(slices.Compact(targets), ""))))
+}
+
+// Covers reports whether whoever accepted this bump has seen all that matters of a later
+// reading: the same targets, and no further move that is larger than a minor.
+func (b Bump) Covers(later Bump) bool {
+	return b.Key() != "" && b.Key() == later.Key() && !slices.ContainsFunc(later.Dependencies, func(d Dependency) bool {
+		return d.Unnamed && Severity(d.UpdateType) > Severity(Minor) &&
+			!slices.ContainsFunc(b.Dependencies, func(seen Dependency) bool { return seen.Name == d.Name && seen.To == d.To })
+	})
+}
+
+// Severity orders the update types, mildest first.
+func Severity(updateType string) int {
+	return slices.Index([]string{Patch, Minor, Lockfile, Digest, Major, Prerelease, Unknown}, updateType)
 }
 
 // Label describes the bump in a few words, such as "lodash 4.17.20 to 4.17.21".

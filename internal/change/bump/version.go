@@ -111,6 +111,9 @@ func distance(from, to string) size {
 	return patch
 }
 
+// UpdateType sizes one move.
+func UpdateType(from, to, ecosystem string) string { return measure(from, to, ecosystem).String() }
+
 // measure sizes a move between two versions, ranges or digests.
 func measure(from, to, ecosystem string) size {
 	fromTag, fromDigest, _ := strings.Cut(from, "@")

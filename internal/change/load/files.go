@@ -172,7 +172,7 @@ func (l *Loader) save(ctx context.Context, key string, row state.ParsedFile) err
 func (l *Loader) completePatches(ctx context.Context, pull Pull) error {
 	count := 0
 	for i, f := range pull.Diff.Files {
-		if f.Whole() || !bump.IsLockFile(f.Path) && (pull.Bot == nil || !pull.Settings.IsBumpPath(f)) {
+		if f.Whole() || !bump.IsLockFile(f.Path) && !pull.Settings.IsBumpPath(f) {
 			continue
 		}
 		if count++; count > maxPatchless {

@@ -8,7 +8,9 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/change"
+	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/change/deps"
 	"github.com/approvebot/approvebot/internal/change/diff"
 	"github.com/approvebot/approvebot/store"
@@ -16,7 +18,7 @@ import (
 
 // Repo is the part of GitHub that a Loader reads.
 type Repo interface {
-	Diff(ctx context.Context, base, head string) (diff.Diff, error)
+	Compare(ctx context.Context, base, head string) (diff.Diff, error)
 	File(ctx context.Context, path, commit string, limit int64) ([]byte, error)
 }
 
@@ -49,7 +51,7 @@ func New(db *store.DB) *Loader {
 // Diff fetches a pull request's diff, and completes the patches that GitHub leaves out.
 // It returns the input for Read.
 func (l *Loader) Diff(ctx context.Context, pull Pull) (Pull, error) {
-	read, err := pull.Repo.Diff(ctx, pull.Base, pull.Head)
+	read, err := pull.Repo.Compare(ctx, pull.Base, pull.Head)
 	if err != nil {
 		return pull, err
 	}
@@ -62,15 +64,28 @@ func (l *Loader) Diff(ctx context.Context, pull Pull) (Pull, error) {
 
 // Read gives the reading of a pull request that has been through Diff.
 func (l *Loader) Read(ctx context.Context, pull Pull) (change.Reading, error) {
+	return supply(ctx, l, pull, change.Read)
+}
+
+// Scan scans a pull request that has been through Diff.
+func (l *Loader) Scan(ctx context.Context, pull Pull, b *bump.Bump) (desk.Scan, error) {
+	return supply(ctx, l, pull, func(in change.Input) (desk.Scan, []change.Need) { return change.Scan(in, b) })
+}
+
+// supply runs a step until it has every file that it asks for.
+func supply[T any](ctx context.Context, l *Loader, pull Pull, step func(change.Input) (T, []change.Need)) (T, error) {
+	if pull.Files == nil {
+		pull.Files = map[string]deps.Edit{}
+	}
 	for {
-		reading, needs := change.Read(pull.Input)
+		result, needs := step(pull.Input)
 		if len(needs) == 0 {
-			return reading, nil
+			return result, nil
 		}
 		for _, need := range needs {
 			edit, err := l.edit(ctx, pull, need)
 			if err != nil {
-				return change.Reading{}, err
+				return result, err
 			}
 			pull.Files[need.File.Path] = edit
 		}

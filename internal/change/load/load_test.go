@@ -28,7 +28,7 @@ func lock(version string) string {
 	return fmt.Sprintf("{\"lockfileVersion\": 3, \"packages\": {\n\"node_modules/a\": {\"version\": %q}}}\n", version)
 }
 
-func (r *repo) Diff(context.Context, string, string) (diff.Diff, error) {
+func (r *repo) Compare(context.Context, string, string) (diff.Diff, error) {
 	f := diff.File{Path: "package-lock.json", Status: "modified", BlobSHA: cmp.Or(r.blob, diff.BlobSHA([]byte(r.after)))}
 	return diff.Diff{Files: []diff.File{f.WithContents([]byte(r.before), []byte(r.after))}}, nil
 }

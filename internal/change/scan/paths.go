@@ -61,7 +61,7 @@ func (r *report) paths(f diff.File, in Input) {
 	if b := in.Bump; b != nil {
 		swapped := slices.Contains(b.Swapped, f.Path) && !guarded(f.Path, in.ProtectedPaths)
 		movesRefs := slices.Contains(strings.Split(b.Ecosystem, ","), bump.Actions) && b.Owns(f) && bump.MovesOnlyRefs(f)
-		if swapped || movesRefs || in.isBumpPath(f) {
+		if swapped || movesRefs || in.IsBumpPath(f) {
 			return
 		}
 		if !b.Owns(f) {

@@ -28,12 +28,7 @@ type Input struct {
 	Bump *bump.Bump
 	// Locks holds the changed lock files, read whole.
 	Locks []deps.Edit
-	// ProtectedPaths and BumpPaths are the policy's.
-	ProtectedPaths, BumpPaths []string
-}
-
-func (in Input) isBumpPath(f diff.File) bool {
-	return in.Bump != nil && Settings{ProtectedPaths: in.ProtectedPaths, BumpPaths: in.BumpPaths}.IsBumpPath(f)
+	Settings
 }
 
 // Pull scans a pull request. Denials come first among the findings.
@@ -56,7 +51,7 @@ func Pull(in Input) desk.Scan {
 			r.lockedScripts(f, lock)
 			r.downloadHosts(f, lock.Before)
 			r.unreadable(lock, in.Bump != nil)
-			if !f.Whole() && (!f.Binary || !in.isBumpPath(f)) {
+			if !f.Whole() && (!f.Binary || in.Bump == nil || !in.IsBumpPath(f)) {
 				r.add(reason.DiffIncomplete, f.Path, 0, "The file is binary or too large to be scanned whole. Review it.")
 			}
 		})

@@ -180,6 +180,8 @@ type Change struct {
 	// Returned names the pull request in which this bump was merged before it was reverted.
 	Returned int          `json:"returned,omitempty"`
 	Policy   *PolicyCheck `json:"policy,omitempty"`
+	// KnowsReleases is false for a change that was stored before lock files were read whole.
+	KnowsReleases bool `json:"knows_releases,omitempty"`
 }
 
 // BumpIdentity is empty for any other change. It includes the files, since the same bump in another directory is another change.

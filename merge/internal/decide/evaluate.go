@@ -218,12 +218,15 @@ func (e *evaluation) findChange() Input {
 	inputs := slices.Concat([]string{live.Head, live.Base, strconv.Itoa(live.Additions), strconv.Itoa(live.Deletions)}, live.Paths, e.rules().Scan.ProtectedPaths)
 	if verified {
 		inputs = append(inputs, live.Title, live.Body, live.Editor.Login())
+		if s := e.rules().Scan; s.VersionSwaps || len(s.BumpPaths) > 0 {
+			inputs = append(append(inputs, strconv.FormatBool(s.VersionSwaps)), s.BumpPaths...)
+		}
 	}
 	switch key := stored.Key(inputs...); {
 	case e.Change != nil && e.Change.Key == key:
 		e.dateBump(e.Change)
 		e.pull.Change = e.Change
-	case e.pull.Change == nil || e.pull.Change.Key != key && !e.Read.Recalled:
+	case e.pull.Change == nil || (e.pull.Change.Key != key || !e.pull.Change.KnowsReleases) && !e.Read.Recalled:
 		return NeedChange{Key: key, Bump: verified}
 	}
 	return nil

@@ -168,7 +168,7 @@ func (e *evaluation) couldCarry(record *stored.Approval) bool {
 	}
 	change := e.pull.Change
 	sameLines := change.Lines != "" && change.Lines == record.Lines
-	sameBump := change.Bump != nil && record.Bump != nil && change.Bump.Key() != "" && change.Bump.Key() == record.Bump.Key() &&
+	sameBump := change.Bump != nil && record.Bump != nil && record.Bump.Covers(*change.Bump) &&
 		change.Scan != nil && len(change.Scan.Findings) == 0
 	return sameLines || sameBump
 }

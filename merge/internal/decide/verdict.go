@@ -26,6 +26,7 @@ func (e *evaluation) assess() {
 	}
 	if b := change.Bump; b != nil {
 		e.request.Ecosystem, e.request.Dependencies, e.request.UpdateType = b.Ecosystem, b.Names(), b.UpdateType
+		e.request.Updates = change.Updates
 	}
 	e.verdict = e.policy.Desk.Resolve(e.request)
 	// "Ask again" must not turn a person's no into an automatic yes.
