@@ -24,9 +24,12 @@ func WakeHandler(db *store.DB) store.Handler {
 		if err != nil {
 			return store.Again{}, err
 		}
-		repo := stored.Repo{ID: id, Installation: task.Installation}
 		return store.Again{}, db.Write(store.WithScope(ctx, task.Lane), func(tx *store.Tx) error {
-			return WakePulls(tx, repo, task.Priority, func(p *stored.PullSummary) bool { return why == "" || p.Status.Reason == reason.Code(why) })
+			repo, err := RepoByID(tx, id)
+			if err != nil || repo == nil {
+				return err
+			}
+			return WakePulls(tx, *repo, task.Priority, func(p *stored.PullSummary) bool { return why == "" || p.Status.Reason == reason.Code(why) })
 		})
 	}
 }
