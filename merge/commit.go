@@ -99,10 +99,14 @@ func (p *pass) apply(tx *store.Tx, pull *stored.Pull, change decide.Change) (err
 }
 
 func (p *pass) event(pull *stored.Pull, f decide.Fire) hooks.Event {
-	return hooks.Event{
+	e := hooks.Event{
 		On: f.On, Subject: stored.PullSubject(pull.RepoID, pull.Number), Occasion: f.Occasion, Target: f.Target, Title: pull.Title, URL: pull.URL,
-		Reason: f.Status.Reason, Text: f.Status.Text, Approval: f.Approval, Involved: f.Involved, Task: p.Repo.PullTask(pull.Number),
+		Reason: f.Status.Reason, Text: f.Status.Text, Approval: f.Approval, Involved: f.Involved, Author: pull.Author, Task: p.Repo.PullTask(pull.Number),
 	}
+	if pull.Change != nil {
+		e.Bump = pull.Change.Bump
+	}
+	return e
 }
 
 // count logs what was audited, and adds it to the metrics.

@@ -32,6 +32,8 @@ func (p *pass) fetch(ctx context.Context, input decide.Input) (err error) {
 		p.Identity, err = p.readIdentity(ctx)
 	case decide.NeedLabeler:
 		p.Labeler, err = p.readLabeler(ctx, need.Login)
+	case decide.NeedPeople:
+		p.People, err = p.readPeople(ctx, need)
 	case decide.NeedQueueCommit:
 		p.QueueCommit, err = pointer(p.github.QueueCommit(ctx, p.Pull.Number))
 	case decide.NeedUnstarted:
@@ -94,14 +96,15 @@ func (p *pass) read(ctx context.Context) error {
 		p.Read = read
 		return nil
 	}
-	if err == nil {
-		err = p.keepPolicies(ctx, &p.Repo, live.Policy, live.Shared, p.Pull.Number)
+	if err != nil {
+		return err
 	}
-	if err != nil && !errors.Is(err, errPolicyLags) {
+	governing, err := p.policyOf(ctx, live)
+	if err != nil {
 		return err
 	}
 	redact(&live.Surface)
-	read.Pull, read.Policy = live, inForce(p.Policies.Of(p.Repo.Name, live.Policy, live.Shared))
+	read.Pull, read.Policy = live, inForce(governing)
 	p.Read = read
 	if err = p.loadFacts(p.DB.Reader(ctx)); err != nil {
 		p.Read = nil
@@ -158,7 +161,7 @@ func (p *pass) readIdentity(ctx context.Context) (*decide.Identity, error) {
 func (p *pass) readLabeler(ctx context.Context, login string) (_ *stored.Labeler, err error) {
 	under := p.Read.Policy
 	if login == "" {
-		login, err = p.github.Labeler(ctx, p.Pull.Number, under.Policy.PullRequests.QueueLabel)
+		login, err = p.github.Labeler(ctx, p.Pull.Number, under.Policy.PullRequests.QueueLabels.Among(p.Read.Pull.Labels))
 	}
 	labeler := stored.Labeler{Login: login, Revision: under.Desk.Revision}
 	if login != "" && err == nil {

@@ -48,7 +48,7 @@ func (p *pass) mergeCall(m stored.Merge) github.MergeCall {
 		trailers = append(trailers, "Approvebot-Rule: "+text.Plain(m.Rule))
 	}
 	// A description must not be able to speak in approvebot's name.
-	templates := p.Read.Policy.Policy.Merge
+	templates := p.Read.Policy.For(*p.Pull.Verdict).Policy.Merge
 	body := strings.TrimSpace(templates.CommitBody.Render(fields)) + "\n\n" + quoted(strings.Join(notes, "\n\n"))
 	body = ownTrailers.ReplaceAllString(body, "")
 	call.Title = text.Plain(templates.CommitTitle.Render(fields))

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strconv"
 	"time"
 
@@ -154,7 +153,6 @@ func (e *engine) newPass(ctx context.Context, repo stored.Repo, number int) (*pa
 	p.Repo, p.Pull.RepoID, p.Pull.Number, p.Now = repo, repo.ID, number, time.Now()
 	p.Server = decide.Server{
 		AppID: e.Settings.AppID, PublicURL: e.Settings.PublicURL, AdvisoryInterval: e.Settings.AdvisoryInterval,
-		FloorsReadLabels: slices.ContainsFunc(e.Settings.Server.Floors.Rules, decide.ReadsLabels),
 	}
 	q := e.DB.Reader(ctx)
 	p.Server.NoButtons = e.webhooksOff(q)

@@ -3,11 +3,12 @@ package merge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
@@ -18,64 +19,104 @@ var errPolicyLags = errors.New("GitHub does not show a push to the policy yet")
 // lagRetry paces the reads of a policy that GitHub shows late.
 const lagRetry = 2 * time.Second
 
+// afterShared names the policy task that follows up on a change of the owner's file, which is stored already.
+const afterShared = "shared"
+
 // runPolicy is the task that reads a repository's policy after a push that may have changed it.
 func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, error) {
-	repo, _, err := e.repoOf(ctx, task)
+	repo, name, err := e.repoOf(ctx, task)
 	if err != nil || repo == nil || !repo.Active {
 		return store.Again{}, err
+	}
+	if name == afterShared {
+		return store.Again{}, e.DB.Write(ctx, func(tx *store.Tx) error {
+			governing, err := e.Policies.Stored(tx, repo.Name, repo)
+			if err != nil {
+				return err
+			}
+			return reconsider(tx, *repo, governing, 0)
+		})
 	}
 	files, err := e.GitHub.Policies(ctx, []stored.Repo{*repo})
 	if err != nil || files[0] == nil {
 		// The sweep comes back to a repository that could not be read.
 		return store.Again{}, err
 	}
-	own, shared := *files[0], *files[0]
-	if own.Path == "" && !isShared(*repo) {
-		if shared, err = e.GitHub.In(*repo).SharedPolicy(ctx); err != nil {
-			return store.Again{}, err
-		}
+	if err = e.keepPolicy(ctx, repo, *files[0], 0); err == nil && !lookup.IsShared(repo.Name) {
+		err = e.refreshSharedPolicy(ctx, *repo)
 	}
-	if err = e.keepPolicies(ctx, repo, own, shared, 0); errors.Is(err, errPolicyLags) {
+	if errors.Is(err, errPolicyLags) {
 		return store.Again{At: time.Now().Add(lagRetry)}, nil
 	}
 	return store.Again{}, err
 }
 
-func isShared(repo stored.Repo) bool { return strings.HasSuffix(repo.Name, "/"+github.SharedRepo) }
-
-// keepPolicies stores the files that a read found. reading is the pull request that is being decided now, or 0.
-func (e *engine) keepPolicies(ctx context.Context, repo *stored.Repo, own, shared stored.PolicyFile, reading int) error {
-	if err := e.keepPolicy(ctx, repo, own, reading); err != nil {
-		return err
-	}
-	if isShared(*repo) {
-		shared = own
-	} else if own.Path != "" {
+// refreshSharedPolicy reads and stores the file of a repository's owner. If GitHub
+// will not show it, the stored one stands: an owner who never locked anything stops nobody.
+func (e *engine) refreshSharedPolicy(ctx context.Context, of stored.Repo) error {
+	shared, err := e.GitHub.In(of).SharedPolicy(ctx)
+	if _, refused := errors.AsType[github.QueryError](err); refused && !waitsForLimit(err) {
+		e.Log.Warn("cannot read the owner's policy", "owner", of.Owner(), "error", err)
 		return nil
 	}
-	return e.keepSharedPolicy(ctx, *repo, shared, reading)
-}
-
-// keepPolicy stores a repository's own file if it is new, and has its pull requests decided again.
-func (e *engine) keepPolicy(ctx context.Context, repo *stored.Repo, own stored.PolicyFile, reading int) error {
-	if err := e.provePolicy(ctx, *repo, repo.Name, own); err != nil || repo.Policy != nil && repo.Policy.Same(own) {
+	if err != nil {
 		return err
 	}
-	return e.DB.Write(ctx, func(tx *store.Tx) error {
-		known := repo.Policy != nil
-		repo.Policy = &own
-		if err := state.SavePolicy(tx, repo.ID, own); err != nil {
-			return err
-		}
-		if !known && reading != 0 {
-			return nil
-		}
-		return e.reconsider(tx, *repo, reading)
-	})
+	return e.keepSharedPolicy(ctx, of, shared)
+}
+
+func waitsForLimit(err error) bool {
+	_, limited := github.WaitUntil(err)
+	return limited
+}
+
+// policyOf stores the files that a read of a pull request found, and returns the policy that they make.
+func (p *pass) policyOf(ctx context.Context, live *github.Pull) (lookup.Governing, error) {
+	shared := &live.Shared
+	err := p.keepPolicy(ctx, &p.Repo, live.Policy, p.Pull.Number)
+	if live.SharedErr != nil {
+		shared = nil
+	} else if err == nil && !lookup.IsShared(p.Repo.Name) {
+		err = p.keepSharedPolicy(ctx, p.Repo, live.Shared)
+	}
+	// The decision sees for itself that a read lags a push.
+	if err != nil && !errors.Is(err, errPolicyLags) {
+		return lookup.Governing{}, err
+	}
+	governing, err := p.Policies.Fresh(p.DB.Reader(ctx), p.Repo.Name, live.Policy, shared)
+	if err == nil && shared == nil && governing.UsesOwner {
+		err = fmt.Errorf("reading the owner's policy: %w", live.SharedErr)
+	}
+	return governing, err
+}
+
+// keepPolicy stores a repository's own file if it is new, and has its pull requests decided again if it
+// means something else. reading is the pull request that is being decided now, or 0.
+func (e *engine) keepPolicy(ctx context.Context, repo *stored.Repo, own stored.PolicyFile, reading int) error {
+	err := e.provePolicy(ctx, *repo, repo.Name, own)
+	if err == nil && (repo.Policy == nil || !repo.Policy.Same(own)) {
+		err = e.DB.Write(ctx, func(tx *store.Tx) error { return e.savePolicy(tx, repo, own, reading) })
+	}
+	if err != nil || !lookup.IsShared(repo.Name) {
+		return err
+	}
+	return e.keepSharedPolicy(ctx, *repo, own)
+}
+
+func (e *engine) savePolicy(tx *store.Tx, repo *stored.Repo, own stored.PolicyFile, reading int) error {
+	policies, known := e.Policies.Batch(tx), repo.Policy != nil
+	before, beforeErr := policies.Stored(repo.Name, repo)
+	repo.Policy = &own
+	after, afterErr := policies.Stored(repo.Name, repo)
+	err := errors.Join(beforeErr, afterErr, state.SavePolicy(tx, repo.ID, own))
+	if err != nil || known && before.Revision() == after.Revision() || !known && reading != 0 {
+		return err
+	}
+	return reconsider(tx, *repo, after, reading)
 }
 
 // keepSharedPolicy does the same for the file of the repository's owner.
-func (e *engine) keepSharedPolicy(ctx context.Context, of stored.Repo, shared stored.PolicyFile, reading int) error {
+func (e *engine) keepSharedPolicy(ctx context.Context, of stored.Repo, shared stored.PolicyFile) error {
 	if err := e.provePolicy(ctx, of, of.Owner()+"/"+github.SharedRepo, shared); err != nil {
 		return err
 	}
@@ -83,30 +124,18 @@ func (e *engine) keepSharedPolicy(ctx context.Context, of stored.Repo, shared st
 	if err != nil || known != nil && known.Same(shared) {
 		return err
 	}
-	return e.DB.Write(ctx, func(tx *store.Tx) error {
-		if err := state.SaveSharedPolicy(tx, of.Owner(), shared); err != nil || known == nil {
-			return err
-		}
-		repos, err := state.ReposOf(tx, of.Installation)
-		for _, repo := range repos {
-			if err == nil && repo.Policy != nil && repo.Policy.Path == "" {
-				skip := 0
-				if repo.ID == of.ID {
-					skip = reading
-				}
-				err = e.reconsider(tx, *repo, skip)
-			}
+	// The file belongs to all of the owner's repositories. Each does its own reads, so that this write stays short.
+	return e.DB.Write(store.WithScope(ctx, ""), func(tx *store.Tx) error {
+		changed, err := e.Policies.SaveShared(tx, of, shared)
+		for _, repo := range changed {
+			err = errors.Join(err, tx.Wake(state.Task(repo.Task(stored.TaskPolicy, afterShared), store.Normal)))
 		}
 		return err
 	})
 }
 
 // reconsider wakes the pull requests that were decided under another policy.
-func (e *engine) reconsider(tx *store.Tx, repo stored.Repo, except int) error {
-	governing, err := e.Policies.Stored(tx, repo.Name, &repo)
-	if err != nil {
-		return err
-	}
+func reconsider(tx *store.Tx, repo stored.Repo, governing lookup.Governing, except int) error {
 	if governing.Enabled() {
 		// Where the App was off, only GitHub knows which pull requests there are.
 		if err := tx.Wake(state.Task(repo.Task(stored.TaskSurvey, ""), store.Normal)); err != nil {
@@ -141,6 +170,9 @@ func (e *engine) provePolicy(ctx context.Context, reader stored.Repo, holder str
 	}
 	if len(proven) == 0 {
 		return nil
+	}
+	if lookup.IsShared(holder) {
+		ctx = store.WithScope(ctx, "")
 	}
 	return e.DB.Write(ctx, func(tx *store.Tx) error {
 		return state.ChangePolicyPushes(tx, holder, func(pushes []stored.PolicyPush) []stored.PolicyPush {

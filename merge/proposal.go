@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
@@ -33,7 +34,7 @@ func (p *pass) checkProposedPolicy(ctx context.Context) (*stored.PolicyCheck, er
 		case err != nil:
 			return nil, err
 		}
-		proposed, err := policy.Parse(source)
+		proposed, warnings, err := p.Policies.Proposed(p.DB.Reader(ctx), p.Repo.Name, source)
 		if faults := (policy.Errors{}); errors.As(err, &faults) {
 			return brokenProposal(path, faults), nil
 		} else if err != nil {
@@ -45,7 +46,11 @@ func (p *pass) checkProposedPolicy(ctx context.Context) (*stored.PolicyCheck, er
 			return nil, err
 		}
 		deskFor := func(repo string) desk.Desk { return p.Settings.Effective(repo, proposed).Desk }
-		return soundProposal(path, proposed.RunTests(deskFor(p.Repo.Name)), len(recorded), policy.Replay(recorded, deskFor)), nil
+		// The newest go first, in case there is no time for all.
+		slices.SortStableFunc(recorded, func(a, b policy.Recorded) int { return b.At.Compare(a.At) })
+		trial := trial{warnings: warnings, tests: proposed.RunTests(deskFor(p.Repo.Name)), recorded: len(recorded)}
+		trial.changes, trial.replayed = policy.ReplayBounded(recorded, deskFor)
+		return soundProposal(path, trial), nil
 	}
 	return &stored.PolicyCheck{Passed: true, Report: "**Policy**\n\nThis removes the repository's policy. The owner's or the server's then applies, if there is one."}, nil
 }
@@ -64,9 +69,22 @@ func brokenProposal(path string, faults policy.Errors) *stored.PolicyCheck {
 	return check
 }
 
-func soundProposal(path string, tests []policy.TestResult, replayed int, changes []policy.Change) *stored.PolicyCheck {
-	check := new(stored.PolicyCheck)
-	var failures, changed []string
+// trial is what came of trying a valid policy.
+type trial struct {
+	warnings           []*policy.Error
+	tests              []policy.TestResult
+	changes            []policy.Change
+	recorded, replayed int
+}
+
+func soundProposal(path string, t trial) *stored.PolicyCheck {
+	check, tests, changes := new(stored.PolicyCheck), t.tests, t.changes
+	var warnings, failures, changed []string
+	for _, warning := range t.warnings {
+		message := scan.Redact(warning.Message)
+		warnings = append(warnings, fmt.Sprintf("Line %d: %s", warning.Line, text.Markdown(message)))
+		check.Annotations = append(check.Annotations, checks.Annotation{Path: path, Line: warning.Line, Message: message})
+	}
 	for _, test := range tests {
 		if !test.Passed {
 			message := scan.Redact(test.Name + ": " + test.Detail)
@@ -86,8 +104,12 @@ func soundProposal(path string, tests []policy.TestResult, replayed int, changes
 	}
 	var body text.Paragraphs
 	body.Add("**The proposed policy is valid.** %d of its %d tests pass.", len(tests)-len(failures), len(tests))
+	body.List("Warnings", warnings)
 	body.List("Failing tests", failures)
-	body.Add("**Replay:** it would change %d of the %d decisions in this repository in the last %d days.", len(changes), replayed, replayDays)
+	body.Add("**Replay:** it would change %d of the %d decisions in this repository in the last %d days.", len(changes), t.recorded, replayDays)
+	if t.replayed < t.recorded {
+		body.Add("Its rules are costly, so only the newest %d were replayed. `approvebot policy replay` does them all.", t.replayed)
+	}
 	body.List("Decisions that change", changed)
 	check.Passed, check.Report = len(failures) == 0, body.String()
 	return check

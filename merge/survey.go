@@ -121,7 +121,7 @@ func (s *survey) list(ctx context.Context, repos []*stored.Repo) error {
 	return nil
 }
 
-// refreshPolicies reads the text of the files that changed, and the owner's once if a repository relies on it.
+// refreshPolicies reads the text of the files that changed, and the owner's once, since its locks bind them all.
 func (s *survey) refreshPolicies(ctx context.Context, repos []*stored.Repo, listings []*github.Listing) error {
 	keep := func(repo *stored.Repo, file stored.PolicyFile) {
 		if repo.Policy != nil && s.provePolicy(ctx, *repo, repo.Name, file) != nil {
@@ -143,13 +143,9 @@ func (s *survey) refreshPolicies(ctx context.Context, repos []*stored.Repo, list
 		default:
 			changed = append(changed, repo)
 		}
-		if listings[i].Policy.Path == "" && !s.sharedRead {
+		if !s.sharedRead {
 			s.cost++
-			shared, err := s.GitHub.In(*repo).SharedPolicy(ctx)
-			if err == nil {
-				err = s.keepSharedPolicy(ctx, *repo, shared, 0)
-			}
-			if err != nil && !errors.Is(err, errPolicyLags) {
+			if err := s.refreshSharedPolicy(ctx, *repo); err != nil && !errors.Is(err, errPolicyLags) {
 				return err
 			}
 			s.sharedRead = true
@@ -261,7 +257,8 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 				return err
 			}
 		}
-		if wake || known.Signature == "" {
+		// Review requests are no part of the surface, but they move the update time.
+		if wake || known.Signature == "" || known.ReadsReviewRequests && !surface.UpdatedAt.Equal(known.UpdatedAt) {
 			s.wake(suspect.repo, known.Number)
 		} else if signature != known.Signature || !updatedAt.Equal(known.UpdatedAt) {
 			s.changes = append(s.changes, func(tx *store.Tx) error {

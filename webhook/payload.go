@@ -57,6 +57,10 @@ type payload struct {
 	Label struct {
 		Name string `json:"name"`
 	} `json:"label"`
+	RequestedReviewer account `json:"requested_reviewer"`
+	RequestedTeam     struct {
+		Slug string `json:"slug"`
+	} `json:"requested_team"`
 	Review struct {
 		ID          int64     `json:"id"`
 		User        account   `json:"user"`

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,7 +18,7 @@ import (
 // decisive are the actions that can change a decision.
 var decisive = []string{
 	"opened", "reopened", "synchronize", "edited", "closed", "labeled", "unlabeled",
-	"ready_for_review", "converted_to_draft", "enqueued", "dequeued",
+	"ready_for_review", "converted_to_draft", "enqueued", "dequeued", "review_requested", "review_request_removed",
 }
 
 func pullRequest(d *delivery) error {
@@ -28,6 +29,9 @@ func pullRequest(d *delivery) error {
 	known, err := state.FindPullSummary(d.tx, d.repo.ID, number)
 	if err != nil {
 		return err
+	}
+	if strings.HasPrefix(d.Action, "review_request") && (known == nil || !known.ReadsReviewRequests) {
+		return nil
 	}
 	idle, err := d.idle(number)
 	if err != nil {
@@ -46,7 +50,7 @@ func pullRequest(d *delivery) error {
 		signal.Quiet = ownLabel && (known == nil || known.Signature == "")
 	case known == nil || !known.Open:
 		signal.Quiet = d.Action == "closed"
-	case known.Managed, d.Action == "labeled" && strings.EqualFold(d.Label.Name, known.QueueLabel):
+	case known.Managed, d.Action == "labeled" && known.QueueLabels.Has(d.Label.Name):
 	case d.Action == "closed":
 		if err := state.AmendPull(d.tx, d.repo.ID, number, func(p *stored.PullSummary) { p.Open = false }); err != nil {
 			return err
@@ -83,6 +87,9 @@ func (d *delivery) claim(known *stored.PullSummary) *stored.Claim {
 		return &stored.Claim{Topic: stored.TopicLabel, Name: scan.Redact(d.Label.Name), Value: d.Sender.Login, On: action == "labeled"}
 	case "converted_to_draft", "ready_for_review":
 		return &stored.Claim{Topic: stored.TopicDraft, On: action == "converted_to_draft"}
+	case "review_requested", "review_request_removed":
+		name := cmp.Or(d.RequestedReviewer.Login, d.repo.Owner()+"/"+d.RequestedTeam.Slug)
+		return &stored.Claim{Topic: stored.TopicReviewRequest, Name: name, On: action == "review_requested"}
 	case "enqueued", "dequeued":
 		if strings.EqualFold(d.Reason, "merge") {
 			// It leaves the queue a moment before it shows as merged.

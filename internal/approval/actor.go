@@ -79,10 +79,16 @@ func (in *Inbox) Authorize(ctx context.Context, actor Actor, target stored.Targe
 	if !role.AtLeast(terms.Role) {
 		return reason.RoleTooLow.Refuse("%s cannot do this: it takes the %s role in %s. Ask someone who has it.", actor.Login, terms.Role, repo.Name)
 	}
-	if len(terms.Teams) == 0 {
-		return nil
+	for _, teams := range terms.TeamLists() {
+		if err := in.inOneOf(ctx, actor, *repo, teams); err != nil {
+			return err
+		}
 	}
-	for _, team := range terms.Teams {
+	return nil
+}
+
+func (in *Inbox) inOneOf(ctx context.Context, actor Actor, repo stored.Repo, teams []string) error {
+	for _, team := range teams {
 		org, slug, qualified := strings.Cut(team, "/")
 		if !qualified {
 			org, slug = repo.Owner(), team
@@ -92,7 +98,7 @@ func (in *Inbox) Authorize(ctx context.Context, actor Actor, target stored.Targe
 			return err
 		}
 	}
-	return reason.NotInTeam.Refuse("%s cannot do this: it takes a member of %s. Ask one of them.", actor.Login, strings.Join(terms.Teams, " or "))
+	return reason.NotInTeam.Refuse("%s cannot do this: it takes a member of %s. Ask one of them.", actor.Login, strings.Join(teams, " or "))
 }
 
 func notOwnRequest(a *stored.Approval, actor Actor) error {

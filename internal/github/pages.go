@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"strings"
 
 	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/text/names"
 )
 
 func pageQuery(fields string) string {
@@ -84,8 +84,8 @@ var labelerQuery = compact(`query Labeler($owner: String!, $name: String!, $numb
 		timelineItems(last: 100, itemTypes: [LABELED_EVENT]) { nodes { ... on LabeledEvent { label { name } actor { __typename login } } } }
 	} } }`)
 
-// Labeler returns who last put a label on a pull request, or "" if that is not among its last hundred labellings.
-func (r Repo) Labeler(ctx context.Context, number int, label string) (login string, err error) {
+// Labeler returns who last put one of the labels on a pull request, or "" if that is not among its last hundred labellings.
+func (r Repo) Labeler(ctx context.Context, number int, labels []string) (login string, err error) {
 	type event struct {
 		Label struct{ Name string }
 		Actor ghdata.Actor
@@ -99,7 +99,7 @@ func (r Repo) Labeler(ctx context.Context, number int, label string) (login stri
 		return "", err
 	}
 	for _, e := range data.Repository.PullRequest.TimelineItems.Nodes {
-		if strings.EqualFold(e.Label.Name, label) {
+		if names.Contains(labels, e.Label.Name) {
 			login = e.Actor.Login()
 		}
 	}

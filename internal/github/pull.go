@@ -3,7 +3,6 @@ package github
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -130,12 +129,7 @@ func (r Repo) ReadPullIn(ctx context.Context, number, checks int) (*Pull, error)
 		return nil, ErrNoPull
 	}
 	pull := repository.pull(number)
-	if pull.Policy.Path == "" {
-		if sharedUnreadable != nil {
-			return nil, fmt.Errorf("reading the owner's policy: %w", sharedUnreadable)
-		}
-		pull.Shared = data.Shared.file()
-	}
+	pull.Shared, pull.SharedErr = data.Shared.file(), sharedUnreadable
 	if of := repository.PullRequest.StatusCheckRollup.Commit.Oid; of != "" && of != pull.Head {
 		return nil, errMoved
 	}

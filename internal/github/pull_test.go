@@ -49,7 +49,11 @@ func TestAPartialAnswerPassesOnlyWhereTheErrorMeansAbsence(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			repo := answering(t, sim, fmt.Sprintf(`{"data": {"repository": {"databaseId": 1, "nameWithOwner": "acme/shop", "defaultBranchRef": {"target": %s}, "pullRequest": {}}},
 				"errors": [{"type": %q, "message": "no", "path": [%s]}]}`, c.target, c.kind, c.path))
-			if _, err := repo.ReadPull(t.Context(), 1); (err == nil) != c.readable {
+			pull, err := repo.ReadPull(t.Context(), 1)
+			if err == nil && pull.Policy.Path == "" {
+				err = pull.SharedErr
+			}
+			if (err == nil) != c.readable {
 				t.Errorf("got %v, want readable to be %t", err, c.readable)
 			}
 		})

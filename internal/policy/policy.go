@@ -169,7 +169,7 @@ func Default() *Policy {
 // SetDefaults implements strictyaml.Defaulter.
 func (p *Policy) SetDefaults() {
 	*p = Policy{
-		PullRequests: PullRequests{Bots: []string{"dependabot[bot]", "renovate[bot]"}, QueueLabels: Labels{"automerge"}, QueueLabel: "automerge", HoldLabel: "hold", Manage: ManageRequested},
+		PullRequests: PullRequests{Bots: []string{"dependabot[bot]", "renovate[bot]"}, QueueLabels: Labels{"automerge"}, HoldLabel: "hold", Manage: ManageRequested},
 		Approvals:    Approvals{Role: RoleWrite, Count: 1, Expires: Duration(72 * time.Hour)},
 		Merge: Merge{Enabled: true, Method: MethodSquash, Settle: Duration(30 * time.Second), UpdateBranch: UpdateWhenRequired,
 			Review: ReviewWhenRequired, HaltOnRed: true, CommitTitle: "{{title}} (#{{number}})"},

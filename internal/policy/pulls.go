@@ -20,9 +20,6 @@ type PullRequests struct {
 	QueueLabels Labels    `json:"queue_label" jsonschema:"maxItems=20" help:"The label, or a list of labels, with which an approver asks for any other pull request to be merged."`
 	HoldLabel   string    `json:"hold_label" help:"The label that stops a pull request, whatever the rules say."`
 	Manage      string    `json:"manage" jsonschema:"enum=requested,enum=all" help:"Whether a person's pull request is managed only with the queue label, or always."`
-
-	// QueueLabel is the first of QueueLabels, for callers that know only one.
-	QueueLabel string `json:"-"`
 }
 
 // Account is a bot or a machine user that is trusted for some paths.
@@ -107,9 +104,6 @@ func (p *PullRequests) Check(at strictyaml.Place) {
 		p.QueueLabels[i] = strings.TrimSpace(label)
 	}
 	p.QueueLabels = slices.DeleteFunc(p.QueueLabels, func(label string) bool { return label == "" })
-	if p.QueueLabel = ""; len(p.QueueLabels) > 0 {
-		p.QueueLabel = p.QueueLabels[0]
-	}
 	if p.QueueLabels.Has(p.HoldLabel) {
 		at.Errorf("queue_label and hold_label are both %q; use two labels", p.HoldLabel)
 	}

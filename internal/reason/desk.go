@@ -23,6 +23,8 @@ var (
 	FloorHolds  = define("floor_holds", "A mandatory rule of the server, or one that the owner locked, asks for an operator.")
 	FloorDenies = define("floor_denies", "A mandatory rule of the server, or one that the owner locked, denies the request.")
 
+	UntrustedPath = define("untrusted_path", "A trusted account changes a path that the policy does not trust it for, so an operator decides.")
+
 	LevelCeiling = define("level_ceiling", "The request would be permitted, but at levels 0 to 2 an operator decides.")
 	ScanRequired = define("scan_required", "The request is permitted once its security scan is green.")
 	ScanPassed   = define("scan_passed", "The request is permitted, and its security scan is green.")

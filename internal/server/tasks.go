@@ -27,6 +27,7 @@ func wakeAtStart(tx *store.Tx) error {
 		tx.Wake(store.Task{Key: stored.TaskInstallations, Payload: "start"}),
 		tx.Wake(store.Task{Key: stored.TaskRedeliver}),
 		tx.Wake(store.Task{Key: stored.TaskExpire}),
+		tx.Wake(store.Task{Key: notify.TaskWatch, Priority: store.Background}),
 		tx.Wake(store.Task{Key: stored.TaskPrune, Priority: store.Background}),
 		fleet.Start(tx),
 	)
@@ -63,6 +64,7 @@ func (s *Server) handler() store.Handler {
 		SweepPlans: func(ctx context.Context, repo stored.Repo) error { return plans.Sweep(ctx, s.Requests, repo) },
 	})
 	maps.Copy(handlers, s.Fleet.Handlers())
+	maps.Copy(handlers, s.hookHandlers())
 	handlers[stored.TaskExpire] = s.Inbox.Expire
 	handlers[stored.TaskPause] = s.Inbox.FinishPause
 	handlers[stored.TaskPrune] = s.prune

@@ -71,7 +71,7 @@ func (r reader) pull(ctx context.Context, repo github.Repo, sample github.Sample
 	pull := &github.Pull{Number: n, Head: sample.Head.SHA}
 	r.try(ctx, name+" beyond its first page, in the sweep, and its check suites, labels and queue entry", func(ctx context.Context) error {
 		return errors.Join(repo.TryPages(ctx, pull), first(repo.Surfaces(ctx, []stored.Repo{repo.Repo}, []int{n})),
-			failure(repo.Unstarted(ctx, pull)), failure(repo.Labeler(ctx, n, "")), failure(repo.QueueCommit(ctx, n)))
+			failure(repo.Unstarted(ctx, pull)), failure(repo.Labeler(ctx, n, nil)), failure(repo.QueueCommit(ctx, n)))
 	})
 	r.try(ctx, "the diff of "+name+" and its author's role", func(ctx context.Context) error {
 		return errors.Join(failure(repo.Compare(ctx, sample.Base.SHA, sample.Head.SHA)), failure(repo.Role(ctx, repo.Repo, sample.User.Login)))

@@ -44,8 +44,10 @@ type Pull struct {
 	Protection Protection
 
 	Archived bool
-	// Policy is the repository's own file, and Shared, when it has none, that of the owner's .github repository.
+	// Policy is the repository's own file, and Shared that of the owner's .github repository.
 	Policy, Shared PolicyFile
+	// SharedErr says why Shared could not be read.
+	SharedErr error `json:"-"`
 
 	// PageSize is how many checks each page was asked for.
 	PageSize int

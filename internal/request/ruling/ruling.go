@@ -64,6 +64,7 @@ func (c *Case) Decide() {
 		verdict = c.Under.Desk.Resolve(*r)
 	}
 	c.Draft.Verdict = verdict
+	c.Draft.Terms = c.Draft.Terms.WithApprovers(c.Under.For(verdict).Approvals)
 }
 
 func (c *Case) scan() (result *desk.Scan) {

@@ -94,7 +94,9 @@ func (t Target) String() string {
 type Terms struct {
 	Role  policy.Role `json:"role"`
 	Teams []string    `json:"teams,omitempty"`
-	Count int         `json:"count"`
+	// AlsoTeams are further lists from rules' terms. An approver must be in one team of each.
+	AlsoTeams [][]string `json:"also_teams,omitempty"`
+	Count     int        `json:"count"`
 	// Excluded logins would be approving their own request.
 	Excluded []string `json:"excluded,omitempty"`
 	// OwnerOnly is set when not all who took part are known.
@@ -152,7 +154,7 @@ func Key(fields ...string) string {
 
 // TermsOf reads who may approve from a policy. involved are the logins that took part in the request.
 func TermsOf(approvals policy.Approvals, involved ...string) Terms {
-	terms := Terms{Role: approvals.Role, Teams: approvals.Teams, Count: approvals.Count, Lasts: approvals.Expires.Std()}
+	terms := Terms{Lasts: approvals.Expires.Std()}.WithApprovers(approvals)
 	if !approvals.AllowSelf {
 		terms.Excluded = involved
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/deps"
 
 	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/policy"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
@@ -45,6 +46,8 @@ type PullSummary struct {
 	Gated      bool   `json:"gated,omitempty"`
 	// IgnoresChecks means that a check which still runs may not matter, so no read is put off for it.
 	IgnoresChecks bool `json:"ignores_checks,omitempty"`
+	// ReadsReviewRequests means that a change to those can change the verdict.
+	ReadsReviewRequests bool `json:"reads_review_requests,omitempty"`
 	// UpdatedAt is GitHub's, and zero when a later change could carry the same second.
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
 	// Signature covers what a sweep can see cheaply, and is empty after a pass that reached no decision. Watched asks for that look in every sweep.
@@ -56,15 +59,15 @@ type PullSummary struct {
 
 // Labelling is a pull request's labels, and which labels bear on its verdict.
 type Labelling struct {
-	Labels          []string `json:"labels,omitempty"`
-	QueueLabel      string   `json:"queue_label,omitempty"`
-	HoldLabel       string   `json:"hold_label,omitempty"`
-	RulesReadLabels bool     `json:"rules_read_labels,omitempty"`
+	Labels          []string      `json:"labels,omitempty"`
+	QueueLabels     policy.Labels `json:"queue_label,omitempty"`
+	HoldLabel       string        `json:"hold_label,omitempty"`
+	RulesReadLabels bool          `json:"rules_read_labels,omitempty"`
 }
 
 // Matters reports whether having a label could change the verdict.
 func (l Labelling) Matters(label string) bool {
-	return l.RulesReadLabels || strings.EqualFold(label, l.QueueLabel) || strings.EqualFold(label, l.HoldLabel)
+	return l.RulesReadLabels || l.QueueLabels.Has(label) || strings.EqualFold(label, l.HoldLabel)
 }
 
 // Heeds reports whether putting a label on could change the verdict.
@@ -128,6 +131,7 @@ type Pull struct {
 
 	Change  *Change  `json:"change,omitempty"`
 	Labeler *Labeler `json:"labeler,omitempty"`
+	People  *People  `json:"people,omitempty"`
 	Parked  *Parked  `json:"parked,omitempty"`
 	// Refusals counts GitHub's brief refusals in a row, and Lost the merges of this head that failed without one.
 	Refusals int `json:"refusals,omitempty"`

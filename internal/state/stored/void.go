@@ -27,6 +27,8 @@ func (a *Approval) WhyVoid(now Approval, policyBroken bool) string {
 		return "The base branch moved, and approvals.pin_base is on."
 	case a.Digest != now.Digest:
 		return "What was asked for has changed."
+	case !slices.Equal(a.Verdict.TermsOf, now.Verdict.TermsOf) && !a.Terms.SameApprovers(now.Terms):
+		return "Other rules decide it now, and they ask for other approvers."
 	case !sameLimits(a.Request.Agent, now.Request.Agent):
 		return "The agent's limits have changed."
 	case now.Verdict.Lane == desk.Deny, now.Verdict.Lane == desk.AutoApprove && a.State == desk.Pending:

@@ -75,7 +75,7 @@ func (e *evaluation) withdrawReview(s step) *Decision {
 			return nil
 		}
 	}
-	if s.permitted && e.reviewed() && !e.rules().DryRun {
+	if s.permitted && e.reviewed() && e.mayReview() && !e.rules().DryRun {
 		return nil
 	}
 	return e.then(Dismiss{Review: review.ID, Why: s.Text, Message: "approvebot no longer permits this. " + text.Markdown(s.Reason.Line(s.Text))})
@@ -133,7 +133,7 @@ func (e *evaluation) merge(s step) *Decision {
 	if d := e.overtaken(); d != nil {
 		return d
 	}
-	if e.needsReview() && !e.reviewed() && !e.bySelf() {
+	if e.needsReview() && !e.reviewed() && e.mayReview() {
 		e.pull.Review = &stored.OwnReview{Head: e.pull.Head, Base: e.pull.Base}
 		return e.then(Approve{Body: fmt.Sprintf("approvebot permits commit %s. %s", e.pull.Head, text.Markdown(e.authority()))})
 	}

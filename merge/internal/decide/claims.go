@@ -125,6 +125,9 @@ func (e *evaluation) agrees(c stored.Claim) bool {
 		return live.InQueue == c.On
 	case stored.TopicLabel:
 		return names.Contains(live.Labels, c.Name) == c.On
+	case stored.TopicReviewRequest:
+		// These are read apart, and reviewRequests heeds the claim.
+		return true
 	}
 	if c.Value == ghdata.ReviewDismissed {
 		return !slices.ContainsFunc(e.live.Reviews, func(r ghdata.Review) bool { return r.ID == c.ReviewID && r.State != c.Value })
@@ -144,7 +147,7 @@ func (e *evaluation) stops(c stored.Claim) bool {
 	switch c.Topic {
 	case stored.TopicOpen:
 		return !c.On
-	case stored.TopicDraft:
+	case stored.TopicDraft, stored.TopicReviewRequest:
 		return c.On
 	case stored.TopicLabel:
 		labelling := e.labelling()
@@ -173,7 +176,8 @@ func (e *evaluation) unreadPolicyPush() (stored.PolicyPush, bool) {
 		}
 	}
 	for _, push := range e.Facts.SharedPushes {
-		if e.live.Policy.Path == "" && !push.ShownBy(e.live.Shared, e.Now) {
+		// It may add a lock, which binds a repository with a file of its own too.
+		if !push.ShownBy(e.live.Shared, e.Now) {
 			return push, !e.Read.Recalled
 		}
 	}

@@ -190,7 +190,7 @@ var obstacles = map[reason.Code]func(*world){
 	reason.NotManaged:    byPerson,
 	reason.LabelNotAllowed: func(w *world) {
 		byPerson(w)
-		w.live.Labels, w.Labeler = append(w.live.Labels, w.Read.Policy.Policy.PullRequests.QueueLabel), &stored.Labeler{Login: "reader"}
+		w.live.Labels, w.Labeler = append(w.live.Labels, w.Read.Policy.Policy.PullRequests.QueueLabels...), &stored.Labeler{Login: "reader"}
 	},
 	reason.Closed:     func(w *world) { w.live.Open = false },
 	reason.Merged:     func(w *world) { w.live.Open, w.live.Merged = false, true },
@@ -213,6 +213,7 @@ var obstacles = map[reason.Code]func(*world){
 	reason.FromFork:        func(w *world) { w.live.Fork = true },
 	reason.ForeignCommit:   func(w *world) { w.live.Commits[0].SignedByGitHub = false },
 	reason.UnsubmittedHead: func(w *world) { w.live.Author.Name = "approvebot" },
+	reason.UntrustedPath:   func(w *world) { w.under(`pull_requests: {trusted: [{login: "dependabot[bot]", paths: [go.mod]}]}`) },
 	reason.PolicyChange:    func(w *world) { w.change.Policy = &stored.PolicyCheck{Passed: true} },
 	reason.ListTruncated:   func(w *world) { w.live.Truncated = []string{"labels"} },
 	reason.BumpReverted:    func(w *world) { w.change.Returned = 7 },

@@ -97,10 +97,10 @@ func (e *evaluation) classify() Input {
 		return NeedIdentity{}
 	}
 	byLabel := false
-	switch {
+	switch _, trusted := e.trustedAccount(); {
 	case e.bySelf():
 		e.kind, e.agent = desk.KindSelfMerge, e.submitter()
-	case e.byListedBot():
+	case e.byListedBot(), trusted:
 		e.kind = desk.KindSelfMerge
 	case e.rules().PullRequests.Manage == policy.ManageAll:
 		e.kind = desk.KindQueuedMerge
@@ -185,6 +185,9 @@ func (e *evaluation) judge() Input {
 		return NeedUnstarted{}
 	}
 	e.judgeCI()
+	if input := e.findPeople(); input != nil {
+		return input
+	}
 	if input := e.findChange(); input != nil {
 		return input
 	}

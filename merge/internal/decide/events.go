@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/internal/text"
 )
 
 func (e *evaluation) event(on, occasion string, status stored.Status) Fire {
@@ -36,6 +39,13 @@ func (e *evaluation) standingEvents() (events []Fire) {
 	}
 	for _, review := range e.objections() {
 		events = append(events, e.event(policy.OnReviewRejected, fmt.Sprint(review.Author, review.ID), objection([]ghdata.Review{review})))
+	}
+	if e.ci.State == checks.Red {
+		failed := stored.Status{Reason: reason.CIFailed, Text: fmt.Sprintf("%s failed on commit %s.", text.List(e.ci.Names), text.Short(e.pull.Head))}
+		events = append(events, e.event(policy.OnCIFailed, e.pull.Head, failed))
+	}
+	if e.live.Conflicts {
+		events = append(events, e.event(policy.OnConflict, e.pull.Head, stored.Status{Reason: reason.Conflict, Text: "It has conflicts with " + e.pull.Base + "."}))
 	}
 	if scan := e.request.Scan; scan != nil && len(scan.Findings) > 0 {
 		gravest := scan.Findings[0]

@@ -3,12 +3,10 @@ package decide
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
@@ -82,6 +80,7 @@ func (e *evaluation) summarize() {
 	pull.Rank = e.rank()
 	pull.Protection, pull.Gated = e.live.Protection.Digest(), e.gated()
 	pull.IgnoresChecks, pull.SettlesAt = len(e.rules().Merge.IgnoreChecks) > 0, e.settlesAt()
+	pull.ReadsReviewRequests = e.judged() && e.policy.Desk.Reads("review_requests")
 	pull.Watched = e.ci.State != "" && e.ci.State != checks.Green
 	pull.UpdatedAt, pull.ReadAt = Certain(e.live.UpdatedAt, e.Read.At), e.Read.At
 	pull.Signature, pull.Read = Signature(e.live.Surface, e.Server.AppID), trim(*e.live)
@@ -100,13 +99,10 @@ func (e *evaluation) rank() stored.Rank {
 func (e *evaluation) labelling() stored.Labelling {
 	asked := e.rules().PullRequests
 	return stored.Labelling{
-		Labels: e.request.Labels, QueueLabel: asked.QueueLabel, HoldLabel: asked.HoldLabel,
-		RulesReadLabels: e.Server.FloorsReadLabels || slices.ContainsFunc(e.rules().ToolApproval.Rules, ReadsLabels),
+		Labels: e.request.Labels, QueueLabels: asked.QueueLabels, HoldLabel: asked.HoldLabel,
+		RulesReadLabels: e.policy.Desk.Reads("labels"),
 	}
 }
-
-// ReadsLabels reports whether a rule may look at a pull request's labels.
-func ReadsLabels(rule policy.Rule) bool { return strings.Contains(rule.Expr, "labels") }
 
 func (e *evaluation) detailsURL() string {
 	record := e.current()

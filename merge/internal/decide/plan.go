@@ -61,7 +61,8 @@ func (s step) underWay() step {
 // A new reason to wait is a new stage.
 func (e *evaluation) plan() step {
 	return e.keepingTurn(e.first(
-		e.outOfScope, e.stopped, e.stoppedByReleases, e.awaitsPerson, e.awaitsCI, e.awaitsReleases, e.awaitsTime, e.leftToOthers, e.awaitsGitHub, e.awaitsBase))
+		e.outOfScope, e.stopped, e.stoppedByReleases, e.awaitsNamedChecks, e.awaitsPerson,
+		e.awaitsCI, e.awaitsReleases, e.awaitsTime, e.leftToOthers, e.awaitsGitHub, e.awaitsBase))
 }
 
 func (e *evaluation) first(stages ...func() (step, bool)) step {
@@ -101,9 +102,9 @@ func (e *evaluation) outOfScope() (step, bool) {
 		return step{}, false
 	case e.pull.Labeler != nil:
 		return show(wanted(checks.Success), reason.LabelNotAllowed, "Not managed", "approvebot will not merge this: the label %s was not put on by someone with the %s role. Have one of them put it on.",
-			e.rules().PullRequests.QueueLabel, e.policy.Approvals.Role), true
+			e.rules().PullRequests.QueueLabels, e.policy.Approvals.Role), true
 	}
-	return show(wanted(checks.Success), reason.NotManaged, "Not managed", "approvebot does not merge this pull request. Put the label %s on it to ask for that.", e.rules().PullRequests.QueueLabel), true
+	return show(wanted(checks.Success), reason.NotManaged, "Not managed", "approvebot does not merge this pull request. Put the label %s on it to ask for that.", e.rules().PullRequests.QueueLabels), true
 }
 
 func (e *evaluation) stopped() (step, bool) {

@@ -130,6 +130,10 @@ func (e *evaluation) reviewed() bool {
 }
 
 func (e *evaluation) awaitsReviewers() step {
+	if e.rules().Merge.Review == policy.ReviewNever {
+		return e.wait(reason.ReviewRequired, "Waiting for a review",
+			"%s requires a review, and merge.review leaves that to people. Ask them to approve it on GitHub.", e.pull.Base).until(e.Now.Add(slowRecheck))
+	}
 	return e.wait(reason.ReviewRequired, "Waiting for a review",
 		"%s requires a review that the App cannot give: from a code owner, from more than one person, or on its own pull request. Ask them to approve it on GitHub.", e.pull.Base).until(e.Now.Add(slowRecheck))
 }
@@ -148,7 +152,7 @@ func (e *evaluation) method() string {
 
 func (e *evaluation) ready() step {
 	switch {
-	case e.live.ReviewDecision == "REVIEW_REQUIRED" && (e.reviewed() && !e.reviewLags(e.pull.Review.ID) || e.bySelf()):
+	case e.live.ReviewDecision == "REVIEW_REQUIRED" && (e.reviewed() && !e.reviewLags(e.pull.Review.ID) || e.bySelf()), e.awaitsPeoplesReview():
 		return e.awaitsReviewers()
 	case e.method() == "" && !e.live.HasQueue:
 		return e.wait(reason.NoMergeMethod, "No merge method", "The repository and the rules of %s allow no merge method in common. Allow one in both.", e.pull.Base).until(e.Now.Add(slowRecheck))

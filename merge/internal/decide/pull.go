@@ -26,7 +26,7 @@ func (e *evaluation) revision() string { return e.policy.Desk.Revision }
 func (e *evaluation) judged() bool { return e.kind != "" && e.policy.Broken == "" }
 
 func (e *evaluation) isQueueLabel(label string) bool {
-	return label != "" && strings.EqualFold(label, e.rules().PullRequests.QueueLabel)
+	return e.rules().PullRequests.QueueLabels.Has(label)
 }
 
 func (e *evaluation) hasQueueLabel() bool { return slices.ContainsFunc(e.live.Labels, e.isQueueLabel) }
@@ -108,11 +108,13 @@ func (e *evaluation) rejected() bool {
 	return e.record != nil && e.record.State == desk.Rejected && e.sameProposal(e.record)
 }
 
-// involved lists everyone who took part in the pull request.
+// involved lists those whose approval would be of their own work.
 func (e *evaluation) involved() []string {
 	logins := []string{e.pull.Author}
-	for _, commit := range e.live.Commits {
-		logins = append(logins, commit.Author, commit.Committer)
+	if !e.policy.Approvals.AllowCommitters {
+		for _, commit := range e.live.Commits {
+			logins = append(logins, commit.Author, commit.Committer)
+		}
 	}
 	if e.bySelf() {
 		for _, submission := range e.Identity.Submissions {
@@ -125,7 +127,7 @@ func (e *evaluation) involved() []string {
 
 func (e *evaluation) terms() stored.Terms {
 	terms := stored.TermsOf(e.policy.Approvals, e.involved()...)
-	terms.OwnerOnly = e.live.MoreCommits && !e.policy.Approvals.AllowSelf
+	terms.OwnerOnly = e.live.MoreCommits && !e.policy.Approvals.AllowSelf && !e.policy.Approvals.AllowCommitters
 	return terms
 }
 

@@ -103,13 +103,13 @@ func (e *evaluation) alignRecord() {
 				Why: fmt.Sprintf("The approval of commit %s covers %s, which makes the same change.", text.Short(record.Target.Head), text.Short(e.pull.Head))})
 			return
 		}
-		if votes := e.standingVotes(record); record.Key == draft.Key && len(votes) < draft.Terms.Count && e.unshown(record) == "" {
+		if votes := e.standingVotes(record); record.Key == draft.Key && record.Terms.SameApprovers(draft.Terms) && len(votes) < draft.Terms.Count && e.unshown(record) == "" {
 			draft.Votes = votes
 		}
 	case record.State == desk.Executing, record.State == desk.Uncertain, e.current() != nil, e.rejected():
 		return
 	}
-	if e.verdict.Lane == desk.OperatorApprove && e.ci.State != checks.Red && !e.live.Draft && !e.held() && e.pause() == nil && !e.releases.Looking {
+	if e.verdict.Lane == desk.OperatorApprove && e.ci.State != checks.Red && !e.live.Draft && !e.held() && e.pause() == nil && !e.releases.Looking && !e.verdictAwaitsCI() {
 		e.change(OpenRecord{Draft: draft})
 	}
 }
@@ -163,7 +163,7 @@ func (e *evaluation) couldCarry(record *stored.Approval) bool {
 	tookPart := func(vote stored.Vote) bool {
 		return !vote.Token && (terms.OwnerOnly || names.Contains(terms.Excluded, vote.By))
 	}
-	if slices.ContainsFunc(record.Votes, tookPart) || len(e.standingVotes(record)) < len(record.Votes) || e.unshown(record) != "" {
+	if !record.Terms.SameApprovers(terms) || slices.ContainsFunc(record.Votes, tookPart) || len(e.standingVotes(record)) < len(record.Votes) || e.unshown(record) != "" {
 		return false
 	}
 	change := e.pull.Change

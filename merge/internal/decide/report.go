@@ -89,8 +89,8 @@ func whoMayApprove(record *stored.Approval) string {
 	if terms.Count > 1 {
 		who = fmt.Sprintf("%d people with the %s role", terms.Count, terms.Role)
 	}
-	if len(terms.Teams) > 0 {
-		who += " in " + strings.Join(terms.Teams, " or ")
+	if teams := terms.TeamsInWords(); teams != "" {
+		who += " in " + teams
 	}
 	if len(terms.Excluded) > 0 {
 		who += " who did not write or commit it"

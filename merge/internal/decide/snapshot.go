@@ -26,6 +26,7 @@ type Snapshot struct {
 	Read        *Read
 	Identity    *Identity
 	Labeler     *stored.Labeler
+	People      *stored.People
 	QueueCommit *string
 	Unstarted   *[]checks.Result
 	Change      *stored.Change
@@ -52,8 +53,6 @@ type Server struct {
 	NoButtons bool
 	// AdvisoryInterval is how long an answer from OSV counts.
 	AdvisoryInterval time.Duration
-	// FloorsReadLabels means that a rule of the server's own looks at labels.
-	FloorsReadLabels bool
 }
 
 // Read is GitHub's answer about a pull request.

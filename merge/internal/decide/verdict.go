@@ -17,7 +17,7 @@ func (e *evaluation) assess() {
 	live, change := e.live, e.pull.Change
 	e.request = desk.Request{
 		Kind: e.kind, Requester: live.Author.Login(), Agent: e.agent, Repo: e.Repo.Name, Number: e.pull.Number,
-		Author: live.Author.Login(), Title: e.pull.Title, ChecksGreen: true, Base: live.Base, Labels: live.Labels,
+		Author: live.Author.Login(), Title: e.pull.Title, ChecksGreen: true, Base: live.Base, Head: live.Branch, Labels: live.Labels,
 		Files: change.Paths, Additions: live.Additions, Deletions: live.Deletions,
 		UpdateType: bump.Unknown, SecurityFix: e.releases.SecurityFix, Doubts: e.doubts(), Scan: change.Scan,
 	}
@@ -28,12 +28,16 @@ func (e *evaluation) assess() {
 		e.request.Ecosystem, e.request.Dependencies, e.request.UpdateType = b.Ecosystem, b.Names(), b.UpdateType
 		e.request.Updates = change.Updates
 	}
+	e.addChecks()
+	e.addPeople()
 	e.verdict = e.policy.Desk.Resolve(e.request)
 	// "Ask again" must not turn a person's no into an automatic yes.
 	if e.verdict.Lane == desk.AutoApprove && e.reopened() {
 		e.request.Doubts = append(e.request.Doubts, doubt(reason.AskedAgain, "An approver asked for a new decision."))
 		e.verdict = e.policy.Desk.Resolve(e.request)
 	}
+	// From here on, the policy is as the deciding rules' own terms tighten it.
+	e.policy.Effective = e.Read.Policy.For(e.verdict)
 }
 
 func (e *evaluation) reopened() bool {
@@ -56,7 +60,7 @@ func doubt(code reason.Code, format string, args ...any) desk.Finding {
 
 func (e *evaluation) doubts() []desk.Finding {
 	change := e.pull.Change
-	doubts := append(e.releases.Findings(), e.provenance()...)
+	doubts := slices.Concat(e.releases.Findings(), e.provenance(), e.untrustedPaths())
 	if len(e.live.Truncated) > 0 {
 		unread := doubt(reason.ListTruncated, "It has more %s than can be read, and one of them might stop it. Merge it by hand.", text.List(e.live.Truncated))
 		unread.Deny = true
@@ -97,9 +101,8 @@ func (e *evaluation) provenance() (doubts []desk.Finding) {
 		return append(doubts, doubt(reason.ListTruncated, "GitHub does not list all of its commits."))
 	}
 	for i, commit := range live.Commits {
-		own := commit.SignedByGitHub && strings.EqualFold(commit.Author, live.Author.Login())
-		if !own && !e.isOwnUpdate(i) {
-			return append(doubts, doubt(reason.ForeignCommit, "Commit %s is not a commit by %s with GitHub's signature.", text.Short(commit.SHA), live.Author.Login()))
+		if e.unsigned(commit) && !e.isOwnUpdate(i) && !e.pushedByTrusted(i) {
+			return append(doubts, e.foreignCommit(commit))
 		}
 	}
 	return doubts
