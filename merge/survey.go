@@ -112,7 +112,7 @@ func (s *survey) list(ctx context.Context, repos []*stored.Repo) error {
 		return err
 	}
 	for i, listing := range listings {
-		if listing != nil {
+		if listing.Problem == "" {
 			if err := s.compare(ctx, *repos[i], listing); err != nil {
 				return err
 			}
@@ -133,7 +133,7 @@ func (s *survey) refreshPolicies(ctx context.Context, repos []*stored.Repo, list
 	}
 	var changed []*stored.Repo
 	for i, repo := range repos {
-		if listings[i] == nil {
+		if listings[i].Problem != "" {
 			continue
 		}
 		switch file := listings[i].Policy; {

@@ -61,14 +61,20 @@ func (b *batchSizes) learn(kind batchKind, asked, answered int) {
 	b.known[kind] = size
 }
 
-// batch asks for several repositories, and counts the queries that took. The answer has nil for one that is gone or could not be read.
-func batch[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor string, fields func(i int) string) (nodes []*Node, queries int, err error) {
+// An answer is one repository's part of a batch, or why there is none.
+type answer[Node any] struct {
+	node *Node
+	err  error
+}
+
+// batch asks for several repositories, and counts the queries that took.
+func batch[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor string, fields func(i int) string) (answers []answer[Node], queries int, err error) {
 	if len(repos) == 0 {
 		return nil, 0, nil
 	}
 	kind := batchKind{repos[0].Installation, reflect.TypeFor[Node]()}
 	most, asked, answered, failedAlone := c.batchSizes.most(kind), 0, 0, false
-	nodes, err = inHalves(ctx, 0, len(repos), func(from, to int) ([]*Node, error) {
+	answers, err = inHalves(ctx, 0, len(repos), func(from, to int) ([]answer[Node], error) {
 		if to-from > most {
 			return nil, errTooMany
 		}
@@ -84,16 +90,16 @@ func batch[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor
 	if err == nil && !failedAlone {
 		c.batchSizes.learn(kind, asked, answered)
 	}
-	return nodes, queries, err
+	return answers, queries, err
 }
 
 var errTooMany = errors.New("the batch is larger than GitHub has lately answered")
 
 // inHalves asks for a range, and for its halves if that fails: GitHub cuts off a query that takes it too long, and would do so every time.
-func inHalves[Node any](ctx context.Context, from, to int, ask func(from, to int) ([]*Node, error)) ([]*Node, error) {
-	nodes, err := ask(from, to)
+func inHalves[Node any](ctx context.Context, from, to int, ask func(from, to int) ([]answer[Node], error)) ([]answer[Node], error) {
+	answers, err := ask(from, to)
 	if err == nil || to-from == 1 || NotDone(err) || ctx.Err() != nil {
-		return nodes, err
+		return answers, err
 	}
 	half, failed := (from+to)/2, false
 	for _, part := range [][2]int{{from, half}, {half, to}} {
@@ -103,9 +109,9 @@ func inHalves[Node any](ctx context.Context, from, to int, ask func(from, to int
 			if part[1]-part[0] > 1 || failed || NotDone(err) {
 				return nil, err
 			}
-			found, failed = []*Node{nil}, true
+			found, failed = []answer[Node]{{err: err}}, true
 		}
-		nodes = slices.Concat(nodes, found)
+		answers = slices.Concat(answers, found)
 	}
-	return nodes, nil
+	return answers, nil
 }

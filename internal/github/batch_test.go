@@ -3,11 +3,13 @@ package github_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
@@ -28,7 +30,7 @@ func listing(t *testing.T) (*fixtures.GitHub, func() (queries, missing int)) {
 		if err != nil || len(listings) != len(repos) {
 			t.Fatalf("%d listings: %v", len(listings), err)
 		}
-		return queries, len(repos) - len(slices.DeleteFunc(listings, func(l *github.Listing) bool { return l == nil }))
+		return queries, len(repos) - len(slices.DeleteFunc(listings, func(l *github.Listing) bool { return l.Problem != "" }))
 	}
 }
 
@@ -57,6 +59,26 @@ func TestOneFailureOrOneBrokenRepositoryLeavesTheBatchSize(t *testing.T) {
 		rule.Clear()
 		if queries, _ := list(); queries != 1 {
 			t.Errorf("after %+v a listing takes %d queries", fault.Match, queries)
+		}
+	}
+}
+
+func TestAListingSaysWhyItFailedAndDoesWithoutTheRules(t *testing.T) {
+	sim := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
+	defer sim.Close()
+	for want, answer := range map[string]string{
+		"":                         `{"data": {"r0": {"databaseId": 1}}, "errors": [{"type": "FORBIDDEN", "message": "No", "path": ["r0", "protected", "rules"]}]}`,
+		"No (at pullRequests)":     `{"data": {"r0": {"databaseId": 1}}, "errors": [{"type": "FORBIDDEN", "message": "No", "path": ["r0", "pullRequests"]}]}`,
+		github.ErrGone.Error():     `{"data": {"r0": null}, "errors": [{"type": "NOT_FOUND", "path": ["r0"]}]}`,
+		"not show this to the App": `{"data": {"r0": {"databaseId": 2}}}`,
+	} {
+		repo := answering(t, sim, answer)
+		listings, _, err := repo.List(t.Context(), []stored.Repo{repo.Repo})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := listings[0].Problem; !strings.HasSuffix(got, want) || (got == "") != (want == "") {
+			t.Errorf("the problem is %q, want %q", got, want)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (c *Client) Repositories(ctx context.Context, installation int64) (all []st
 	return all, err
 }
 
-func inOneQuery[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor string, fields func(i int) string) ([]*Node, error) {
+func inOneQuery[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor string, fields func(i int) string) ([]answer[Node], error) {
 	var parameters, selections []string
 	variables := map[string]string{}
 	if cursor != "" {
@@ -57,7 +57,7 @@ func inOneQuery[Node any](ctx context.Context, c *Client, repos []stored.Repo, c
 	var broken []QueryError
 	data, err := Query[map[string]*Node](ctx, c, repos[0].Installation, query, variables, func(e QueryError) bool {
 		// A sweep only compares, so it can do without rules. The pull request's own read finds out why they are refused.
-		if !e.Missing() && !unnamedSource(e) && !withoutRulesets(e) && (e.Type != "FORBIDDEN" || !e.Under("rules")) {
+		if !e.Missing() && !unnamedSource(e) && (e.Type == "RESOURCE_LIMITS_EXCEEDED" || !e.Under("rules")) {
 			broken = append(broken, e)
 			return len(e.Path) > 0 && (len(repos) == 1 || e.Type != "RESOURCE_LIMITS_EXCEEDED")
 		}
@@ -66,14 +66,16 @@ func inOneQuery[Node any](ctx context.Context, c *Client, repos []stored.Repo, c
 	if err != nil {
 		return nil, err
 	}
-	nodes := make([]*Node, len(repos))
-	for i := range nodes {
+	answers := make([]answer[Node], len(repos))
+	for i := range answers {
 		alias := fmt.Sprint("r", i)
-		if !slices.ContainsFunc(broken, func(e QueryError) bool { return e.Under(alias) }) {
-			nodes[i] = (*data)[alias]
+		if at := slices.IndexFunc(broken, func(e QueryError) bool { return e.Under(alias) }); at >= 0 {
+			answers[i].err = fmt.Errorf("%w (at %s)", broken[at], strings.TrimPrefix(broken[at].Field(), alias+"."))
+		} else if answers[i].node = (*data)[alias]; answers[i].node == nil {
+			answers[i].err = ErrGone
 		}
 	}
-	return nodes, nil
+	return answers, nil
 }
 
 // Listing is a repository's open pull requests and the version of its policy, without the text.
@@ -82,6 +84,8 @@ type Listing struct {
 	// Protection is the default branch's, without merge methods.
 	Protection Protection
 	Pulls      []Listed
+	// Problem says why the repository could not be listed. Nothing else is set then.
+	Problem string
 }
 
 // Listed is an open pull request.
@@ -102,30 +106,32 @@ func (c *Client) List(ctx context.Context, repos []stored.Repo) (listings []*Lis
 	pulls := func(after string) string {
 		return `pullRequests(states: [OPEN], first: 100` + after + `) { pageInfo { hasNextPage endCursor } nodes { number headRefOid baseRefName updatedAt } }`
 	}
-	nodes, queries, err := batch[node](ctx, c, repos, "", func(int) string {
+	answers, queries, err := batch[node](ctx, c, repos, "", func(int) string {
 		return policyFields("oid") + " protected: defaultBranchRef { " + protectionFields + " } " + pulls("")
 	})
 	if err != nil {
 		return nil, queries, err
 	}
 	listings = make([]*Listing, len(repos))
-	for i, n := range nodes {
-		if n == nil || n.DatabaseID != repos[i].ID {
-			continue
+	for i, page := range answers {
+		if page.err == nil && page.node.DatabaseID != repos[i].ID {
+			page.err = ErrGone
 		}
-		listing := &Listing{Policy: n.file(), Protection: n.Protected.requirements(), Pulls: n.PullRequests.Nodes}
-		for n != nil && n.PullRequests.PageInfo.HasNextPage {
+		if n := page.node; page.err == nil {
+			listings[i] = &Listing{Policy: n.file(), Protection: n.Protected.requirements(), Pulls: n.PullRequests.Nodes}
+		}
+		for page.err == nil && page.node.PullRequests.PageInfo.HasNextPage {
 			queries++
-			more, _, err := batch[node](ctx, c, repos[i:i+1], n.PullRequests.PageInfo.EndCursor, func(int) string { return pulls(", after: $cursor") })
+			more, _, err := batch[node](ctx, c, repos[i:i+1], page.node.PullRequests.PageInfo.EndCursor, func(int) string { return pulls(", after: $cursor") })
 			if err != nil {
 				return nil, queries, err
 			}
-			if n = more[0]; n != nil {
-				listing.Pulls = append(listing.Pulls, n.PullRequests.Nodes...)
+			if page = more[0]; page.err == nil {
+				listings[i].Pulls = append(listings[i].Pulls, page.node.PullRequests.Nodes...)
 			}
 		}
-		if n != nil {
-			listings[i] = listing
+		if page.err != nil {
+			listings[i] = &Listing{Problem: page.err.Error()}
 		}
 	}
 	return listings, queries, nil
@@ -133,10 +139,10 @@ func (c *Client) List(ctx context.Context, repos []stored.Repo) (listings []*Lis
 
 // Policies reads the policy files of repositories of one installation.
 func (c *Client) Policies(ctx context.Context, repos []stored.Repo) ([]*stored.PolicyFile, error) {
-	nodes, _, err := batch[policyNode](ctx, c, repos, "", func(int) string { return policyFields(wholeBlob) })
-	files := make([]*stored.PolicyFile, len(nodes))
-	for i, n := range nodes {
-		if n != nil && n.DatabaseID == repos[i].ID {
+	answers, _, err := batch[policyNode](ctx, c, repos, "", func(int) string { return policyFields(wholeBlob) })
+	files := make([]*stored.PolicyFile, len(answers))
+	for i, a := range answers {
+		if n := a.node; n != nil && n.DatabaseID == repos[i].ID {
 			files[i] = new(n.file())
 		}
 	}
@@ -159,12 +165,12 @@ func (r Repo) SharedPolicy(ctx context.Context) (stored.PolicyFile, error) {
 
 // Surfaces reads pull request numbers[i] of repos[i], for repositories of one installation, and counts the queries that took.
 func (c *Client) Surfaces(ctx context.Context, repos []stored.Repo, numbers []int) ([]*Surface, int, error) {
-	nodes, queries, err := batch[struct{ PullRequest *surfaceNode }](ctx, c, repos, "", func(i int) string {
+	answers, queries, err := batch[struct{ PullRequest *surfaceNode }](ctx, c, repos, "", func(i int) string {
 		return fmt.Sprintf("pullRequest(number: %d) { %s }", numbers[i], surfaceFields(""))
 	})
-	surfaces := make([]*Surface, len(nodes))
-	for i, n := range nodes {
-		if n != nil && n.PullRequest != nil {
+	surfaces := make([]*Surface, len(answers))
+	for i, a := range answers {
+		if n := a.node; n != nil && n.PullRequest != nil {
 			surfaces[i] = new(n.PullRequest.surface())
 		}
 	}

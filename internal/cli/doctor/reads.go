@@ -44,7 +44,13 @@ func (e *exam) reads(ctx context.Context) {
 	}
 	e.only = repo.Name
 	r, alone := reader{e.check("read"), map[string]bool{}}, []stored.Repo{repo.Repo}
-	r.try(ctx, "the sweep's listing", func(ctx context.Context) error { return first(e.github.List(ctx, alone)) })
+	r.try(ctx, "the sweep's listing", func(ctx context.Context) error {
+		listings, _, err := e.github.List(ctx, alone)
+		if err == nil && listings[0].Problem != "" {
+			return fmt.Errorf("%w: %s", errLeftOut, listings[0].Problem)
+		}
+		return err
+	})
 	r.try(ctx, "the policy", func(ctx context.Context) error {
 		files, err := e.github.Policies(ctx, alone)
 		return first(files, 1, err)
