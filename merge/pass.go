@@ -177,10 +177,15 @@ func (p *pass) loadFacts(q store.Querier) (err error) {
 
 // webhooksOff reports whether GitHub is known to send none, so that a click on a check would never arrive.
 func (e *engine) webhooksOff(q store.Querier) bool {
-	e.asked.Do(func() {
-		if off, err := state.Setting(q, "webhooks-off"); err == nil {
-			e.noWebhooks.Store(off != "")
-		}
-	})
+	ask := func() {
+		off, err := state.WebhooksOff(q, time.Now())
+		e.noWebhooks.Store(off && err == nil)
+	}
+	if e.noWebhooks.Load() {
+		// A delivery overrules it at once.
+		ask()
+	} else {
+		e.asked.Do(ask)
+	}
 	return e.noWebhooks.Load()
 }

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/change/scan"
+	"github.com/approvebot/approvebot/internal/text"
+
 	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/merge/internal/decide"
@@ -22,6 +25,8 @@ type survey struct {
 	// cost counts GraphQL points.
 	cost       int
 	sharedRead bool
+	// problems are those on record when the survey began.
+	problems map[int64]string
 	// suspects need a second, closer look. changes are written together at the end.
 	suspects []suspect
 	changes  []func(*store.Tx) error
@@ -112,12 +117,32 @@ func (s *survey) list(ctx context.Context, repos []*stored.Repo) error {
 		return err
 	}
 	for i, listing := range listings {
+		if err := s.noteProblem(ctx, *repos[i], listing.Problem); err != nil {
+			return err
+		}
 		if listing.Problem == "" {
 			if err := s.compare(ctx, *repos[i], listing); err != nil {
 				return err
 			}
 		}
 	}
+	return nil
+}
+
+// noteProblem keeps why a repository cannot be read, or that it can again, for explain and the pages.
+func (s *survey) noteProblem(ctx context.Context, repo stored.Repo, problem string) (err error) {
+	if s.problems == nil {
+		if s.problems, err = state.RepoProblems(s.DB.Reader(ctx)); err != nil {
+			return err
+		}
+	}
+	if problem = text.Clip(scan.Redact(problem), 500); problem == s.problems[repo.ID] {
+		return nil
+	}
+	if problem != "" {
+		s.Log.Warn("the sweep cannot read a repository", "repository", repo.Name, "error", problem)
+	}
+	s.changes = append(s.changes, func(tx *store.Tx) error { return state.SaveRepoProblem(tx, repo.ID, problem) })
 	return nil
 }
 
@@ -245,6 +270,8 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 	for i, surface := range surfaces {
 		suspect, known := batch[i], batch[i].known
 		if surface == nil {
+			// Its own read asks for less at a time, and shows a failure that lasts.
+			s.wake(suspect.repo, known.Number)
 			continue
 		}
 		redact(surface)

@@ -101,7 +101,7 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 			until = time.Now().Add(time.Second)
 		case task.Failures >= groupRetries && len(repos) > len(group):
 			e.Log.Error("the sweep passes over repositories that keep failing", "installation", task.Installation, "from", group[0].Name, "error", err)
-			err = nil
+			err = s.passOver(ctx, group, err)
 		}
 		if !until.IsZero() {
 			payload, _ := json.Marshal(done)
@@ -114,6 +114,15 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 	}
 	budgets, err := e.Limiter.Budgets(ctx, task.Installation)
 	return store.Again{At: time.Now().Add(sweepInterval(e.Settings.SweepInterval, done, budgets)), Priority: store.Background, Payload: "{}"}, err
+}
+
+func (s *survey) passOver(ctx context.Context, group []*stored.Repo, cause error) error {
+	for _, repo := range group {
+		if err := s.noteProblem(ctx, *repo, cause.Error()); err != nil {
+			return err
+		}
+	}
+	return s.flush(ctx)
 }
 
 // runWhole sets the budget aside first, since a group that must wait halfway starts again.

@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -167,8 +168,8 @@ func TestARevocationNeedsNoQuery(t *testing.T) {
 	w.GitHub.Fail(fixtures.Fault{Match: onRead, GraphQLError: "RATE_LIMITED", Message: "API rate limit exceeded", Header: http.Header{"Retry-After": {"600"}}})
 	pr.Click("maintainer", "Revoke")
 	w.Eventually("the check to stop passing", func() bool { return pr.Check().State() != "success" })
-	if state := w.Record(pr).State; state != desk.Revoked {
-		t.Errorf("the record is %s", state)
+	if is := w.Record(pr).State; is != desk.Revoked {
+		t.Errorf("the record is %s", is)
 	}
 }
 
@@ -193,5 +194,23 @@ func TestAClosedPullRequestIsNotAskedAboutAgain(t *testing.T) {
 	w.Idle()
 	if _, err := w.Server.Inbox.AskAgain(t.Context(), approval.OwnerToken(approval.ByAPI), id); err == nil {
 		t.Error("it was reopened")
+	}
+}
+
+func TestARepositoryThatTheSweepCannotReadSaysWhyUntilItCan(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.OpenBump(bump(1))
+	repo.OpenBump(bump(2))
+	for _, c := range []struct {
+		access string
+		want   int
+	}{{"", 1}, {"write", 0}} {
+		w.GitHub.SetPermission("pull_requests", c.access)
+		w.GitHub.RevokeTokens()
+		w.Sweep()
+		w.Eventually("the problem to be on record or gone", func() bool {
+			problems, err := state.RepoProblems(w.Read())
+			return err == nil && len(problems) == c.want
+		})
 	}
 }
