@@ -283,6 +283,89 @@ paths:
         "409": {description: No pause has this scope., content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /api/releases:
+    get:
+      operationId: listReleases
+      summary: List a package's releases, with the pull requests that bring each in
+      description: It covers the pull requests that approvebot managed, not all that a repository contains.
+      parameters:
+        - {name: name, in: query, required: true, schema: {type: string}}
+        - {name: ecosystem, in: query, schema: {type: string}}
+        - {name: version, in: query, schema: {type: string}, description: "With `ecosystem`, the release is listed even if it was never seen."}
+      responses:
+        "200":
+          description: The releases, the newest to be seen first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [releases]
+                properties:
+                  releases: {type: array, items: {$ref: "#/components/schemas/Release"}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/blocks:
+    get:
+      operationId: listBlocks
+      summary: List the blocks in force
+      responses:
+        "200": {$ref: "#/components/responses/Blocks"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    post:
+      operationId: block
+      summary: Keep a release, or with no version a whole package, from merging
+      description: The answer waits up to 11 seconds for merges of the release that were already on their way.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ReleaseOrder"}}}}
+      responses:
+        "200":
+          description: The block, and the pull requests that bring its release in.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - {$ref: "#/components/schemas/Block"}
+                  - type: object
+                    required: [pulls]
+                    properties:
+                      pulls: {type: array, items: {$ref: "#/components/schemas/ReleasePull"}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/unblock:
+    post:
+      operationId: unblock
+      summary: Lift the block on exactly this release or package
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ReleaseOrder"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Blocks"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "409": {description: There is no such block., content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/recall:
+    post:
+      operationId: recall
+      summary: Open one revert for each merge that brought a release in
+      description: It needs a version. Reverts that are not open after 15 seconds are `pending`, and go on. Another call opens no second revert.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ReleaseOrder"}}}}
+      responses:
+        "200":
+          description: A result for each merge. One that was reverted already has no `recall`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [results]
+                properties:
+                  results: {type: array, items: {$ref: "#/components/schemas/ReleasePull"}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /api/audit:
     get:
       operationId: exportAudit
@@ -386,6 +469,15 @@ components:
             required: [pauses]
             properties:
               pauses: {type: array, items: {$ref: "#/components/schemas/Pause"}}
+    Blocks:
+      description: The blocks in force.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [blocks]
+            properties:
+              blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
   schemas:
     Decision: {type: string, enum: [approve, reject]}
     Note: {type: string, description: "Kept in the audit, with secrets removed and cut to 1,000 bytes."}
@@ -472,6 +564,7 @@ components:
               to: {type: string}
               update_type: {type: string}
               removed: {type: boolean}
+              unnamed: {type: boolean, description: It moves although the bot does not name it.}
         rule: {type: string, description: Empty when no rule decided.}
         reason: {$ref: "#/components/schemas/Reason"}
         rationale: {type: string, description: Why a person was asked.}
@@ -578,6 +671,87 @@ components:
         by: {type: string}
         why: {type: string}
         at: {type: string, format: date-time}
+    ReleaseOrder:
+      type: object
+      required: [ecosystem, name]
+      properties:
+        ecosystem: {type: string, description: "As in `request.ecosystem`."}
+        name: {type: string}
+        version: {type: string, description: "One exact version. None means all."}
+        why: {$ref: "#/components/schemas/Note"}
+    Block:
+      type: object
+      required: [ecosystem, name, version, by, at]
+      properties:
+        ecosystem: {type: string}
+        name: {type: string}
+        version: {type: string, description: Empty for every version.}
+        by: {type: string}
+        why: {type: string}
+        at: {type: string, format: date-time}
+        advisory: {type: string, description: Set when malware blocked itself.}
+    Release:
+      type: object
+      required: [ecosystem, name, version, pulls]
+      properties:
+        ecosystem: {type: string}
+        name: {type: string}
+        version: {type: string}
+        published: {type: string, format: date-time}
+        first_seen: {type: string, format: date-time}
+        checked: {type: string, format: date-time, description: "OSV's last answer. Without it, the advisories are unknown."}
+        advisories:
+          type: array
+          items:
+            type: object
+            required: [id]
+            properties:
+              id: {type: string}
+              aliases: {type: array, items: {type: string}}
+              summary: {type: string}
+              severity: {type: string}
+              malware: {type: boolean}
+              fixed: {type: array, items: {type: string}}
+              modified: {type: string, format: date-time}
+        block: {$ref: "#/components/schemas/Block"}
+        brings:
+          type: array
+          items: {type: object, properties: {ecosystem: {type: string}, name: {type: string}, version: {type: string}}}
+        pulls: {type: array, items: {$ref: "#/components/schemas/ReleasePull"}}
+        waves:
+          type: array
+          description: Present while a later wave has an open pull request. The last has no `repositories`, and is all the others.
+          items:
+            type: object
+            properties:
+              repositories: {type: array, items: {type: string}}
+              soak: {type: string}
+              pulls: {type: integer}
+              merged: {type: integer}
+              soaked: {type: integer}
+    ReleasePull:
+      type: object
+      required: [repo, number, state, standing, named]
+      properties:
+        repo: {type: string}
+        number: {type: integer}
+        state: {type: string, enum: [open, merged, closed]}
+        standing: {type: string, enum: [waiting, red, rejected, merged, reverted, closed]}
+        named: {type: boolean, description: False where the release only comes along with another.}
+        title: {type: string}
+        url: {type: string}
+        reason: {$ref: "#/components/schemas/Reason"}
+        text: {type: string}
+        approval_id: {type: string}
+        merged_at: {type: string, format: date-time}
+        recall:
+          type: object
+          required: [state]
+          properties:
+            state: {type: string, enum: [pending, opened, failed]}
+            revert: {type: integer, description: The number of the revert.}
+            url: {type: string}
+            problem: {type: string, description: Why there is no revert.}
     Explanation:
       type: object
       required: [repo, number, reason, text, seen, open, merged, managed]

@@ -18,6 +18,7 @@ import (
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/server/httpjson"
 	"github.com/approvebot/approvebot/internal/server/route"
 	"github.com/approvebot/approvebot/internal/text"
@@ -35,6 +36,7 @@ type Config struct {
 	Limiter  *ratelimit.Limiter
 	Inbox    *approval.Inbox
 	Policies *lookup.Finder
+	Fleet    *fleet.Fleet
 	Log      *slog.Logger
 }
 
@@ -56,6 +58,7 @@ func Routes(s *Config) []route.Route {
 	post := func(path string, h handler) route.Route {
 		return route.Route{Method: http.MethodPost, Path: path, Handler: a.forOwner(h)}
 	}
+	releases := releaseRoutes{s.Fleet}
 	return []route.Route{
 		get("/api/approvals", a.list),
 		get("/api/approvals/{id}", a.show),
@@ -70,6 +73,11 @@ func Routes(s *Config) []route.Route {
 		get("/api/pauses", a.pauses),
 		post("/api/pause", a.pause),
 		post("/api/resume", a.resume),
+		get("/api/releases", releases.list),
+		get("/api/blocks", releases.blocks),
+		post("/api/blocks", releases.block),
+		post("/api/unblock", releases.unblock),
+		post("/api/recall", releases.recall),
 		get("/api/audit", a.exportAudit),
 		get("/api/audit/verify", a.verifyAudit),
 		post("/api/policy/replay", a.replay),

@@ -60,7 +60,7 @@ func newBare(t *testing.T, token string) bare {
 func (b bare) raise(repo, kind, rule string, dependencies ...string) string {
 	b.Helper()
 	draft := stored.Approval{
-		Key: approval.Key(append(dependencies, repo, kind, rule)...), Kind: kind, Target: stored.Target{Repo: repo}, Bump: new(bump.Bump),
+		Key: stored.Key(append(dependencies, repo, kind, rule)...), Kind: kind, Target: stored.Target{Repo: repo}, Bump: new(bump.Bump),
 		Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.RuleHolds, Rule: rule, PolicyBug: rule == "stale"},
 	}
 	for _, name := range dependencies {
