@@ -26,8 +26,8 @@ func setupCommand() *cobra.Command {
 			if info, err := os.Stdout.Stat(); !noBrowser && err == nil && info.Mode()&os.ModeCharDevice != 0 {
 				options.Open = openBrowser
 			}
-			// An interrupt must not take unsaved credentials with it.
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			// An interrupt or a closed terminal must not take unsaved credentials with it.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			return setup.Run(ctx, options)
 		},

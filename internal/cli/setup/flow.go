@@ -30,7 +30,9 @@ type flow struct {
 
 	mu sync.Mutex
 	// plans are by the state that GitHub hands back.
-	plans      map[string]*plan
+	plans map[string]*plan
+	// offered is the plan that the browser was last given to register.
+	offered    *plan
 	registered *registration
 	over       bool
 }
@@ -39,6 +41,8 @@ type flow struct {
 type registration struct {
 	state, env, installURL, note string
 	saved                        bool
+	// rescue is a private file with env, for as long as that is not saved.
+	rescue string
 }
 
 // view is what a page shows.
@@ -49,7 +53,7 @@ type view struct {
 	Manifest             Manifest
 	Action, ManifestJSON string
 
-	File, Env, InstallURL string
+	File, Rescue, Env, InstallURL string
 }
 
 func (f *flow) routes() http.Handler {
@@ -116,8 +120,8 @@ func (f *flow) review(w http.ResponseWriter, a Answers) {
 		return
 	}
 	state := rand.Text()
-	f.plans[state] = p
-	show(w, http.StatusOK, "review", view{Answers: p.Answers, Token: f.token, Manifest: p.manifest, Action: p.registerURL(state), ManifestJSON: string(encoded)})
+	f.plans[state], f.offered = p, p
+	show(w, http.StatusOK, "review", view{Answers: p.Answers, Token: f.token, Manifest: p.manifest, Action: p.appsURL() + "/new?state=" + state, ManifestJSON: string(encoded)})
 }
 
 // callback is where GitHub sends the browser back. Reloading it repeats whichever step failed.
@@ -139,10 +143,14 @@ func (f *flow) callback(w http.ResponseWriter, r *http.Request) {
 	}
 	app := f.registered
 	if err := f.file.add(app.env); err != nil {
-		show(w, http.StatusInternalServerError, "unsaved", view{Problem: err.Error(), File: string(f.file), Env: app.env, InstallURL: app.installURL})
+		if app.rescue == "" {
+			app.rescue = rescue(app.env)
+		}
+		show(w, http.StatusInternalServerError, "unsaved", view{Problem: err.Error(), File: string(f.file), Rescue: app.rescue, Env: app.env, InstallURL: app.installURL})
 		return
 	}
 	app.saved, f.over = true, true
+	_ = os.Remove(app.rescue) // there mostly is none
 	http.Redirect(w, r, app.installURL, http.StatusSeeOther)
 	close(f.done)
 }

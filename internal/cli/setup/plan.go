@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -18,7 +19,10 @@ import (
 	"github.com/approvebot/approvebot/internal/config"
 )
 
-const longestName = 34
+const (
+	longestName  = 34
+	callbackPath = "/login/callback"
+)
 
 // Answers say what to register, and where. All may be empty.
 type Answers struct {
@@ -41,6 +45,9 @@ func newPlan(a Answers) (*plan, error) {
 		return nil, errors.New(strings.NewReplacer(varPublicURL, "the public address", varGitHubURL, "GitHub's address").Replace(err.Error()))
 	}
 	a.GitHubURL, a.PublicURL = settings.GitHubURL, settings.PublicURL
+	if err := cmp.Or(checkAddress("GitHub's address", a.GitHubURL), checkAddress("the public address", a.PublicURL)); err != nil {
+		return nil, err
+	}
 	a.Organization = strings.Trim(strings.TrimPrefix(strings.TrimSpace(a.Organization), a.GitHubURL), "@/")
 	if !accountName.MatchString(a.Organization) {
 		return nil, fmt.Errorf("%q is not an organisation's login; give the name that is in its address on GitHub", a.Organization)
@@ -62,18 +69,36 @@ func newPlan(a Answers) (*plan, error) {
 	m.Hook = hook{URL: NoHook}
 	if a.PublicURL != "" {
 		m.Hook = hook{URL: a.PublicURL + config.HookPath, Active: true}
-		m.Callbacks = []string{a.PublicURL + "/login/callback"}
+		m.Callbacks = []string{a.PublicURL + callbackPath}
 	}
 	return &plan{Answers: a, restURL: settings.RESTURL, manifest: m}, nil
 }
 
-// registerURL is where the browser posts the manifest.
-func (p *plan) registerURL(state string) string {
+// checkAddress catches slips that still parse, and that GitHub would register as they are.
+func checkAddress(what, address string) error {
+	u, err := url.Parse(address)
+	if err != nil {
+		return err
+	}
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), "443"), 10, 16)
+	switch {
+	case strings.HasSuffix(u.Host, ":") || strings.Contains(u.Path, "//"):
+		return fmt.Errorf("%s has its scheme twice, or a stray colon or slash; write it like https://host.example", what)
+	case err != nil || port == 0:
+		return fmt.Errorf("%s has the port %s; give one from 1 to 65535", what, u.Port())
+	case strings.HasSuffix(u.Path, callbackPath):
+		return fmt.Errorf("%s ends in %s, which set-up adds by itself; leave that off", what, callbackPath)
+	}
+	return nil
+}
+
+// appsURL is where GitHub lists the account's Apps.
+func (p *plan) appsURL() string {
 	account := p.GitHubURL
 	if p.Organization != "" {
 		account += "/organizations/" + p.Organization
 	}
-	return account + "/settings/apps/new?state=" + state
+	return account + "/settings/apps"
 }
 
 func private(address string) bool {

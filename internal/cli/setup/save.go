@@ -106,6 +106,20 @@ func (path envFile) add(text string) error {
 	return err
 }
 
+// rescue keeps credentials that could not be saved, since a terminal that closes takes what was printed with it.
+// It returns the file's name, or "".
+func rescue(text string) string {
+	file, err := os.CreateTemp("", "approvebot-credentials-*.env")
+	if err != nil {
+		return ""
+	}
+	if _, err := file.WriteString(text); cmp.Or(err, file.Close()) != nil {
+		_ = os.Remove(file.Name())
+		return ""
+	}
+	return file.Name()
+}
+
 // The escapes are those that the server and Docker Compose both read.
 var (
 	escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "\n", `\n`, "\r", `\r`)

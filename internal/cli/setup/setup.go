@@ -80,19 +80,29 @@ func (f *flow) conclude(out io.Writer) error {
 	f.over = true
 	app := f.registered
 	switch {
+	case app == nil && f.offered != nil:
+		return reason.SetupFailed.Refuse("set-up ended before GitHub gave credentials; if you had confirmed on GitHub, the App %q is left there, "+
+			"so delete it at %s before you run `approvebot setup` again", f.offered.Name, f.offered.appsURL())
 	case app == nil:
 		return reason.SetupFailed.Refuse("set-up ended before GitHub gave credentials; run `approvebot setup` again")
 	case !app.saved:
 		fmt.Fprintf(out, "%s\nInstall the App at %s\n", app.env, text.Plain(app.installURL))
+		if app.rescue != "" {
+			fmt.Fprintf(out, "A copy of these settings is in %s. Delete it once you have saved them.\n", app.rescue)
+		}
 		return reason.SetupFailed.Refuse("the App is registered, but %s could not be written; save the settings above yourself, since GitHub gives them only once", f.file)
 	}
-	fmt.Fprintf(out, `Saved the App's credentials and the owner token in %s. Next:
+	saved := "the App's credentials and a new owner token"
+	if isSet(f.getenv, varOwnerToken) {
+		saved = "the App's credentials"
+	}
+	fmt.Fprintf(out, `Saved %s in %s. Next:
 
   1. Choose repositories at %s
   2. Start the server here: approvebot serve
   3. In a clone of a repository, write the starter policy, and commit it: approvebot policy init
   4. Back here, check it all: approvebot doctor
-`, f.file, text.Plain(app.installURL))
+`, saved, f.file, text.Plain(app.installURL))
 	if app.note != "" {
 		fmt.Fprintf(out, "\n%s\n", app.note)
 	}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,6 +40,7 @@ type run struct {
 
 func prepare(t *testing.T) *run {
 	t.Chdir(t.TempDir())
+	t.Setenv("TMPDIR", t.TempDir())
 	for _, v := range config.Variables() {
 		t.Setenv(v.Name, "")
 		t.Setenv(v.Name+"_FILE", "")
@@ -298,8 +300,20 @@ func TestFailuresLoseNothing(t *testing.T) {
 	}
 	t.Run("a reload saves", func(t *testing.T) {
 		r := prepare(t)
-		r.get(failToSave(r), http.StatusSeeOther)
+		back := failToSave(r)
+		// This is all that is left if the terminal closes now.
+		copies, _ := filepath.Glob(filepath.Join(os.TempDir(), "approvebot-credentials-*"))
+		if len(copies) != 1 {
+			t.Fatalf("the copies are %v", copies)
+		}
+		if text, _ := os.ReadFile(copies[0]); !strings.Contains(string(text), r.gh.App().ClientSecret) {
+			t.Errorf("the copy holds %q", text)
+		}
+		r.get(back, http.StatusSeeOther)
 		r.saved(config.EnvFile)
+		if _, err := os.Stat(copies[0]); err == nil {
+			t.Error("the copy is still there")
+		}
 	})
 	t.Run("giving up prints", func(t *testing.T) {
 		r := prepare(t)
@@ -311,10 +325,40 @@ func TestFailuresLoseNothing(t *testing.T) {
 	})
 }
 
+func TestARegistrationThatIsNotFinishedNamesTheAppThatMayBeLeft(t *testing.T) {
+	r := prepare(t)
+	a := r.answers()
+	a.Organization, a.Name = "acme", "taken"
+	r.gh.TakeAppName("taken")
+	r.must(r.start(a))
+	if back := r.register(); back != "" {
+		t.Fatalf("GitHub took the name, and went on to %s", back)
+	}
+	r.address = strings.Replace(r.address, "/?", "/review?org=acme&name=free&github_url="+r.gh.URL+"&", 1)
+	r.register()
+	r.stop()
+	if err := <-r.ended; err == nil || !strings.Contains(err.Error(), `"free"`) || !strings.Contains(err.Error(), r.gh.URL+"/organizations/acme/settings/apps ") {
+		t.Errorf("it ended with: %v", err)
+	}
+}
+
+func TestAnOwnerTokenFromTheEnvironmentIsNotSaidToBeSaved(t *testing.T) {
+	r := prepare(t)
+	t.Setenv("APPROVEBOT_OWNER_TOKEN", "a-token-from-the-shell")
+	r.must(r.start(r.answers()))
+	r.get(r.register(), http.StatusSeeOther)
+	if r.saved(config.EnvFile); strings.Contains(r.out.String(), "owner token") {
+		t.Errorf("it said: %s", &r.out)
+	}
+}
+
 func TestMistakesAreNamedBeforeAnythingIsRegistered(t *testing.T) {
 	r := prepare(t)
 	for want, a := range map[string]setup.Answers{
 		"write it like https://":       {PublicURL: "bot.example.com"},
+		"its scheme twice":             {PublicURL: "https://https://x"},
+		"the port 99999":               {PublicURL: "https://bot.example.com:99999"},
+		"ends in /login/callback":      {PublicURL: "https://bot.example.com/login/callback/"},
 		"to a local address":           {PublicURL: "http://localhost:8080"},
 		"not an organisation's login":  {Organization: "acme/shop"},
 		"34 characters in an App's na": {Name: strings.Repeat("n", 35)},
