@@ -24,7 +24,7 @@ func SaveApproval(tx *store.Tx, a *stored.Approval) (err error) {
 		ecosystem, dependencies, label = a.Bump.Ecosystem, strings.Join(a.Bump.Names(), "\n"), a.Bump.Label()
 	}
 	if a.Recall != "" {
-		dependencies, label = a.Recall, "Recall "+a.Recall
+		dependencies, label = a.Recall, RecallLabel+a.Recall
 	}
 	var answeredAt time.Time
 	if (a.State == desk.Approved || a.State == desk.Rejected) && a.Note != nil && a.Note.By != stored.Self {
@@ -53,6 +53,9 @@ func wordsOf(a *stored.Approval) string {
 
 // listed cuts text to what a list shows, which also fits PostgreSQL's indexes.
 func listed(s string) string { return text.Plain(text.Clip(s, stored.ListedLength)) }
+
+// RecallLabel starts the label that the reverts of one recall share.
+const RecallLabel = "Recall "
 
 // withoutNUL drops the one character that PostgreSQL cannot store as text.
 func withoutNUL(s string) string { return strings.ReplaceAll(s, "\x00", "") }

@@ -146,7 +146,7 @@ func (n *narrator) decisions(ctx context.Context) error {
 func (n *narrator) object(row store.AuditRow, target stored.Target) string {
 	switch {
 	case row.Approval == "":
-		return approval.ScopeName(target.Name)
+		return stored.ScopeName(target.Name)
 	case target.Number > 0:
 		return target.String()
 	case target.Environment != "":

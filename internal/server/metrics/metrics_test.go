@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/metrics"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -25,7 +28,7 @@ func start(t *testing.T, location string) (*store.DB, *metrics.Metrics, func() s
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := metrics.New(db, ratelimit.New(ratelimit.Config{WritesPerMinute: 60}))
+	m := metrics.For(db, ratelimit.New(ratelimit.Config{WritesPerMinute: 60}), lookup.NewFinder(config.Settings{Server: new(config.Server)}))
 	site := httptest.NewServer(m.Handler())
 	t.Cleanup(site.Close)
 	return db, m, func() string {
@@ -45,6 +48,8 @@ func TestThePageShowsCountsAndStateAndNoNames(t *testing.T) {
 		defer db.Close()
 		if err := db.Write(t.Context(), func(tx *store.Tx) error {
 			return errors.Join(state.SaveInstallation(tx, stored.Installation{ID: 7, Account: "acme"}),
+				state.SaveRepo(tx, stored.Repo{ID: 1, Installation: 7, Name: "acme/shop", Active: true}),
+				state.SavePull(tx, &stored.Pull{PullSummary: stored.PullSummary{RepoID: 1, Number: 1, Open: true, Managed: true, Status: stored.Status{Reason: reason.Conflict}}}),
 				state.SaveApproval(tx, &stored.Approval{ID: "a", Seq: 1, State: desk.Pending}),
 				tx.Wake(store.Task{Key: "pull:1:1", Due: time.Now().Add(-1000 * time.Second)}))
 		}); err != nil {
@@ -62,7 +67,7 @@ func TestThePageShowsCountsAndStateAndNoNames(t *testing.T) {
 			`deliveries_total{event="push",outcome="recorded"} 1`, `deliveries_total{event="other",outcome="refused"} 2`,
 			`verdicts_total{lane="deny"} 1`, `merges_total{lane="auto-approve"} 1`, `merges_total{lane="operator-approve"} 0`,
 			`task_failures_total{kind="pull"} 1`, `task_duration_seconds_count{kind="pull"} 2`, `approvals{state="pending"} 1`,
-			`tasks_due 1`, `oldest_task_seconds 10`, `budget_remaining{budget="writes",installation="7"} 60`, `store_up 1`,
+			`pulls{reason="conflict",stuck="true"} 1`, `tasks_due 1`, `oldest_task_seconds 10`, `budget_remaining{budget="writes",installation="7"} 60`, `store_up 1`,
 		} {
 			if !strings.Contains(page, "\napprovebot_"+want) {
 				t.Errorf("no %s", want)

@@ -14,7 +14,7 @@ import (
 // repository once, and so serves one request. It is safe for concurrent use.
 type Reader struct {
 	q             store.Querier
-	policies      *lookup.Finder
+	policies      *lookup.Batch
 	pauses        func() ([]*stored.Pause, error)
 	installations func() ([]stored.Installation, error)
 	known         func() ([]*stored.Repo, error)
@@ -26,7 +26,7 @@ type Reader struct {
 // NewReader reads nothing yet.
 func NewReader(q store.Querier, policies *lookup.Finder) *Reader {
 	return &Reader{
-		q: q, policies: policies, repos: map[int64]*Repo{},
+		q: q, policies: policies.Batch(q), repos: map[int64]*Repo{},
 		pauses:        sync.OnceValues(func() ([]*stored.Pause, error) { return state.Pauses(q) }),
 		installations: sync.OnceValues(func() ([]stored.Installation, error) { return state.Installations(q) }),
 		known:         sync.OnceValues(func() ([]*stored.Repo, error) { return state.KnownRepos(q) }),
@@ -76,7 +76,7 @@ func (r *Reader) complete(id int64, known *stored.Repo) (repo *Repo, err error) 
 	if repo = new(Repo); known != nil {
 		repo.Repo = *known
 	}
-	if repo.Governing, err = r.policies.Stored(r.q, repo.Name, known); err != nil {
+	if repo.Governing, err = r.policies.Stored(repo.Name, known); err != nil {
 		return nil, err
 	}
 	installations, err := r.installations()

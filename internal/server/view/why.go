@@ -58,7 +58,7 @@ func (r *Reader) PullFacts(repo *Repo, number int) (f Facts, err error) {
 	}
 	records, err := state.ApprovalsOf(r.q, repo.ID, number)
 	for _, a := range records {
-		if a.Kind == approval.KindHook {
+		if a.Kind == stored.KindHook {
 			f.Hooks = append(f.Hooks, a)
 		} else if a.Subject == stored.PullSubject(repo.ID, number) {
 			f.Record = a
@@ -223,7 +223,7 @@ func paused(pause *stored.Pause) stored.Status {
 	if pause.By == "" {
 		return status(reason.Paused, "approvebot is paused here. It goes on when someone resumes it.")
 	}
-	return status(reason.Paused, "%s paused %s. Resume it with approvebot resume.", pause.By, approval.ScopeName(pause.Scope))
+	return status(reason.Paused, "%s paused %s. Resume it with approvebot resume.", pause.By, stored.ScopeName(pause.Scope))
 }
 
 // CanAskAgain reports whether asking again could lead anywhere, for a record that no newer one has replaced.

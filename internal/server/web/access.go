@@ -1,11 +1,10 @@
 package web
 
 import (
-	"slices"
-
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text/names"
@@ -29,24 +28,31 @@ func (a access) has(repoID int64, role policy.Role) bool {
 // member reports whether someone gave the viewer a role. On a public repository everybody has read.
 func (a access) member(repoID int64) bool { return a.has(repoID, policy.RoleTriage) }
 
-// sees lets a mere reader see only merges, about which the check run tells them as much.
-func (a access) sees(repoID int64, kind string) bool {
-	if kind == desk.KindSelfMerge || kind == desk.KindQueuedMerge {
-		return a.has(repoID, policy.RoleRead)
+func (a access) reads(repoID int64) bool { return a.has(repoID, policy.RoleRead) }
+
+// filter leaves a mere reader what the check run tells them. Every reason, note and name on a page passes through it.
+func (a access) filter(facts view.Facts) view.Facts {
+	if a.member(facts.Repo.ID) {
+		return facts
 	}
-	return a.member(repoID)
+	return facts.Public()
 }
 
-func (a access) decides(record *stored.Approval) bool {
-	return a.has(record.Target.RepoID, record.Terms.Role)
+func isMerge(kind string) bool { return kind == desk.KindSelfMerge || kind == desk.KindQueuedMerge }
+
+// sees lets a mere reader see only merges, about which the check run tells them as much.
+func (a access) sees(repoID int64, kind string) bool {
+	return isMerge(kind) && a.reads(repoID) || a.member(repoID)
+}
+
+func (a access) decides(facts view.Facts) bool {
+	return a.viewer.Owner || facts.Repo.Active && a.has(facts.Repo.ID, facts.Record.Terms.Role)
 }
 
 // whyNotApprove says why the viewer, who may decide a pending record, can only reject it.
 func (a access) whyNotApprove(record *stored.Approval) string {
 	switch {
-	case slices.ContainsFunc(record.Votes, func(vote stored.Vote) bool {
-		return vote.Token == a.viewer.Token && names.Contains([]string{vote.By}, a.viewer.Login)
-	}):
+	case a.viewer.votedFor(record):
 		return "You have approved this. It waits for others."
 	case a.viewer.Token:
 		return ""

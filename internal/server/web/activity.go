@@ -1,18 +1,16 @@
 package web
 
 import (
-	"fmt"
+	"cmp"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/internal/policy"
-	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
-	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
@@ -22,17 +20,25 @@ const (
 	auditSearched = 1000
 )
 
+// period is a choice of how far back the report looks. Since is its name in the address.
+type period struct{ Since, Label string }
+
+var periods = []period{{"24h", "24 hours"}, {view.DefaultReportSince, "7 days"}, {"30d", "30 days"}}
+
 type activityPage struct {
 	frame
 	Chart   chart
+	Partial bool
+	// Member is set for those who may see the rest.
+	Member  bool
+	Report  *view.Report
+	Since   string
+	Periods []period
 	Budgets []accountBudgets
 	Events  []event
 	// Scopes are those that the viewer may pause.
 	Scopes    []string
 	CanRevoke bool
-	// Revoked counts what the pause just made withdrew.
-	Revoked int
-	Partial bool
 }
 
 type accountBudgets struct {
@@ -48,6 +54,11 @@ type budget struct {
 var budgetLabels = map[string]string{"rest": "REST requests", "graphql": "GraphQL points", "writes": "Writes a minute", "content": "Merges and reviews an hour"}
 
 func (v *visit) showActivity() error {
+	page := activityPage{Since: cmp.Or(v.r.FormValue("since"), view.DefaultReportSince), Periods: periods}
+	since, err := view.Since(page.Since, time.Now())
+	if err != nil {
+		return err
+	}
 	repos, err := state.Repos(v.q)
 	if err != nil {
 		return err
@@ -65,19 +76,22 @@ func (v *visit) showActivity() error {
 		ids = append(ids, repo.ID)
 	}
 	can := v.accessAmong(ids, lookupsPerView)
-	repos = slices.DeleteFunc(repos, func(repo *stored.Repo) bool { return !can.member(repo.ID) })
-	if len(repos) == 0 && !v.viewer.Owner && !can.partial {
-		return reason.RoleTooLow.Refuse("The activity cannot be shown: it takes at least the triage role in a repository. Ask for that role.")
-	}
-	page := activityPage{Partial: can.partial, Chart: chartOf(slices.DeleteFunc(merges, func(m state.MergeCount) bool { return !can.member(m.RepoID) }), first)}
-	page.Revoked, _ = strconv.Atoi(v.r.FormValue("revoked")) // absent unless a pause led here
+	page.Chart = chartOf(slices.DeleteFunc(merges, func(m state.MergeCount) bool { return !can.reads(m.RepoID) }), first)
+	page.Partial, page.Member = can.partial, v.viewer.Owner || slices.ContainsFunc(ids, can.member)
 	if page.frame, err = v.countedFrame("Activity", "activity", can); err != nil {
+		return err
+	}
+	if !page.Member {
+		return v.render(http.StatusOK, "activity", page)
+	}
+	repos = slices.DeleteFunc(repos, func(repo *stored.Repo) bool { return !can.member(repo.ID) })
+	if page.Report, err = view.ReportOn(v.q, since, can.member); err != nil {
 		return err
 	}
 	if page.Budgets, err = v.budgets(repos); err != nil {
 		return err
 	}
-	if page.Events, err = v.recentEvents(can); err != nil {
+	if page.Events, err = v.recentEvents(can, repos); err != nil {
 		return err
 	}
 	page.offerScopes(repos, can)
@@ -114,14 +128,15 @@ func (v *visit) budgets(repos []*stored.Repo) (all []accountBudgets, err error) 
 		}
 		account := accountBudgets{Account: installation.Account}
 		for _, limit := range limits {
-			account.Budgets = append(account.Budgets, budget{limit, budgetLabels[limit.Name]})
+			account.Budgets = append(account.Budgets, budget{limit, cmp.Or(budgetLabels[limit.Name], limit.Name)})
 		}
 		all = append(all, account)
 	}
 	return all, nil
 }
 
-func (v *visit) recentEvents(can access) (events []event, err error) {
+// recentEvents includes the pauses of a wider scope that cover one of the viewer's own repositories.
+func (v *visit) recentEvents(can access, own []*stored.Repo) (events []event, err error) {
 	searched := auditSearched
 	if v.viewer.Owner {
 		searched = auditShown
@@ -132,7 +147,9 @@ func (v *visit) recentEvents(can access) (events []event, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if can.member(e.Detail.Target.RepoID) {
+		scope, isPause := strings.CutPrefix(row.Subject, "pause:")
+		covers := func(repo *stored.Repo) bool { return (&stored.Pause{Scope: scope}).Covers(repo.Target()) }
+		if id := e.Detail.Target.RepoID; can.member(id) || id == 0 && isPause && slices.ContainsFunc(own, covers) {
 			events = append(events, e)
 		}
 		if len(events) == auditShown {
@@ -140,48 +157,4 @@ func (v *visit) recentEvents(can access) (events []event, err error) {
 		}
 	}
 	return events, err
-}
-
-// scope reads the form's scope. The refusal is the same for a repository that is hidden and for one that is unknown.
-func (v *visit) scope() (string, error) {
-	scope := strings.TrimSpace(text.Plain(v.r.PostForm.Get("scope")))
-	if v.viewer.Owner || !strings.Contains(scope, "/") {
-		return scope, nil
-	}
-	repo, err := state.RepoByName(v.q, scope)
-	if err != nil {
-		return "", err
-	}
-	if repo != nil {
-		if can, err := v.accessTo(repo.ID); err != nil || can.has(repo.ID, policy.RoleRead) {
-			return scope, err
-		}
-	}
-	return "", errNotVisible
-}
-
-func (v *visit) pause() error {
-	scope, err := v.scope()
-	if err != nil {
-		return err
-	}
-	revoked, err := v.Inbox.Pause(v.r.Context(), v.viewer.Actor, scope, v.r.PostForm.Get("why"), v.r.PostForm.Has("revoke"))
-	switch {
-	case err != nil:
-		return err
-	case revoked > 0:
-		return v.redirect(fmt.Sprint("/activity?revoked=", revoked))
-	}
-	return v.redirect("/activity")
-}
-
-func (v *visit) resume() error {
-	scope, err := v.scope()
-	if err != nil {
-		return err
-	}
-	if err := v.Inbox.Resume(v.r.Context(), v.viewer.Actor, scope); err != nil {
-		return err
-	}
-	return v.redirect("/activity")
 }

@@ -10,7 +10,7 @@ import (
 
 const chartDays = 14
 
-var chartLanes = []desk.Lane{desk.AutoApprove, desk.SecurityScan, desk.OperatorApprove}
+var chartLanes = []desk.Lane{desk.AutoApprove, desk.OperatorApprove}
 
 // chart has a stacked bar for each day. Lengths are percentages, so that it fits any width.
 type chart struct {
@@ -46,6 +46,9 @@ func chartOf(counts []state.MergeCount, first time.Time) chart {
 		c.Days = append(c.Days, chartDay{Day: first.AddDate(0, 0, i), Bars: noBars()})
 	}
 	for _, n := range counts {
+		if n.Lane == desk.SecurityScan {
+			n.Lane = desk.AutoApprove
+		}
 		day, lane := slices.IndexFunc(c.Days, func(d chartDay) bool { return d.Day.Equal(n.Day) }), slices.Index(chartLanes, n.Lane)
 		if day >= 0 && lane >= 0 {
 			c.Days[day].Bars[lane].Count += n.Count

@@ -1,11 +1,12 @@
 package web
 
 import (
-	"context"
-	"net/http"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
@@ -13,123 +14,171 @@ import (
 	"github.com/approvebot/approvebot/internal/text"
 )
 
-type resultsPage struct {
-	frame
-	Back string
-	// Refused and Decided have one result for each id between them.
-	Refused, Decided []result
+// answered is what came of a form for one id.
+type answered struct {
+	ID      string          `json:"id"`
+	Refusal *reason.Refusal `json:"refusal,omitempty"`
+	// Entitled says that GitHub has just confirmed the person's role, so the record shows without another lookup.
+	Entitled bool `json:"entitled,omitempty"`
 }
 
+// result is an answer with its record as it stands now.
 type result struct {
-	ID, Heading string
+	answered
 	// Record is nil when the viewer may not see it.
 	Record  *stored.Approval
-	Refusal *reason.Refusal
+	Heading string
+	Status  stored.Status
+}
+
+// actions holds, for each button, the title of its result and the states that it leads to.
+var actions = map[string]struct {
+	title  string
+	states []desk.State
+}{
+	"approve":   {"Approved", []desk.State{desk.Pending, desk.Approved, desk.Executing, desk.Executed}},
+	"reject":    {"Rejected", []desk.State{desk.Rejected}},
+	"revoke":    {"Revoked", []desk.State{desk.Revoked}},
+	"ask-again": {"Asked again", nil},
+	"done":      {"Settled as done", []desk.State{desk.Executed}},
+	"not-done":  {"Settled as not done", []desk.State{desk.Failed}},
+}
+
+// repeats reports whether an action was refused only because the viewer has taken it already.
+func (v *viewer) repeats(action string, record *stored.Approval) bool {
+	switch {
+	case record == nil || !slices.Contains(actions[action].states, record.State):
+		return false
+	case action == string(approval.Approve):
+		return v.votedFor(record)
+	}
+	return record.Note != nil && strings.EqualFold(record.Note.By, v.Login)
 }
 
 // decideMany answers the ids in the form: those ticked, or those that a group's button carries.
-func (v *visit) decideMany() error {
+func (v *visit) decideMany() (receipt, error) {
 	form := v.r.PostForm
-	ids, decision := form["id"], approval.Decision(form.Get("decision"))
+	ids, action := form["id"], form.Get("decision")
 	if form.Has("group") {
-		ids, decision = chosenOf(strings.Fields(form.Get("group")), ids), approval.Approve
+		ids, action = chosenOf(strings.Fields(form.Get("group")), ids), string(approval.Approve)
 	}
 	if len(ids) == 0 {
-		return reason.InvalidRequest.Refuse("Nothing was decided: nothing is selected. Go back and tick at least one row.")
+		return receipt{}, reason.InvalidRequest.Refuse("Nothing was decided: nothing is selected. Go back and tick at least one row.")
 	}
-	// Closing the tab must not leave a selection half decided.
-	answers, err := v.Inbox.Bulk(context.WithoutCancel(v.r.Context()), v.viewer.Actor, ids, decision, form.Get("note"))
+	answers, err := v.Inbox.Bulk(v.r.Context(), v.viewer.Actor, ids, approval.Decision(action), form.Get("note"))
 	if err != nil {
-		return err
+		return receipt{}, err
 	}
-	page := resultsPage{Back: localPath(form.Get("back"))}
-	results, can := v.results(answers)
-	for _, r := range results {
-		if r.Refusal != nil {
-			page.Refused = append(page.Refused, r)
+	var done receipt
+	var decided []*stored.Approval
+	for _, answer := range answers {
+		a := answered{ID: text.Clip(answer.ID, 40), Entitled: answer.Approval != nil}
+		if answer.Err == nil || v.viewer.repeats(action, answer.Approval) {
+			decided = append(decided, answer.Approval)
 		} else {
-			page.Decided = append(page.Decided, r)
+			a.Refusal = v.refusal(answer.Err)
 		}
+		done.Records = append(done.Records, a)
 	}
-	title := "Approved "
-	if decision == approval.Reject {
-		title = "Rejected "
-	}
-	title += number(len(page.Decided))
-	if len(page.Refused) > 0 {
-		title += " of " + number(len(ids))
-	}
-	if page.frame, err = v.countedFrame(title, "inbox", can); err != nil {
-		return err
-	}
-	page.Refresh = 0
-	return v.render(http.StatusOK, "results", page)
+	done.Title = headline(action, decided, len(ids))
+	return done, nil
 }
 
 // chosenOf is the whole group, unless some of it is ticked.
 func chosenOf(group, ticked []string) []string {
-	if ticked = slices.DeleteFunc(ticked, func(id string) bool { return !slices.Contains(group, id) }); len(ticked) > 0 {
+	if ticked = slices.DeleteFunc(slices.Clone(ticked), func(id string) bool { return !slices.Contains(group, id) }); len(ticked) > 0 {
 		return ticked
 	}
 	return group
 }
 
+// headline does not call a record approved while it needs more approvals.
+func headline(action string, decided []*stored.Approval, asked int) string {
+	short := slices.DeleteFunc(slices.Clone(decided), func(a *stored.Approval) bool { return a.State != desk.Pending })
+	if len(short) == asked && !slices.ContainsFunc(short, func(a *stored.Approval) bool { return votes(a) != votes(short[0]) }) {
+		if asked > 1 {
+			return "Recorded: each has " + votes(short[0])
+		}
+		return "Recorded: " + votes(short[0])
+	}
+	title := actions[action].title + " " + number(len(decided)-len(short))
+	if len(decided) < asked {
+		title += " of " + number(asked)
+	}
+	if len(short) > 0 {
+		title += ", and " + count(len(short), "needs", "need") + " more approvals"
+	}
+	return title
+}
+
+func votes(a *stored.Approval) string {
+	return fmt.Sprintf("%d of %d approvals", len(a.Votes), max(a.Terms.Count, 1))
+}
+
+// decideOne acts on a button of a record's page.
+func (v *visit) decideOne() (receipt, error) {
+	record, _, err := v.visibleRecord()
+	if err != nil {
+		return receipt{}, err
+	}
+	action := v.r.PostForm.Get("action")
+	after, err := v.act(record, action, v.r.PostForm.Get("note"))
+	if err != nil && !v.viewer.repeats(action, after) {
+		return receipt{}, err
+	}
+	done := receipt{Title: actions[action].title, Records: []answered{{ID: after.ID, Entitled: true}}}
+	if action == string(approval.Approve) && after.State == desk.Pending {
+		done.Title = headline(action, []*stored.Approval{after}, 1)
+	}
+	return done, nil
+}
+
+func (v *visit) act(record *stored.Approval, action, note string) (*stored.Approval, error) {
+	ctx, actor, id := v.r.Context(), v.viewer.Actor, record.ID
+	switch action {
+	case "approve", "reject":
+		return v.Inbox.Resolve(ctx, actor, approval.Answer{ID: id, Decision: approval.Decision(action), Note: note})
+	case "revoke":
+		return v.Inbox.Revoke(ctx, actor, id, note)
+	case "ask-again":
+		return v.Inbox.AskAgain(ctx, actor, id)
+	case "done", "not-done":
+		return v.Inbox.Settle(ctx, actor, id, action == "done", note)
+	}
+	return nil, reason.InvalidRequest.Refuse("Nothing was changed: the form names no action. Use one of the buttons.")
+}
+
 // results says nothing about a record that the viewer may neither decide nor see.
-func (v *visit) results(answers []approval.Result) ([]result, access) {
+func (v *visit) results(answers []answered) ([]result, access) {
 	results := make([]result, len(answers))
-	var repoIDs []int64
+	repoIDs, _ := v.pausedRepos() // without them, only their banners are missing
 	for i, answer := range answers {
-		r := result{ID: text.Clip(answer.ID, 40), Record: answer.Approval}
-		if answer.Err != nil {
-			r.Refusal = v.refusal(answer.Err)
+		results[i].answered = answer
+		// Without its record, a result shows only the id.
+		if record, _ := state.ApprovalByID(v.q, answer.ID); record != nil {
+			results[i].Record, repoIDs = record, append(repoIDs, record.Target.RepoID)
 		}
-		if r.Record == nil {
-			r.Record, _ = state.ApprovalByID(v.q, answer.ID) // without it the result shows only the id
-		}
-		if r.Record != nil {
-			r.Heading, repoIDs = heading(r.Record), append(repoIDs, r.Record.Target.RepoID)
-		}
-		results[i] = r
 	}
 	can := v.accessAmong(repoIDs, lookupsPerView)
-	for i, r := range results {
-		if answers[i].Approval == nil && (r.Record == nil || !can.sees(r.Record.Target.RepoID, r.Record.Kind)) {
-			results[i] = result{ID: r.ID, Refusal: errNotVisible}
-			if r.Refusal.Code == reason.Unavailable {
-				results[i].Refusal = r.Refusal
+	for i := range results {
+		r := &results[i]
+		if r.Record == nil || !r.Entitled && !can.sees(r.Record.Target.RepoID, r.Record.Kind) {
+			if r.Record = nil; r.Refusal != nil && r.Refusal.Code != reason.Unavailable {
+				r.Refusal = errNotVisible
+			}
+			continue
+		}
+		r.Heading = heading(r.Record)
+		if r.Refusal == nil && i < maxRows {
+			if facts, err := v.reader.RecordFacts(r.Record); err == nil {
+				r.Status = can.filter(facts).Why()
 			}
 		}
 	}
 	return results, can
 }
 
-// decideOne acts on a button of a record's page.
-func (v *visit) decideOne() error {
-	record, can, err := v.visibleRecord()
-	if err != nil {
-		return err
-	}
-	after, err := v.act(record.ID, v.r.PostForm.Get("action"), v.r.PostForm.Get("note"))
-	if err == nil {
-		return v.redirect("/approvals/" + after.ID)
-	}
-	if after != nil {
-		record = after
-	}
-	return v.recordPage(record, can, v.refusal(err))
-}
-
-func (v *visit) act(id, action, note string) (*stored.Approval, error) {
-	ctx, actor := v.r.Context(), v.viewer.Actor
-	switch decision := approval.Decision(action); {
-	case slices.Contains([]approval.Decision{approval.Approve, approval.Reject}, decision):
-		return v.Inbox.Resolve(ctx, actor, approval.Answer{ID: id, Decision: decision, Note: note})
-	case action == "revoke":
-		return v.Inbox.Revoke(ctx, actor, id, note)
-	case action == "ask-again":
-		return v.Inbox.AskAgain(ctx, actor, id)
-	case action == "done", action == "not-done":
-		return v.Inbox.Settle(ctx, actor, id, action == "done", note)
-	}
-	return nil, reason.InvalidRequest.Refuse("Nothing was changed: the form names no action. Use one of the buttons.")
+func refusedFor(err error, code reason.Code) bool {
+	refusal, ok := errors.AsType[*reason.Refusal](err)
+	return ok && refusal.Code == code
 }

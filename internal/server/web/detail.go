@@ -1,17 +1,16 @@
 package web
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -26,12 +25,10 @@ type detailPage struct {
 	Target     stored.Target
 	Record     *stored.Approval
 	Request    *desk.Request
-	Verdict    *desk.Verdict
-	Today      *today
-	CI         ciBadge
-	Arguments  []argument
-	Findings   []desk.Finding
-	Unmet      []desk.Unmet
+	// Change is set for a merge, and Call for any other request.
+	Change   *change
+	Call     *call
+	Findings []desk.Finding
 
 	// Status is what it waits for, or how it ended.
 	Status stored.Status
@@ -39,15 +36,18 @@ type detailPage struct {
 	Notice string
 	// Newer is the id of the record that has taken this one's place.
 	Newer   string
-	Holds   []*view.Approval
+	Holds   []*stored.Approval
 	Buttons buttons
 
-	// Member is set for those who may see History and the causes of failures.
+	Verdict *desk.Verdict
+	Today   *today
+	Unmet   []desk.Unmet
+	// Member is set for those who may follow links to hooks' items, and see History.
 	Member  bool
 	History []event
 }
 
-// buttons are those that the viewer's role and the record's state allow.
+// buttons are those that the viewer may press, and that can work.
 type buttons struct {
 	Approve, Reject, Revoke, AskAgain, Settle bool
 	// WhyNot explains a button that is missing.
@@ -56,8 +56,6 @@ type buttons struct {
 
 // Any reports whether there is a button.
 func (b buttons) Any() bool { return b.Approve || b.Reject || b.Revoke || b.AskAgain || b.Settle }
-
-type argument struct{ Name, Value string }
 
 // event is a row of the audit.
 type event struct {
@@ -93,27 +91,12 @@ func (v *visit) showRecord() error {
 	if err != nil {
 		return err
 	}
-	return v.recordPage(record, can, nil)
-}
-
-// recordPage shows a record, with the refusal of what was just tried on it, if any.
-func (v *visit) recordPage(record *stored.Approval, can access, refusal *reason.Refusal) error {
-	detail, err := view.NewReader(v.q, v.Policies).Detail(record)
+	facts, err := v.reader.RecordFacts(record)
 	if err != nil {
 		return err
 	}
-	page := detailPage{
-		frame: frame{Title: heading(record), Refusal: refusal}, URL: record.URL, State: string(record.State), Target: record.Target,
-		Record: record, Request: &record.Request, Verdict: &record.Verdict, Retry: detail.Retry,
-	}
-	switch {
-	case record.State == desk.Pending:
-		page.Status = stored.Status{Reason: record.Verdict.Reason, Text: record.Verdict.Rationale}
-	case detail.Waiting != nil:
-		page.Status = *detail.Waiting
-	case record.Note != nil:
-		page.Status = stored.Status{Reason: record.Note.Reason, Text: record.Note.Text}
-	}
+	page := detailPage{URL: record.URL, State: string(record.State), Target: record.Target, Request: &record.Request, Verdict: &record.Verdict}
+	page.Title, page.Section = heading(record), "inbox"
 	latest, err := state.LatestApproval(v.q, record.Subject)
 	if err != nil {
 		return err
@@ -121,16 +104,12 @@ func (v *visit) recordPage(record *stored.Approval, can access, refusal *reason.
 	if latest != nil && latest.ID != record.ID {
 		page.Newer = latest.ID
 	}
-	if record.Subject == stored.PullSubject(record.Target.RepoID, record.Target.Number) && page.Newer == "" {
-		why, err := view.NewReader(v.q, v.Policies).Explain(v.r.Context(), v.Limiter, record.Target.Repo, record.Target.Number)
-		if err != nil {
-			return err
-		}
-		if why.Head == record.Target.Head {
-			page.explain(why)
-		}
+	if isMerge(record.Kind) {
+		page.Change = changeOf(record.Target.Head, record.Bump, facts.Pull)
+	} else {
+		page.Call = callOf(record)
 	}
-	return v.finishDetail(page, can, store.AuditFilter{Approval: record.ID})
+	return v.finishDetail(page, facts, can, store.AuditFilter{Approval: record.ID})
 }
 
 func (v *visit) showPull() error {
@@ -138,67 +117,66 @@ func (v *visit) showPull() error {
 	if err != nil {
 		return errNotVisible
 	}
-	repo, err := state.RepoByName(v.q, text.Plain(v.r.PathValue("owner")+"/"+v.r.PathValue("name")))
-	if err != nil || repo == nil {
+	known, err := state.RepoByAnyName(v.q, text.Plain(v.r.PathValue("owner")+"/"+v.r.PathValue("name")))
+	if err != nil || known == nil {
 		return cmp.Or[error](err, errNotVisible)
 	}
-	can, err := v.accessTo(repo.ID)
-	if err != nil || !can.sees(repo.ID, desk.KindQueuedMerge) {
+	can, err := v.accessTo(known.ID)
+	if err != nil || !can.reads(known.ID) {
 		return cmp.Or[error](err, errNotVisible)
 	}
-	why, err := view.NewReader(v.q, v.Policies).Explain(v.r.Context(), v.Limiter, repo.Name, int(number))
+	repo, err := v.reader.Repo(known.ID)
 	if err != nil {
 		return err
 	}
-	page := detailPage{URL: why.URL, State: pullState(why), Target: repo.Target(), Request: why.Request, Verdict: why.Verdict}
-	page.Target.Number, page.Target.Head, page.Target.Base = why.Number, why.Head, why.Base
-	page.Title, page.Status = cmp.Or(why.Title, page.Target.String()), stored.Status{Reason: why.Reason, Text: why.Text}
-	page.explain(why)
-	if why.Approval != nil && why.Approval.Head == why.Head && why.Approval.State != desk.Superseded {
-		if page.Record, err = state.ApprovalByID(v.q, why.Approval.ID); err != nil {
-			return err
-		}
-	}
-	return v.finishDetail(page, can, store.AuditFilter{Subject: stored.PullSubject(repo.ID, why.Number)})
-}
-
-func pullState(why *view.Explanation) string {
-	switch {
-	case why.Merged:
-		return "merged"
-	case why.Open:
-		return "open"
-	case why.Seen:
-		return "closed"
-	}
-	return "unread"
-}
-
-func (p *detailPage) explain(why *view.Explanation) {
-	p.CI, p.Retry, p.Notice, p.Holds, p.Unmet = badge(why.CI), why.Retry, why.Notice, why.Holds, why.Unmet
-}
-
-func (v *visit) finishDetail(page detailPage, can access, history store.AuditFilter) (err error) {
-	refusal, status := page.Refusal, http.StatusOK
-	if page.frame, err = v.countedFrame(page.Title, "inbox", can); err != nil {
+	facts, err := v.reader.PullFacts(repo, int(number))
+	if err != nil {
 		return err
 	}
-	page.Pauses = slices.DeleteFunc(page.Pauses, func(p pauseView) bool { return !p.Covers(page.Target) })
-	if refusal != nil {
-		page.Refusal, page.Refresh, status = refusal, 0, statusOf(refusal)
-	} else if page.Record != nil && slices.Contains([]desk.State{desk.Approved, desk.Executing}, page.Record.State) {
-		page.Refresh = soonSeconds
+	page := detailPage{State: pullState(facts.Pull), Target: repo.Target()}
+	page.Target.Number, page.Section = int(number), "pulls"
+	if pull := facts.Pull; pull != nil {
+		page.Title, page.URL, page.Request, page.Verdict = pull.Title, pull.URL, pull.Request, pull.Verdict
+		page.Target.Head, page.Target.Base, page.Change = pull.Head, pull.Base, changeOf(pull.Head, nil, pull)
+		// An earlier head's record is of no account, unless it is a rejection that still holds.
+		if a := facts.Record; a != nil && (a.Target.Head != pull.Head || a.State == desk.Superseded) && !facts.CanAskAgain() {
+			facts.Record = nil
+		}
 	}
-	if page.Request != nil {
-		governing, err := v.governing(page.Target)
+	page.Title = cmp.Or(page.Title, page.Target.String())
+	return v.finishDetail(page, facts, can, store.AuditFilter{Subject: stored.PullSubject(repo.ID, int(number))})
+}
+
+func pullState(pull *stored.Pull) string {
+	switch {
+	case pull == nil:
+		return "unread"
+	case pull.Merged:
+		return "merged"
+	case pull.Open:
+		return "open"
+	}
+	return "closed"
+}
+
+func (v *visit) finishDetail(page detailPage, facts view.Facts, can access, history store.AuditFilter) (err error) {
+	if page.frame, err = v.countedFrame(page.Title, page.Section, can); err != nil {
+		return err
+	}
+	if err := facts.AddEstimate(v.r.Context(), v.Limiter, page.Target.Number); err != nil {
+		return err
+	}
+	page.Target.Repo = cmp.Or(facts.Repo.Name, page.Target.Repo)
+	page.Pauses = slices.DeleteFunc(page.Pauses, func(p pauseView) bool { return !p.Covers(page.Target) })
+	page.describe(can.filter(facts))
+	if page.Change != nil && !page.Change.Outdated {
+		page.Change.Releases, err = fleet.Evidence(v.q, page.Target.RepoID, page.Target.Number, v.visibleTo(lookupsForEvidence, &page.Change.Partial))
 		if err != nil {
 			return err
 		}
-		now := todayUnder(governing, *page.Request, page.Verdict)
-		page.Today, page.Findings = &now, findings(*page.Request)
 	}
 	if page.Record != nil {
-		page.Arguments, page.Buttons = argumentsOf(page.Record.Arguments), can.buttons(page.Record, page.Newer == "")
+		page.Buttons = can.buttons(facts, page.Newer == "")
 	}
 	if page.Member = can.member(page.Target.RepoID); page.Member {
 		err = store.EachAudit(v.q, history, func(row store.AuditRow) error {
@@ -210,38 +188,45 @@ func (v *visit) finishDetail(page detailPage, can access, history store.AuditFil
 	if err != nil {
 		return err
 	}
-	return v.render(status, "detail", page)
+	return v.render(http.StatusOK, "detail", page)
 }
 
-func (a access) buttons(record *stored.Approval, latest bool) buttons {
+// describe takes facts that were filtered for the viewer.
+func (p *detailPage) describe(facts view.Facts) {
+	p.Record, p.Status = facts.Record, facts.Why()
+	if p.Record != nil && (p.Record.State == desk.Approved || p.Record.State == desk.Executing) {
+		p.Refresh = soonSeconds
+	}
+	if p.Request != nil && p.Verdict != nil {
+		p.Today, p.Findings = new(todayUnder(facts.Repo.Governing, *p.Request, *p.Verdict)), view.Findings(p.Request)
+	}
+	pull := facts.Pull
+	if pull != nil && pull.Open && pull.Head == p.Target.Head && p.Newer == "" {
+		p.Notice, p.Holds, p.Unmet = pull.Notice, facts.Holds(), facts.Unmet()
+	}
+	// A task that is merely due says nothing, and neither does one that tidies up after the end.
+	if retry := facts.Retry; retry != nil && p.Status.Reason != reason.Merged && p.Status.Reason != reason.Closed && (retry.Failures > 0 || retry.At.After(time.Now())) {
+		p.Retry = retry
+	}
+}
+
+// AsksPerson reports whether an approval is all that it waits for.
+func (p detailPage) AsksPerson() bool {
+	return p.Record != nil && p.Record.State == desk.Pending && p.Status.Reason == p.Record.Verdict.Reason
+}
+
+func (a access) buttons(facts view.Facts, latest bool) buttons {
+	record := facts.Record
 	b := buttons{
 		Reject: record.State == desk.Pending, Revoke: record.State == desk.Approved,
-		AskAgain: latest && approval.CanAskAgain(record), Settle: record.State == desk.Uncertain,
+		AskAgain: latest && facts.CanAskAgain(), Settle: record.State == desk.Uncertain,
 	}
 	switch {
-	case b.Any() && !a.decides(record):
-		return buttons{WhyNot: "Acting on this takes the " + string(record.Terms.Role) + " role in " + record.Target.Repo + "."}
+	case b.Any() && !a.decides(facts):
+		return buttons{WhyNot: "Acting on this takes the " + string(record.Terms.Role) + " role in " + record.Target.Repo + ", while the App is installed there."}
 	case b.Reject:
 		b.WhyNot = a.whyNotApprove(record)
 		b.Approve = b.WhyNot == ""
 	}
 	return b
-}
-
-// argumentsOf lays out an object field by field, with strings as they would be used and not as JSON spells them.
-func argumentsOf(raw json.RawMessage) (all []argument) {
-	var fields map[string]json.RawMessage
-	if len(raw) > 0 && json.Unmarshal(raw, &fields) != nil {
-		fields = map[string]json.RawMessage{"value": raw}
-	}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		var value string
-		if field := fields[name]; field[0] != '"' || json.Unmarshal(field, &value) != nil {
-			var indented bytes.Buffer
-			_ = json.Indent(&indented, field, "", "  ") // it was read as JSON with the record
-			value = indented.String()
-		}
-		all = append(all, argument{name, value})
-	}
-	return all
 }

@@ -8,56 +8,82 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/server/view"
+	"github.com/approvebot/approvebot/internal/text"
 )
 
 const (
-	// noRule stands in the address for records that no rule decided.
-	noRule = "(none)"
-
 	chipsShown = 6
 	chipsKept  = 60
+	// longestValue keeps a filter short enough to survive signing in.
+	longestValue = 200
 )
 
-// filter is what the inbox's address asks for.
+// filter is what a list's address asks for. Every link and the search form keep all of it but the part that they change.
 type filter struct {
-	Tab, Rule, Repo, Dependency string
-	// Search is a part of a repository, rule, bump or kind.
-	Search string
-	Bugs   bool
-	Page   int
+	path   string
+	values url.Values
+	// tab names the parameter that picks the list's tab.
+	tab    string
+	search view.Search
 }
 
-func filterOf(query url.Values) filter {
-	page, _ := strconv.Atoi(query.Get("page")) // anything else is the first page
-	return filter{
-		Tab: query.Get("state"), Rule: query.Get("rule"), Repo: query.Get("repo"), Dependency: query.Get("dependency"),
-		Search: strings.ToLower(strings.TrimSpace(query.Get("q"))), Bugs: query.Has("policy_bug"), Page: max(page, 1),
+// filterOf keeps the parameters that a list knows, besides q and page.
+func filterOf(address *url.URL, tab string, chips ...string) filter {
+	f, query := filter{path: address.Path, values: url.Values{}, tab: tab}, address.Query()
+	for _, name := range append(chips, tab, "q", "page") {
+		if value := text.Clip(strings.TrimSpace(query.Get(name)), longestValue); value != "" {
+			f.values.Set(name, value)
+		}
 	}
+	f.search = view.SearchFor(f.Get("q"))
+	return f
 }
+
+// Get returns a parameter, or "".
+func (f filter) Get(name string) string { return f.values.Get(name) }
 
 // Path is the filter's address.
-func (f filter) Path() string {
-	query := url.Values{"state": {f.Tab}, "rule": {f.Rule}, "repo": {f.Repo}, "dependency": {f.Dependency}, "q": {f.Search}}
-	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
-	if f.Bugs {
-		query.Set("policy_bug", "1")
+func (f filter) Path() string { return strings.TrimSuffix(f.path+"?"+f.values.Encode(), "?") }
+
+// with changes one parameter, or removes it, and goes back to the first page.
+func (f filter) with(name, value string) filter {
+	f.values = maps.Clone(f.values)
+	f.values.Del("page")
+	if f.values.Del(name); value != "" {
+		f.values.Set(name, value)
 	}
-	if f.Page > 1 {
-		query.Set("page", strconv.Itoa(f.Page))
-	}
-	return strings.TrimSuffix("/?"+query.Encode(), "?")
+	return f
+}
+
+// Kept lists what the search form sends along.
+func (f filter) Kept() url.Values { return f.with("q", "").values }
+
+// Cleared is the address of the same tab with nothing left out.
+func (f filter) Cleared() string {
+	return filter{path: f.path, values: url.Values{}}.with(f.tab, f.Get(f.tab)).Path()
 }
 
 // Narrows reports whether the filter leaves anything of its tab out.
-func (f filter) Narrows() bool { return f != filter{Tab: f.Tab, Page: f.Page} }
+func (f filter) Narrows() bool { return len(f.with(f.tab, "").values) > 0 }
 
-func (f filter) admits(b *state.Brief) bool {
-	return (f.Rule == "" || f.Rule == cmp.Or(b.Rule, noRule)) &&
-		(f.Repo == "" || strings.EqualFold(f.Repo, b.Repo)) &&
-		(f.Dependency == "" || slices.Contains(strings.Split(b.Dependencies, "\n"), f.Dependency)) &&
-		(!f.Bugs || b.PolicyBug) &&
-		(f.Search == "" || strings.Contains(strings.ToLower(b.Repo+"\n"+b.Rule+"\n"+b.Kind+"\n"+b.Bump+"\n"+b.Dependencies), f.Search))
+// admits reports whether a chip is off, or is this value.
+func (f filter) admits(name, value string) bool {
+	chosen := f.Get(name)
+	return chosen == "" || strings.EqualFold(chosen, value)
+}
+
+// listing is what every list has around its rows.
+type listing struct {
+	Filter filter
+	Tabs   []chip
+	Facets []facet
+	// Hint says what the search finds.
+	Hint string
+	// Matching counts the rows on all pages.
+	Matching, Page, Pages int
+	Previous, Next        string
+	Partial               bool
 }
 
 // facet is a row of chips. More holds those behind a fold.
@@ -66,51 +92,50 @@ type facet struct {
 	Chips, More []chip
 }
 
-// chip turns one filter on, or off if it is on.
+// chip is a link that changes one part of the filter.
 type chip struct {
 	Label, Path string
 	Count       int
 	On          bool
 }
 
-// facets counts the values among the records that the filter admits.
-func (f filter) facets(briefs []*state.Brief) (all []facet) {
-	rules, repos, dependencies := map[string]int{}, map[string]int{}, map[string]int{}
-	for _, b := range briefs {
-		rules[cmp.Or(b.Rule, noRule)]++
-		repos[b.Repo]++
-		for name := range strings.SplitSeq(b.Dependencies, "\n") {
-			dependencies[name]++
-		}
-	}
-	all = []facet{
-		f.facet("Rule", rules, func(f *filter) *string { return &f.Rule }),
-		f.facet("Repository", repos, func(f *filter) *string { return &f.Repo }),
-		f.facet("Dependency", dependencies, func(f *filter) *string { return &f.Dependency }),
-	}
-	return slices.DeleteFunc(all, func(row facet) bool { return len(row.Chips) == 0 })
+func (l *listing) addTab(label, value string, count int) {
+	f := l.Filter
+	l.Tabs = append(l.Tabs, chip{Label: label, Path: f.with(f.tab, value).Path(), Count: count, On: f.Get(f.tab) == value})
 }
 
-func (f filter) facet(name string, counts map[string]int, field func(*filter) *string) facet {
+// addFacet offers the values among the matching rows, or else the chosen one, to turn it off. label may be nil.
+func (l *listing) addFacet(title, name string, counts map[string]int, label func(string) string) {
 	delete(counts, "")
-	values := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
-	chosen := *field(&f)
-	if chosen != "" {
-		values = []string{chosen}
+	if label == nil {
+		label = func(value string) string { return value }
 	}
 	var chips []chip
-	for _, value := range values[:min(len(values), chipsKept)] {
-		next, c := f, chip{Label: value, Count: counts[value], On: value == chosen}
-		next.Page, *field(&next) = 1, value
-		if c.On {
-			*field(&next) = ""
+	if chosen := l.Filter.Get(name); chosen != "" {
+		chips = []chip{{Label: label(chosen), Path: l.Filter.with(name, "").Path(), Count: l.Matching, On: true}}
+	} else {
+		values := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+		for _, value := range values[:min(len(values), chipsKept)] {
+			chips = append(chips, chip{Label: label(value), Path: l.Filter.with(name, value).Path(), Count: counts[value]})
 		}
-		if value == noRule {
-			c.Label = "no rule"
-		}
-		c.Path = next.Path()
-		chips = append(chips, c)
 	}
-	shown := min(len(chips), chipsShown)
-	return facet{Name: name, Chips: chips[:shown], More: chips[shown:]}
+	if shown := min(len(chips), chipsShown); shown > 0 {
+		l.Facets = append(l.Facets, facet{Name: title, Chips: chips[:shown], More: chips[shown:]})
+	}
+}
+
+// turnTo picks the page that the filter asks for, or the last one.
+func turnTo[Row any](l *listing, pages [][]Row) []Row {
+	if len(pages) == 0 {
+		return nil
+	}
+	asked, _ := strconv.Atoi(l.Filter.Get("page")) // anything else is the first page
+	l.Page, l.Pages = min(max(asked, 1), len(pages)), len(pages)
+	if l.Page > 1 {
+		l.Previous = l.Filter.with("page", strconv.Itoa(l.Page-1)).Path()
+	}
+	if l.Page < l.Pages {
+		l.Next = l.Filter.with("page", strconv.Itoa(l.Page+1)).Path()
+	}
+	return pages[l.Page-1]
 }

@@ -2,9 +2,9 @@ package web
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
@@ -14,10 +14,12 @@ import (
 // frame is what surrounds every page.
 type frame struct {
 	Title, Section string
-	Viewer         *viewer
-	Pending        int
-	Pauses         []pauseView
-	Refusal        *reason.Refusal
+	// Here is the page's own address, for forms to lead back to.
+	Here    string
+	Viewer  *viewer
+	Pending int
+	Pauses  []pauseView
+	Refusal *reason.Refusal
 	// Refresh is the number of seconds after which the script reads the page again, or 0.
 	Refresh int
 }
@@ -31,9 +33,8 @@ const (
 // pauseView is a pause as the viewer may know it.
 type pauseView struct {
 	*stored.Pause
-	Name string
-	// Explained is set for those who may know who paused, and why.
-	Explained, CanResume bool
+	Name      string
+	CanResume bool
 	// Idle marks a scope with no repository in it, which is probably misspelt.
 	Idle bool
 }
@@ -41,6 +42,11 @@ type pauseView struct {
 // frame fills in the pauses that bear on the repositories in can.
 func (v *visit) frame(title, section string, can access) (frame, error) {
 	f := frame{Title: title, Section: section, Viewer: v.viewer, Refresh: refreshSeconds}
+	query := v.r.URL.Query()
+	query.Del("keep")
+	if f.Here = strings.TrimSuffix(v.r.URL.Path+"?"+query.Encode(), "?"); can.partial {
+		f.Refresh = soonSeconds
+	}
 	pauses, err := state.Pauses(v.q)
 	if err != nil || len(pauses) == 0 {
 		return f, err
@@ -52,9 +58,11 @@ func (v *visit) frame(title, section string, can access) (frame, error) {
 		}
 		everything, readable := pause.Scope == stored.Everything, coversOneWith(policy.RoleRead)
 		if v.viewer.Owner || everything || readable {
+			if !v.viewer.Owner && !coversOneWith(policy.RoleTriage) {
+				pause = pause.Public()
+			}
 			f.Pauses = append(f.Pauses, pauseView{
-				Pause: pause, Name: approval.ScopeName(pause.Scope), Idle: !everything && !readable,
-				Explained: v.viewer.Owner || coversOneWith(policy.RoleTriage),
+				Pause: pause, Name: stored.ScopeName(pause.Scope), Idle: !everything && !readable,
 				CanResume: v.viewer.Owner || !pause.ByOwner && can.has(pause.RepoID, policy.RoleMaintain),
 			})
 		}

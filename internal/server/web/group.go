@@ -24,10 +24,10 @@ type batch struct {
 // sameBump is the label that groups a record. The label of several dependencies
 // names no versions, so equal labels would not mean the same bump.
 func sameBump(b *state.Brief) string {
-	if strings.Contains(b.Dependencies, "\n") || !strings.Contains(b.Bump, " to ") {
+	if strings.Contains(b.Dependencies, "\n") || !strings.Contains(b.Bump, " to ") && !strings.HasPrefix(b.Bump, state.RecallLabel) {
 		return ""
 	}
-	return b.Bump
+	return b.Ecosystem + " " + b.Bump
 }
 
 func singly(briefs []*state.Brief) []batch {
@@ -41,9 +41,10 @@ func singly(briefs []*state.Brief) []batch {
 // grouped puts the groups first, largest first, and leaves the rest in their order.
 func grouped(briefs []*state.Brief) []batch {
 	var labels []string
-	members := map[string][]*state.Brief{}
-	for _, b := range briefs {
+	members, labelOf := map[string][]*state.Brief{}, make([]string, len(briefs))
+	for i, b := range briefs {
 		if label := sameBump(b); label != "" {
+			labelOf[i] = label
 			if members[label] = append(members[label], b); len(members[label]) == 1 {
 				labels = append(labels, label)
 			}
@@ -57,8 +58,12 @@ func grouped(briefs []*state.Brief) []batch {
 			batches = append(batches, batch{part, len(members[label])})
 		}
 	}
-	alone := slices.DeleteFunc(slices.Clone(briefs), func(b *state.Brief) bool { return len(members[sameBump(b)]) > 1 })
-	return append(batches, singly(alone)...)
+	for i, label := range labelOf {
+		if len(members[label]) < 2 {
+			batches = append(batches, batch{briefs[i : i+1], 1})
+		}
+	}
+	return batches
 }
 
 // paged returns at least one page, which may be empty.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
@@ -38,12 +39,52 @@ func TestChipsFilter(t *testing.T) {
 	}
 }
 
+func TestOneSearchFindsWhatTheRowsShow(t *testing.T) {
+	s := newStand(t)
+	shop := s.repo("acme/shop", heldPolicy)
+	drafts := []stored.Approval{s.bump(shop, "lodash", "4.0.0", "5.0.0"), s.bump(shop, "react", "18.0.0", "19.0.0"), s.command(shop, "make release")}
+	drafts[0].Title, s.pulls = "Spring cleaning", 19
+	ids, p := s.raise(append(drafts, s.bump(shop, "react-dom", "18.0.0", "19.0.0"))...), s.owner()
+	for typed, want := range map[string][]string{
+		"cleaning": ids[:1], "RELEASE make": ids[2:3], "acme/shop#2": ids[1:2], "#20": ids[3:], "shop lodash": ids[:1], "lodash react": nil, "agent": ids[2:3],
+	} {
+		if got := p.get("/?q=" + url.QueryEscape(typed)).tickable(); !slices.Equal(got, want) {
+			t.Errorf("%q finds %v, want %v", typed, got, want)
+		}
+	}
+	p.get("/?repo=ACME/Shop&q=React").has(`<span>ACME/Shop</span> <b>2<`, `name="repo" value="ACME/Shop"`, `value="React"`,
+		`href="/?q=React&amp;repo=ACME%2FShop&amp;state=rejected"`, `href="/?dependency=react&amp;q=React&amp;repo=ACME%2FShop"`)
+}
+
+func TestPackagesOfOneNameInTwoEcosystemsAreNoGroup(t *testing.T) {
+	s := newStand(t)
+	shop := s.repo("acme/shop", heldPolicy)
+	gem := s.bump(shop, "redis", "4.0.0", "5.0.0")
+	gem.Bump.Ecosystem = "bundler"
+	s.raise(gem, s.bump(shop, "redis", "4.0.0", "5.0.0"))
+	s.owner().get("/").lacks(`name="group"`)
+}
+
+func TestDecidedTabsShowTheLatestDecisionFirst(t *testing.T) {
+	s := newStand(t)
+	shop, p := s.repo("acme/shop", heldPolicy), s.owner()
+	ids := s.raise(s.command(shop, "first"), s.command(shop, "second"))
+	for _, id := range slices.Backward(ids) {
+		time.Sleep(2 * time.Millisecond)
+		p.post("/approvals/"+id, url.Values{"action": {"reject"}})
+	}
+	if got := p.get("/?state=rejected").all(`id="row-(\w+)"`); !slices.Equal(got, ids) {
+		t.Errorf("the order is %v, want %v", got, ids)
+	}
+}
+
 func TestARowShowsTheRuleOfTodaysPolicy(t *testing.T) {
 	s := newStand(t)
 	draft := s.bump(s.repo("acme/shop", heldPolicy), "lodash", "4.0.0", "5.0.0")
 	s.raise(draft)
 	s.repo("acme/shop", strings.NewReplacer("majors-need-a-person", "no-majors", "operator-approve", "deny").Replace(heldPolicy))
 	p := s.owner()
+	p.get("/?rule=no-majors&q=no-majors").has(`<span>no-majors</span> <b>1<`).lacks("majors-need-a-person")
 	p.get("/").has(">no-majors</a>", "now deny", "/acme/shop/blob/main/.github/approvebot.yml", "Passed", draft.Target.Head[:7], "just now")
 	s.repo("acme/shop", "nonsense: [")
 	p.get("/").has("broken policy")
@@ -136,8 +177,8 @@ func TestRuleTodayNamesWhatReallyDecides(t *testing.T) {
     - {name: the-rest, expr: "true", action: deny}
 `)
 	forked := s.bump(repo, "lodash", "4.0.0", "5.0.0")
-	forked.Request.Doubts = []desk.Finding{{Code: reason.ForeignCommit, Message: "A commit is not the bot's."}}
-	item := s.draft(repo, "A second look", desk.Request{Kind: approval.KindHook})
+	forked.Request.Doubts, forked.Verdict.Revision = []desk.Finding{{Code: reason.ForeignCommit, Message: "A commit is not the bot's."}}, "earlier"
+	item := s.draft(repo, "A second look", desk.Request{Kind: stored.KindHook})
 	item.Verdict.Rule = "second-look"
 	ids, p := s.raise(forked, item), s.owner()
 	p.get("/").has(">foreign commit</a>", ">second-look</a>").lacks("the-rest", "now deny")
@@ -152,11 +193,13 @@ func TestARecordsLife(t *testing.T) {
 	press := func(id, action string) page { return p.post("/approvals/"+id, url.Values{"action": {action}}) }
 
 	p.get("/approvals/"+first).has("<pre>make release\nmake announce</pre>", "make unrelease", "write or above", "<b>base</b>")
-	press(first, "approve").has(`value="revoke"`, "maintainer, by web")
+	press(first, "approve").has("<h1>Approved<").lacks(`name="action"`)
+	p.get("/approvals/"+first).has(`value="revoke"`, "maintainer, by web")
 	press(first, "reject").is(http.StatusConflict).has("reason=already_decided")
 	press(first, "explode").is(http.StatusBadRequest)
-	press(first, "revoke").has(`value="ask-again"`)
-	second := strings.TrimPrefix(press(first, "ask-again").has(`value="approve"`).Request.URL.Path, "/approvals/")
+	press(first, "revoke").has("<h1>Revoked<")
+	p.get("/approvals/" + first).has(`value="ask-again"`).lacks("tried again")
+	second := press(first, "ask-again").all(`<li>\s*<span class="state pending">pending</span><a href="/approvals/(\w+)"`)[0]
 	p.get("/approvals/"+first).has("A newer record", second).lacks(`name="action"`)
 	s.wantState(desk.Pending, second)
 }
@@ -202,11 +245,16 @@ func TestWhatPeopleTypeStaysText(t *testing.T) {
 	check(p.get("/pulls/acme/shop/1"), "title", "branch", "label")
 	check(p.get("/approvals/"+ids[2]), "command")
 	check(p.post("/decide", url.Values{"id": {ids[0], "id" + markup}, "decision": {"reject"}, "note": {"note" + markup}}), "title", "id")
-	check(p.post("/pause", url.Values{"scope": {"*"}, "why": {"why" + markup}}), "why", "note")
+	check(p.post("/pause", url.Values{"scope": {"*"}, "why": {"why" + markup}}), "why")
+	check(p.pause("*", "why"+markup), "why")
+	check(p.get("/activity"), "why", "note")
+	check(p.get("/pulls?reason=reason"+url.QueryEscape(markup)), "Reason")
+	check(p.get("/pulls"), "title")
 }
 
-// BenchmarkInbox fetches the first page of 10,000 pending records: ten bumps in each of 1,000 repositories.
-func BenchmarkInbox(b *testing.B) {
+// BenchmarkPages fetches the first page of each list with 10,000 open pull requests that all wait for a person:
+// ten bumps in each of 1,000 repositories.
+func BenchmarkPages(b *testing.B) {
 	s := newStand(b)
 	for i := range 1000 {
 		repo := s.repo(fmt.Sprint("acme/service-", i), heldPolicy)
@@ -217,8 +265,15 @@ func BenchmarkInbox(b *testing.B) {
 		s.raise(drafts...)
 	}
 	p := s.owner()
-	p.get("/").has(`id="pending">10,000<`, "Approve 100")
-	for b.Loop() {
-		p.get("/").is(http.StatusOK)
+	p.get("/pulls").has(`id="pending">10,000<`, "10,000 pull requests")
+	for _, page := range [][2]string{
+		{"inbox", "/"}, {"inbox-search", "/?q=service-7+library"}, {"pulls", "/pulls"}, {"pulls-search", "/pulls?q=service-7+library"},
+		{"repositories", "/repositories"}, {"activity", "/activity"},
+	} {
+		b.Run(page[0], func(b *testing.B) {
+			for b.Loop() {
+				p.get(page[1]).is(http.StatusOK)
+			}
+		})
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/release/fleet"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -34,10 +36,12 @@ func parseTemplates(root string) templates {
 		"asset": func(name string) string { return assets[name] },
 		"short": text.Short, "join": strings.Join, "count": count, "number": number,
 		"span": span, "relative": relative, "stamp": stamp, "lane": laneName, "words": words,
+		"release": releasePath, "recall": recallText, "limit": func() string { return fleet.Limit },
+		"label": view.Label, "votes": votes, "since": time.Since, "seconds": func(n int) time.Duration { return time.Duration(n) * time.Second },
 	}
 	all := templates{}
-	for _, name := range []string{"inbox", "results", "detail", "activity", "signin", "problem"} {
-		all[name] = template.Must(template.New("layout.html").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/"+name+".html"))
+	for _, name := range []string{"inbox", "pulls", "repos", "releases", "release", "receipt", "detail", "activity", "signin"} {
+		all[name] = template.Must(template.New("layout.html").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html"))
 	}
 	return all
 }
@@ -125,14 +129,8 @@ func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC"
 func words(identifier string) string { return strings.ReplaceAll(identifier, "_", " ") }
 
 func laneName(lane desk.Lane) string {
-	switch lane {
-	case desk.AutoApprove:
-		return "Automatic"
-	case desk.SecurityScan:
-		return "After a scan"
-	case desk.OperatorApprove:
-		return "By a person"
-	default:
-		return "Denied"
+	if lane == desk.OperatorApprove {
+		return "Approved by a person"
 	}
+	return "Automatic"
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
-// Anyone with a GitHub account can sign in, and each role costs a request from the budget
+// Someone with no role anywhere may be able to sign in, and each role costs a request from the budget
 // that merges need. These bound what looking at pages can spend.
 const (
 	lookupsPerView     = 100
@@ -31,6 +31,7 @@ const (
 	// trialsPerHour are a person's own, so that they can show a role when strangers have spent the rest.
 	trialsPerHour      = 40
 	personPagesPerHour = 240
+	aheadPerHour       = 6
 	// refusalsPerHour bounds forms sent without the role, which no page offers and which each ask GitHub afresh.
 	refusalsPerHour = 120
 	maxPeople       = 2000
@@ -52,11 +53,19 @@ type roleCache struct {
 }
 
 type person struct {
-	lists, trials, pages, refusals *rate.Limiter
+	lists, trials, pages, refusals, ahead *rate.Limiter
 	// mu is held while asking, so that two tabs do not ask the same thing.
 	mu          sync.Mutex
 	roles       map[int64]knownRole
 	memberUntil time.Time
+}
+
+// rank lets a member's lookups pass a backlog of merges. Anyone else's may do so a few times, to show a role.
+func (p *person) rank(now time.Time, forMembers ratelimit.Priority) ratelimit.Priority {
+	if now.Before(p.memberUntil) || p.ahead.AllowN(now, 1) {
+		return forMembers
+	}
+	return ratelimit.Status
 }
 
 // learn takes only triage and above for membership, since on a public repository everybody has read.
@@ -89,7 +98,7 @@ func (c *roleCache) lock(login string) *person {
 	if !known {
 		p = &person{
 			lists: hourly(personListsPerHour), trials: hourly(trialsPerHour), pages: hourly(personPagesPerHour), refusals: hourly(refusalsPerHour),
-			roles: map[int64]knownRole{},
+			ahead: hourly(aheadPerHour), roles: map[int64]knownRole{},
 		}
 		c.people.Add(login, p)
 	}
@@ -132,10 +141,14 @@ func (c *roleCache) refusedTooOften(login string) bool {
 func (c *roleCache) lookUp(ctx context.Context, login string, id int64, find repoFinder) (knownRole, error) {
 	known := knownRole{at: c.now()}
 	repo, err := find(id)
-	if err == nil && repo != nil && repo.Active {
-		known.role, err = c.ask(ctx, *repo, login)
+	if err != nil || repo == nil {
+		return known, err
 	}
-	return known, err
+	// GitHub still answers for an archived repository, and may never again for one that the App has lost.
+	if known.role, err = c.ask(ctx, *repo, login); repo.Active {
+		return known, err
+	}
+	return known, nil
 }
 
 // one returns the role in one repository. It has an allowance of its own, so that a link from a check run works when lists are spent.
@@ -148,7 +161,7 @@ func (c *roleCache) one(ctx context.Context, login string, id int64, find repoFi
 	if !p.pages.AllowN(c.now(), 1) {
 		return "", reason.RateLimited.Refuse("This cannot be shown yet: your role has been looked up too often. Try again in a minute.")
 	}
-	known, err := c.lookUp(ratelimit.WithPriority(ctx, ratelimit.Status), login, id, find)
+	known, err := c.lookUp(ratelimit.WithPriority(ctx, p.rank(c.now(), ratelimit.Click)), login, id, find)
 	if err != nil {
 		return "", err
 	}
@@ -165,7 +178,7 @@ func (c *roleCache) many(ctx context.Context, login string, ids []int64, limit i
 	slices.SortStableFunc(due, func(a, b int64) int { return p.roles[a].at.Compare(p.roles[b].at) })
 	due = due[:min(len(due), limit)]
 
-	ctx, cancel := context.WithTimeout(ratelimit.WithPriority(ctx, ratelimit.Sweep), lookupTimeout)
+	ctx, cancel := context.WithTimeout(ratelimit.WithPriority(ctx, p.rank(now, ratelimit.Button)), lookupTimeout)
 	defer cancel()
 	answers := make([]knownRole, len(due))
 	var group errgroup.Group

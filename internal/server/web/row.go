@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,8 +11,11 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release/fleet"
+	"github.com/approvebot/approvebot/internal/request/details"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
@@ -28,6 +32,10 @@ type row struct {
 	Command string
 	CI      ciBadge
 	Today   today
+	// Status is what it waits for besides an approval, or how it ended.
+	Status stored.Status
+	// Incomplete marks a request that leaves out details that its kind should give.
+	Incomplete bool
 	// Warning is the first objection of the scan, or the first doubt.
 	Warning                string
 	Selectable, Approvable bool
@@ -49,10 +57,9 @@ type today struct {
 }
 
 // todayUnder leaves a hook's item with its verdict, since no rule decides it.
-func todayUnder(g lookup.Governing, request desk.Request, recorded *desk.Verdict) today {
-	verdict := g.Desk.Resolve(request)
-	if request.Kind == approval.KindHook {
-		verdict = *recorded
+func todayUnder(g lookup.Governing, request desk.Request, verdict desk.Verdict) today {
+	if verdict.Revision != g.Revision() && request.Kind != stored.KindHook {
+		verdict = g.Desk.Resolve(request)
 	}
 	return today{Verdict: verdict, Source: g.Source, URL: g.URL, Broken: g.Broken}
 }
@@ -62,16 +69,20 @@ func (t today) Label() string {
 	if t.Broken != "" {
 		return "broken policy"
 	}
-	return cmp.Or(t.Rule, words(string(t.Reason)))
+	return stored.HeldBy(t.Verdict)
 }
 
 // item is a group of rows, or one row alone when Label is empty.
 type item struct {
-	Label string
-	Rows  []*row
+	Label, Ecosystem string
+	Rows             []*row
 	// Elsewhere counts the bump's records on other pages.
 	Elsewhere int
+	Evidence  []*fleet.Release
 }
+
+// Key stays the same while the group's members change.
+func (i item) Key() string { return stored.Key(i.Ecosystem, i.Label)[:12] }
 
 // Selectable reports whether the viewer may decide any row.
 func (i item) Selectable() bool {
@@ -121,6 +132,20 @@ func (i item) Rules() string {
 	return text.List(slices.Compact(rules))
 }
 
+// Obstacles counts the rows that an approval alone would not merge, by the reason.
+func (i item) Obstacles() string {
+	counts := map[string]int{}
+	for _, r := range i.Rows {
+		counts[view.Label(r.Status.Reason)]++
+	}
+	delete(counts, "")
+	var parts []string
+	for _, label := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, label+": "+number(counts[label]))
+	}
+	return strings.Join(parts, " · ")
+}
+
 // Names names the first few pull requests.
 func (i item) Names() string {
 	names := make([]string, len(i.Rows))
@@ -151,7 +176,7 @@ func (v *visit) items(batches []batch, can access) (items []item, err error) {
 		return nil, err
 	}
 	for i, b := range batches {
-		group := item{Label: b.briefs[0].Bump, Elsewhere: b.total - len(b.briefs)}
+		group := item{Label: b.briefs[0].Bump, Ecosystem: b.briefs[0].Ecosystem, Elsewhere: b.total - len(b.briefs)}
 		var apart []item
 		for _, r := range rows[i] {
 			switch {
@@ -179,52 +204,43 @@ func (v *visit) row(brief *state.Brief, can access) (*row, error) {
 	if err != nil || record == nil || record.State != brief.State {
 		return nil, err
 	}
-	target := record.Target
-	g, err := v.governing(target)
+	facts, err := v.reader.RecordFacts(record)
 	if err != nil {
 		return nil, err
 	}
+	facts = can.filter(facts)
 	r := &row{
-		Approval: record, Heading: heading(record), Tag: tag(record.Request, record.Kind), Today: todayUnder(g, record.Request, &record.Verdict),
-		Selectable: record.State == desk.Pending && can.decides(record),
+		Approval: facts.Record, Heading: heading(record), Tag: tag(record.Kind, record.Request.UpdateType), Status: facts.Why(), Warning: warning(record),
+		Today: today{Verdict: record.Verdict}, Selectable: record.State == desk.Pending && can.decides(facts),
+		Incomplete: len(details.Of(record.Kind, record.Arguments, record.Rollback).Missing()) > 0,
 	}
-	r.Approvable = r.Selectable && can.whyNotApprove(record) == ""
+	r.Target.Repo, r.Approvable = brief.Repo, r.Selectable && can.whyNotApprove(record) == ""
+	if record.State == desk.Pending {
+		if r.Today = todayUnder(facts.Repo.Governing, record.Request, record.Verdict); r.Status.Reason == record.Verdict.Reason {
+			r.Status = stored.Status{}
+		}
+	}
 	if command := record.Request.Command; !strings.Contains(r.Heading, command) {
-		r.Command = text.Clip(command, 300)
+		r.Command = text.Clip(command, stored.ListedLength)
 	}
-	if objections := findings(record.Request); len(objections) > 0 {
-		r.Warning = objections[0].Message
-	}
-	if target.Number == 0 || target.Head == "" {
-		return r, nil
-	}
-	pull, err := state.FindPullSummary(v.q, target.RepoID, target.Number)
-	if pull != nil && pull.Head == target.Head {
+	if pull := facts.Pull; pull != nil && pull.Head == record.Target.Head {
 		r.CI = badge(pull.CI)
 	}
-	return r, err
-}
-
-func (v *visit) governing(target stored.Target) (lookup.Governing, error) {
-	repo, err := v.findRepo(target.RepoID)
-	if err != nil {
-		return lookup.Governing{}, err
-	}
-	return v.Policies.Stored(v.q, target.Repo, repo)
+	return r, nil
 }
 
 func heading(record *stored.Approval) string {
-	return text.Clip(cmp.Or(record.Title, record.Target.String(), record.Kind), 300)
+	return text.Clip(cmp.Or(record.Title, record.Target.String(), record.Kind), stored.ListedLength)
 }
 
 // tag says in a word what sort of request this is.
-func tag(request desk.Request, kind string) string {
+func tag(kind, updateType string) string {
 	switch kind {
 	case desk.KindSelfMerge, desk.KindQueuedMerge:
-		if request.UpdateType == "" || request.UpdateType == "unknown" {
+		if updateType == "" || updateType == "unknown" {
 			return "merge"
 		}
-		return request.UpdateType
+		return updateType
 	case desk.KindAgentTool:
 		return "agent"
 	case desk.KindPlanApproval, desk.KindPlanFromLabel:
@@ -233,9 +249,12 @@ func tag(request desk.Request, kind string) string {
 	return kind
 }
 
-func findings(request desk.Request) []desk.Finding {
-	if request.Scan == nil {
-		return request.Doubts
+// warning is the first objection to a record. That a revert belongs to a recall is what makes it a group, and no objection.
+func warning(record *stored.Approval) string {
+	for _, finding := range view.Findings(&record.Request) {
+		if finding.Code != reason.Recall {
+			return finding.Message
+		}
 	}
-	return slices.Concat(request.Doubts, request.Scan.Findings)
+	return ""
 }

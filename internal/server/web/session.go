@@ -7,11 +7,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -27,6 +29,18 @@ type viewer struct {
 	// FormToken comes back with each form, and so shows that the form is from this session.
 	FormToken string
 	session   string
+}
+
+// person tells the owner token from a GitHub user who is called "owner".
+func (v *viewer) person() string {
+	if v.Token {
+		return "(owner token)"
+	}
+	return strings.ToLower(v.Login)
+}
+
+func (v *viewer) votedFor(record *stored.Approval) bool {
+	return slices.ContainsFunc(record.Votes, func(vote stored.Vote) bool { return vote.Token == v.Token && strings.EqualFold(vote.By, v.Login) })
 }
 
 func mac(key, message string) string {
@@ -70,7 +84,16 @@ func (v *visit) startSession(actor approval.Actor, next string) error {
 	return v.redirect(localPath(next))
 }
 
-func (v *visit) signOut() error {
+// signOut also serves a page from an earlier session, once the browser has vouched for its origin.
+func (v *visit) signOut() (err error) {
+	switch v.viewer, err = v.findViewer(); {
+	case err != nil:
+		return err
+	case v.viewer == nil:
+		return v.signInPage(http.StatusUnauthorized, "/", nil)
+	case !v.formIsOwn() && v.r.Header.Get("Origin") == "":
+		return errOtherSession
+	}
 	if err := v.DB.Write(v.r.Context(), func(tx *store.Tx) error { return state.DeleteSession(tx, v.viewer.session) }); err != nil {
 		return err
 	}

@@ -53,6 +53,39 @@ func TestSignInReturnsToThePageAskedFor(t *testing.T) {
 	}
 }
 
+func TestSigningInTwiceKeepsEachTabsPage(t *testing.T) {
+	s := newStand(t)
+	id := s.raise(s.bump(s.repo("acme/shop", heldPolicy), "lodash", "4.0.0", "5.0.0"))[0]
+	p, pages := s.stranger(), []string{"/approvals/" + id, "/pulls?q=lodash&stuck=true"}
+	p.post(pages[0], url.Values{"action": {"approve"}}).is(http.StatusUnauthorized).has(`name="next" value="` + pages[0])
+	var tabs []string
+	for _, next := range pages {
+		tabs = append(tabs, p.get("/login/github?next="+url.QueryEscape(next)).Request.URL.String())
+	}
+	var formTokens []string
+	for i, authorize := range tabs {
+		landed := p.post(authorize, url.Values{"login": {"maintainer"}}).is(http.StatusOK).Request
+		formTokens = append(formTokens, p.formToken)
+		// Going back repeats GitHub's answer, whose code is spent.
+		for _, at := range []*http.Request{landed, p.get(landed.Response.Request.URL.String()).Request, p.get("/login?next=" + url.QueryEscape(pages[i])).Request} {
+			if got := at.URL.RequestURI(); got != pages[i] {
+				t.Errorf("tab %d is at %s, want %s", i, got, pages[i])
+			}
+		}
+	}
+	for range 2 {
+		p.post("/logout", url.Values{"csrf": formTokens[:1]}, "Origin", s.URL).has("Sign in to approvebot").lacks(`id="refusal"`)
+	}
+}
+
+func TestANonMemberIsToldWhyGitHubMayRefuse(t *testing.T) {
+	s := newStand(t)
+	s.gh.SetNonMembers("outsider")
+	p := s.stranger()
+	p.signIn("outsider", "/").is(http.StatusNotFound)
+	p.get("/").is(http.StatusUnauthorized).has("not a member of the account")
+}
+
 func TestWrongTokensAreLoggedOnceAndLockNobodyOut(t *testing.T) {
 	s := newStand(t)
 	var log strings.Builder

@@ -3,6 +3,7 @@ package web
 import (
 	"crypto/hmac"
 	"crypto/rand"
+	"encoding/base64"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -18,15 +19,17 @@ import (
 )
 
 const (
-	flowCookie = "approvebot_signin"
+	flowCookie = "approvebot_signin_"
 	flowLife   = 10 * time.Minute
 )
 
 // ownPage matches this site's pages and nothing that a browser could read as another host.
-var ownPage = regexp.MustCompile(`^/(activity|approvals/\w+|pulls/[\w-]+/[\w.-]+/\d+)?(\?[!-~]{0,1000})?$`)
+var ownPage = regexp.MustCompile(`^/(activity|pulls|repositories|releases|(approvals|results)/\w+|pulls/[\w-]+/[\w.-]+/\d+)?(\?[!-~]*)?$`)
+
+const longestPath = 2000
 
 func localPath(next string) string {
-	if ownPage.MatchString(next) {
+	if len(next) <= longestPath && ownPage.MatchString(next) {
 		return next
 	}
 	return "/"
@@ -51,7 +54,18 @@ func (v *visit) signInPage(status int, next string, refusal *reason.Refusal) err
 	return v.render(status, "signin", page)
 }
 
-func (v *visit) showSignIn() error { return v.signInPage(http.StatusOK, v.r.FormValue("next"), nil) }
+func (v *visit) showSignIn() error { return v.goOnOrSignIn(http.StatusOK, v.r.FormValue("next"), nil) }
+
+// goOnOrSignIn spares the form to someone who is signed in.
+func (v *visit) goOnOrSignIn(status int, next string, refusal *reason.Refusal) error {
+	switch viewer, err := v.findViewer(); {
+	case err != nil:
+		return err
+	case viewer != nil:
+		return v.redirect(localPath(next))
+	}
+	return v.signInPage(status, next, refusal)
+}
 
 func (v *visit) signInWithToken() error {
 	next, given := v.r.PostForm.Get("next"), strings.TrimSpace(v.r.PostForm.Get("token"))
@@ -73,35 +87,40 @@ func (s *site) oauth() *oauth2.Config {
 	}
 }
 
-// leaveForGitHub keeps the flow in a cookie, so that any replica can finish it and a stranger writes nothing.
+// leaveForGitHub keeps the verifier in a cookie, so that any replica can finish the flow and a stranger writes nothing.
+// Each flow has its own cookie, and its state holds the page to return to, so that tabs do not mix.
 func (v *visit) leaveForGitHub() error {
 	if !v.hasOAuth() {
 		return v.redirect("/login")
 	}
-	nonce, verifier := rand.Text(), oauth2.GenerateVerifier()
-	flow := url.Values{"state": {nonce}, "verifier": {verifier}, "next": {localPath(v.r.FormValue("next"))}}
-	v.setCookie(flowCookie, flow.Encode(), flowLife)
-	http.Redirect(v.w, v.r, v.oauth().AuthCodeURL(nonce, oauth2.S256ChallengeOption(verifier)), http.StatusSeeOther)
+	state := rand.Text() + "." + base64.RawURLEncoding.EncodeToString([]byte(localPath(v.r.FormValue("next"))))
+	verifier := oauth2.GenerateVerifier()
+	v.setCookie(flowCookieFor(state), verifier, flowLife)
+	http.Redirect(v.w, v.r, v.oauth().AuthCodeURL(state, oauth2.S256ChallengeOption(verifier)), http.StatusSeeOther)
 	return nil
 }
 
+func flowCookieFor(state string) string { return flowCookie + mac(state, "flow")[:32] }
+
 func (v *visit) returnFromGitHub() error {
-	flow, _ := url.ParseQuery(v.cookie(flowCookie)) // a damaged cookie has no state, and is refused for that
-	refuse := func(why string) error {
-		return v.signInPage(http.StatusUnauthorized, flow.Get("next"), reason.SignInFailed.Refuse("You are not signed in: %s", why))
+	state := v.r.FormValue("state")
+	_, encoded, _ := strings.Cut(state, ".")
+	decoded, _ := base64.RawURLEncoding.DecodeString(encoded) // a damaged one leads to the inbox
+	next, verifier := string(decoded), v.cookie(flowCookieFor(state))
+	refusal := func(why string) *reason.Refusal { return reason.SignInFailed.Refuse("You are not signed in: %s", why) }
+	if !v.hasOAuth() || verifier == "" {
+		return v.goOnOrSignIn(http.StatusUnauthorized, next, refusal("this sign-in did not start in this browser, or took over ten minutes. Start again here."))
 	}
-	if !v.hasOAuth() || flow.Get("state") == "" || !hmac.Equal([]byte(flow.Get("state")), []byte(v.r.FormValue("state"))) {
-		return refuse("this sign-in did not start in this browser, or took over ten minutes. Start again here.")
-	}
-	v.setCookie(flowCookie, "", 0)
+	refuse := func(why string) error { return v.signInPage(http.StatusUnauthorized, next, refusal(why)) }
+	v.setCookie(flowCookieFor(state), "", 0)
 	if v.r.FormValue("code") == "" {
 		return refuse("it was cancelled or refused at GitHub. Start again here.")
 	}
-	login, err := github.Identify(v.r.Context(), v.Settings.RESTURL, v.oauth(), v.r.FormValue("code"), flow.Get("verifier"))
+	login, err := github.Identify(v.r.Context(), v.Settings.RESTURL, v.oauth(), v.r.FormValue("code"), verifier)
 	if err != nil {
 		v.Log.Warn("sign-in with GitHub failed", "error", err)
 		return refuse("GitHub did not confirm who you are. Try again; if it goes on, have an owner check APPROVEBOT_CLIENT_SECRET.")
 	}
 	v.roles.forget(login)
-	return v.startSession(approval.Actor{Login: login}, flow.Get("next"))
+	return v.startSession(approval.Actor{Login: login}, next)
 }

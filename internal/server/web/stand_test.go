@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
@@ -24,6 +25,9 @@ import (
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release"
+	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/server/web"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -84,6 +88,7 @@ func serve(t testing.TB, gh *fixtures.GitHub, db *store.DB, changed map[string]s
 		Inbox: &approval.Inbox{DB: db, Directory: client, Server: settings.Server},
 		Log:   slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}, URL: server.URL, gh: gh}
+	s.Fleet = &fleet.Fleet{DB: db, Inbox: s.Inbox, GitHub: client, Policies: s.Policies, Log: s.Config.Log}
 	for _, route := range web.Routes(s.Config) {
 		mux.Handle(route.Method+" "+route.Path, route.Handler)
 	}
@@ -119,11 +124,13 @@ func (s *stand) draft(repo stored.Repo, title string, request desk.Request) stor
 	request.Repo, request.Title = repo.Name, title
 	governing := s.Policies.Of(repo.Name, *cmp.Or(repo.Policy, &stored.PolicyFile{}), stored.PolicyFile{})
 	verdict := governing.Desk.Resolve(request)
-	verdict.Lane = desk.OperatorApprove
-	key := approval.Key(fmt.Sprint(s.pulls))
+	if verdict.Lane != desk.OperatorApprove {
+		verdict.Lane, verdict.Reason, verdict.Rationale = desk.OperatorApprove, reason.NoRule, "No rule permits it."
+	}
+	key := stored.Key(fmt.Sprint(s.pulls))
 	return stored.Approval{
 		Key: key, Digest: key, Kind: request.Kind, Requester: request.Requester, Title: title, Target: repo.Target(),
-		Request: request, Verdict: verdict, Terms: approval.TermsOf(governing.Approvals, request.Requester),
+		Request: request, Verdict: verdict, Terms: stored.TermsOf(governing.Approvals, request.Requester),
 	}
 }
 
@@ -134,7 +141,7 @@ func (s *stand) bump(repo stored.Repo, name, from, to string) stored.Approval {
 	})
 	a.Target.Number, a.Target.Base, a.Target.Head = s.pulls, "main", fmt.Sprintf("%.20x", sha256.Sum256([]byte(a.Key)))
 	a.Subject, a.URL = stored.PullSubject(repo.ID, s.pulls), fmt.Sprintf("%s/%s/pull/%d", s.gh.URL, repo.Name, s.pulls)
-	a.Bump = &bump.Bump{UpdateType: "major", Dependencies: []bump.Dependency{{Name: name, From: from, To: to, UpdateType: "major"}}}
+	a.Bump = &bump.Bump{Ecosystem: "npm", UpdateType: "major", Dependencies: []bump.Dependency{{Name: name, From: from, To: to, UpdateType: "major"}}}
 	return a
 }
 
@@ -152,8 +159,9 @@ func (s *stand) raise(drafts ...stored.Approval) (ids []string) {
 			a, err := approval.Open(tx, draft)
 			if t := a.Target; err == nil && t.Number != 0 {
 				err = state.SavePull(tx, &stored.Pull{
-					PullSummary: stored.PullSummary{RepoID: t.RepoID, Number: t.Number, Open: true, Managed: true, Head: t.Head, Base: t.Base, CI: checks.Green},
-					Title:       a.Title, Request: &a.Request, Verdict: &a.Verdict, ApprovalID: a.ID,
+					PullSummary: stored.PullSummary{RepoID: t.RepoID, Number: t.Number, Open: true, Managed: true, Head: t.Head, Base: t.Base, CI: checks.Green,
+						Status: stored.Status{Reason: a.Verdict.Reason, Text: a.Verdict.Rationale}},
+					Title: a.Title, Request: &a.Request, Verdict: &a.Verdict, ApprovalID: a.ID, URL: a.URL,
 				})
 			}
 			if err != nil {
@@ -164,6 +172,34 @@ func (s *stand) raise(drafts ...stored.Approval) (ids []string) {
 		return nil
 	})
 	return ids
+}
+
+// waits stores what the merge core would have decided about a pull request.
+func (s *stand) waits(t stored.Target, code reason.Code, text string) {
+	s.Helper()
+	s.write(func(tx *store.Tx) error {
+		return state.AmendPull(tx, t.RepoID, t.Number, func(p *stored.PullSummary) { p.Status = stored.Status{Reason: code, Text: text} })
+	})
+}
+
+// brings stores that a bump names its release, and brings others along.
+func (s *stand) brings(a stored.Approval, in release.State, ci checks.State, along ...string) {
+	s.Helper()
+	d := a.Bump.Dependencies[0]
+	var all []stored.PullRelease
+	for i, name := range append([]string{d.Name}, along...) {
+		id := release.ID{Ecosystem: "npm", Name: name, Version: d.To}
+		if all = append(all, stored.PullRelease{ID: id, Key: release.Key(id), Role: stored.RoleAlong}); i == 0 {
+			all[0].Role = stored.RoleNamed
+		}
+	}
+	s.write(func(tx *store.Tx) error {
+		tracked := &stored.TrackedPull{RepoID: a.Target.RepoID, Number: a.Target.Number, State: in, Title: a.Title, URL: a.URL, CI: ci, Since: time.Now()}
+		if in != release.Open {
+			tracked.EndedAt = time.Now()
+		}
+		return cmp.Or(state.SaveTrackedPull(tx, tracked), state.SavePullReleases(tx, tracked.RepoID, tracked.Number, all, time.Now()))
+	})
 }
 
 func (s *stand) wantState(want desk.State, ids ...string) {
@@ -198,9 +234,10 @@ func stranger(t testing.TB, site string) *person {
 
 func (s *stand) stranger() *person { return stranger(s.TB, s.URL) }
 
-func (s *stand) owner() *person {
-	p := s.stranger()
-	p.post("/login", url.Values{"token": {ownerToken}}).is(http.StatusOK)
+func (s *stand) owner() *person { return s.stranger().withToken(ownerToken) }
+
+func (p *person) withToken(token string) *person {
+	p.post("/login", url.Values{"token": {token}}).is(http.StatusOK)
 	return p
 }
 
@@ -213,6 +250,27 @@ func (s *stand) as(login string) *person {
 func (p *person) signIn(login, next string) page {
 	authorize := p.get("/login/github?next=" + url.QueryEscape(next)).Request.URL
 	return p.post(authorize.String(), url.Values{"login": {login}})
+}
+
+// pause confirms in advance.
+func (p *person) pause(scope, why string, fields ...string) page {
+	form := url.Values{"scope": {scope}, "why": {why}, "confirm": {"yes"}}
+	for _, field := range fields {
+		form.Set(field, "on")
+	}
+	return p.post("/pause", form)
+}
+
+// again presses the button that confirms a form, or tries it again.
+func (p *person) again(on page) page {
+	p.Helper()
+	_, body, _ := strings.Cut(on.has(`id="again"`).body, `class="card receipt"`)
+	on.body = body
+	form, values := url.Values{}, on.all(`type="hidden" name="\w+" value="([^"]*)"`)
+	for i, name := range on.all(`type="hidden" name="(\w+)"`) {
+		form.Add(name, values[i])
+	}
+	return p.post(on.all(`action="([^"]+)"`)[0], form)
 }
 
 func (p *person) get(path string) page { return p.send(http.MethodGet, path, "") }

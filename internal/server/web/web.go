@@ -1,5 +1,5 @@
 // Package web owns the inbox in the browser: signing in, who may see what, and
-// the pages. It decides nothing itself: every answer goes through package inbox.
+// the pages. It decides nothing itself: every answer goes through package approval.
 package web
 
 import (
@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/approvebot/approvebot/internal/approval"
@@ -17,13 +18,17 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/server/route"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
 
 // maxForm has room for many times approval.MaxBulk ids, so that too many get the refusal that says so.
 const maxForm = 1 << 20
+
+const rememberedRules = 50_000
 
 const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
@@ -36,6 +41,7 @@ type Config struct {
 	Limiter  *ratelimit.Limiter
 	Inbox    *approval.Inbox
 	Policies *lookup.Finder
+	Fleet    *fleet.Fleet
 	Log      *slog.Logger
 }
 
@@ -46,6 +52,8 @@ type site struct {
 	origins   *http.CrossOriginProtection
 	templates templates
 	roles     *roleCache
+	// rules holds the label of today's rule for records that were decided under another policy.
+	rules *lru.Cache[string, string]
 	// guesses keeps wrong tokens from flooding the log.
 	guesses rate.Sometimes
 }
@@ -53,9 +61,10 @@ type site struct {
 // visit is one request.
 type visit struct {
 	*site
-	w http.ResponseWriter
-	r *http.Request
-	q store.Querier
+	w      http.ResponseWriter
+	r      *http.Request
+	q      store.Querier
+	reader *view.Reader
 	// viewer is nil for a stranger.
 	viewer *viewer
 }
@@ -68,19 +77,27 @@ func Routes(c *Config) []route.Route {
 		// A proxy may rewrite Host. The address was checked when the settings were loaded.
 		_ = s.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host)
 	}
+	s.rules, _ = lru.New[string, string](rememberedRules) // the size is valid
 	s.guesses.Interval = time.Minute
 	s.templates = parseTemplates(s.root)
 	const get, post = http.MethodGet, http.MethodPost
 	return []route.Route{
 		{Method: get, Path: "/{$}", Handler: s.private((*visit).showInbox)},
-		{Method: post, Path: "/decide", Handler: s.deciding((*visit).decideMany)},
+		{Method: post, Path: "/decide", Handler: s.form((*visit).decideMany)},
 		{Method: get, Path: "/approvals/{id}", Handler: s.private((*visit).showRecord)},
-		{Method: post, Path: "/approvals/{id}", Handler: s.deciding((*visit).decideOne)},
+		{Method: post, Path: "/approvals/{id}", Handler: s.form((*visit).decideOne)},
+		{Method: get, Path: "/results/{id}", Handler: s.private((*visit).showReceipt)},
+		{Method: get, Path: "/pulls", Handler: s.private((*visit).showPulls)},
+		{Method: get, Path: "/repositories", Handler: s.private((*visit).showRepos)},
 		{Method: get, Path: "/pulls/{owner}/{name}/{number}", Handler: s.private((*visit).showPull)},
+		{Method: get, Path: "/releases", Handler: s.private((*visit).showReleases)},
+		{Method: post, Path: "/releases/block", Handler: s.form(forRelease((*visit).block))},
+		{Method: post, Path: "/releases/unblock", Handler: s.form(forRelease((*visit).unblock))},
+		{Method: post, Path: "/releases/recall", Handler: s.form(forRelease((*visit).recall))},
 		{Method: get, Path: "/activity", Handler: s.private((*visit).showActivity)},
-		{Method: post, Path: "/pause", Handler: s.deciding((*visit).pause)},
-		{Method: post, Path: "/resume", Handler: s.deciding((*visit).resume)},
-		{Method: post, Path: "/logout", Handler: s.private((*visit).signOut)},
+		{Method: post, Path: "/pause", Handler: s.form((*visit).pause)},
+		{Method: post, Path: "/resume", Handler: s.form((*visit).resume)},
+		{Method: post, Path: "/logout", Handler: s.public((*visit).signOut)},
 		{Method: get, Path: "/login", Public: "it is the sign-in page", Handler: s.public((*visit).showSignIn)},
 		{Method: post, Path: "/login", Public: "it checks the owner token that it is sent", Handler: s.public((*visit).signInWithToken)},
 		{Method: get, Path: "/login/github", Public: "it only sends the browser to GitHub", Handler: s.public((*visit).leaveForGitHub)},
@@ -97,6 +114,7 @@ func (s *site) public(handle func(*visit) error) http.Handler {
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
 		v := &visit{site: s, w: w, r: r, q: s.DB.Reader(r.Context())}
+		v.reader = view.NewReader(v.q, s.Policies)
 		err := v.readForm()
 		if err == nil {
 			err = handle(v)
@@ -115,24 +133,20 @@ func (s *site) private(handle func(*visit) error) http.Handler {
 		posted := v.r.Method == http.MethodPost
 		switch {
 		case v.viewer == nil && posted:
-			return v.signInPage(http.StatusUnauthorized, "/", reason.SignInRequired.Refuse("Nothing was changed: you are not signed in. Sign in and try again."))
+			return v.signInPage(http.StatusUnauthorized, v.cameFrom(), reason.SignInRequired.Refuse("Nothing was changed: you are not signed in. Sign in and try again."))
 		case v.viewer == nil:
 			return v.signInPage(http.StatusUnauthorized, v.r.URL.RequestURI(), nil)
-		case posted && !hmac.Equal([]byte(v.r.PostForm.Get("csrf")), []byte(v.viewer.FormToken)):
-			return reason.CrossSite.Refuse("Nothing was changed: the form is not from this session. Reload the page and try again.")
+		case posted && !v.formIsOwn():
+			return errOtherSession
 		}
 		return handle(v)
 	})
 }
 
-// deciding guards a form that has package inbox ask GitHub for a role.
-func (s *site) deciding(handle func(*visit) error) http.Handler {
-	return s.private(func(v *visit) error {
-		if !v.viewer.Owner && v.roles.refusedTooOften(v.viewer.Login) {
-			return reason.RateLimited.Refuse("Nothing was changed: you have tried too many things that your role does not allow. Try again later.")
-		}
-		return handle(v)
-	})
+var errOtherSession = reason.CrossSite.Refuse("Nothing was changed: the form is not from this session. Reload the page and try again.")
+
+func (v *visit) formIsOwn() bool {
+	return hmac.Equal([]byte(v.r.PostForm.Get("csrf")), []byte(v.viewer.FormToken))
 }
 
 func (v *visit) readForm() error {
@@ -189,7 +203,11 @@ func statusOf(refusal *reason.Refusal) int {
 func (v *visit) fail(err error) {
 	refusal := v.refusal(err)
 	status := statusOf(refusal)
-	if v.render(status, "problem", frame{Title: http.StatusText(status), Viewer: v.viewer, Refusal: refusal}) != nil {
+	page := receiptPage{frame: frame{Title: http.StatusText(status), Viewer: v.viewer, Refusal: refusal}, Receipt: &receipt{Back: "/"}}
+	if v.r.Method == http.MethodPost {
+		page.Receipt.Back = v.cameFrom()
+	}
+	if v.render(status, "receipt", page) != nil {
 		http.Error(v.w, refusal.Error(), status)
 	}
 }

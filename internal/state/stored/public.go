@@ -10,9 +10,6 @@ import (
 // Anyone who can read a repository sees its check runs, and can sign in to the pages.
 // All that is shown to them passes through the methods here, which return copies.
 
-// hookKind is the kind of a record that a policy's hook raised.
-const hookKind = "hook"
-
 // Public leaves out who paused, and why. It returns nil for nil.
 func (p *Pause) Public() *Pause {
 	if p == nil {
@@ -30,7 +27,7 @@ func (a *Approval) Public() *Approval {
 	}
 	shown := *a
 	shown.Note, shown.Terms.Teams = a.Note.public(), nil
-	if a.Kind == hookKind {
+	if a.Kind == KindHook {
 		shown.Title, shown.Arguments, shown.Request = "A hook's item", nil, desk.Request{Kind: a.Kind}
 		shown.Verdict = desk.Verdict{Lane: a.Verdict.Lane, Reason: a.Verdict.Reason, Rationale: "A hook in the policy asks for a further approval."}
 	}

@@ -14,9 +14,19 @@ import (
 // patience ends a test that waits for something that never appears.
 const patience = 2 * time.Minute
 
-// New starts Chromium with an empty profile, and returns the chromedp context of its one tab.
+// New is Start for a single test.
+func New(t testing.TB) context.Context { return Limit(t, Start(t)) }
+
+// Limit lends a tab to one test, so that several can share a browser.
+func Limit(t testing.TB, tab context.Context) context.Context {
+	ctx, stopWaiting := context.WithTimeout(tab, patience)
+	t.Cleanup(stopWaiting)
+	return ctx
+}
+
+// Start starts Chromium with an empty profile, and returns the chromedp context of its one tab.
 // The browser ends with the test. Without Chromium on PATH the test is skipped.
-func New(t testing.TB) context.Context {
+func Start(t testing.TB) context.Context {
 	t.Helper()
 	path := find()
 	if path == "" {
@@ -33,9 +43,7 @@ func New(t testing.TB) context.Context {
 	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, stopWaiting := context.WithTimeout(context.Background(), patience)
-	t.Cleanup(stopWaiting)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stopBrowser)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)

@@ -43,7 +43,7 @@ CREATE INDEX pulls_would_merge ON pulls (would_merge_at, repo_id) WHERE would_me
 CREATE INDEX pulls_denied ON pulls (since, repo_id, denied_by) WHERE denied_by <> '';
 CREATE INDEX approvals_raised ON approvals (created_at, repo_id, subject, held_by, state, answered_at);
 
--- The result of each form, so that one sent twice is done once. doc is empty while it is being done.
+-- The result of each form that the pages were sent, so that it survives a reload.
 CREATE TABLE receipts (key TEXT PRIMARY KEY, person TEXT NOT NULL, at BIGINT NOT NULL, doc TEXT NOT NULL);
 CREATE INDEX receipts_person ON receipts (person, at);
 

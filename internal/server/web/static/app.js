@@ -95,7 +95,7 @@ function update(page, takeIn) {
   const hold = !takeIn && shown.size > 0 && (come.length > 0 || gone.some((offer) => offer.matches(".row")));
   document.title = page.title;
   for (const group of all(".group")) {
-    const inGroup = (row) => row.closest(".group")?.dataset.bump === group.dataset.bump;
+    const inGroup = (row) => row.closest(".group")?.id === group.id;
     one(".left-out", group).textContent = hold ? leftOut(gone.filter(inGroup), come.filter(inGroup)) : "";
   }
   if (hold) {
@@ -147,7 +147,18 @@ async function refresh(takeIn) {
   schedule();
 }
 
-document.addEventListener("click", ({ target }) => target.matches("#take-in") && refresh(true));
+document.addEventListener("click", (event) => {
+  // The second half of a double click may have landed on the next page.
+  if (event.detail > 1 && event.target.closest("a, button")) event.preventDefault();
+  else if (event.target.matches("#take-in")) refresh(true);
+});
+
+// A confirmation takes a moment to arm, so that the tap that asked for it cannot also give it.
+for (const button of all("[data-wait]")) {
+  button.disabled = true;
+  setTimeout(() => (button.disabled = false), 700);
+}
+
 document.addEventListener("visibilitychange", () => refresh());
 addEventListener("pageshow", showSelection);
 document.documentElement.classList.add("scripted");

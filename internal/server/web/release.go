@@ -1,0 +1,257 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release"
+	"github.com/approvebot/approvebot/internal/release/fleet"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/text"
+)
+
+// lookupsForEvidence is lower than for a list, since one page can show the evidence of many releases.
+const lookupsForEvidence = 20
+
+// releasesPage finds releases, and lists the blocks.
+type releasesPage struct {
+	frame
+	Name    string
+	Found   []*fleet.Release
+	Blocks  []release.Block
+	Partial bool
+}
+
+type releasePage struct {
+	frame
+	listing
+	Release *fleet.Release
+	Rows    []releaseRow
+	// Approvable lists the records on this page that the one button approves.
+	Approvable []string
+	// Recallable counts the merges that have no revert.
+	Recallable int
+}
+
+type releaseRow struct {
+	fleet.Pull
+	// Included marks a row that the page's Approve covers.
+	Included bool
+}
+
+// standings are in the order of the page: what speaks against a release comes first.
+var standings = []fleet.Standing{fleet.Reverted, fleet.Red, fleet.Rejected, fleet.Waiting, fleet.Merged, fleet.Closed}
+
+func releasePath(id release.ID) string { return "/releases?id=" + url.QueryEscape(id.String()) }
+
+// visibleTo narrows a release to the viewer's repositories, and notes in partial when some roles are not known yet.
+func (v *visit) visibleTo(lookups int, partial *bool) fleet.Visible {
+	if v.viewer.Owner {
+		return nil
+	}
+	return func(repoIDs []int64) func(int64) bool {
+		can := v.accessAmong(repoIDs, lookups)
+		*partial = *partial || can.partial
+		return can.reads
+	}
+}
+
+func (v *visit) showReleases() (err error) {
+	page := releasesPage{Name: text.Clip(strings.TrimSpace(text.Plain(v.r.FormValue("q"))), longestValue)}
+	if v.r.Form.Has("id") {
+		return v.showRelease(v.r.FormValue("id"))
+	}
+	if id, err := release.Parse(page.Name); err == nil {
+		return v.redirect(releasePath(id))
+	}
+	visible := v.visibleTo(lookupsPerView, &page.Partial)
+	if page.Name != "" {
+		if page.Found, err = fleet.Find(v.q, page.Name, visible); err != nil {
+			return err
+		}
+	}
+	if page.Blocks, err = v.blocks(&page.Partial); err != nil {
+		return err
+	}
+	if page.frame, err = v.countedFrame("Releases", "releases", access{viewer: v.viewer, partial: page.Partial}); err != nil {
+		return err
+	}
+	return v.render(http.StatusOK, "releases", page)
+}
+
+// blocks shows anyone but an owner only those that touch a repository of theirs, and not who made them or why.
+func (v *visit) blocks(partial *bool) (shown []release.Block, err error) {
+	blocks, err := state.Blocks(v.q)
+	slices.SortStableFunc(blocks, func(a, b release.Block) int { return b.At.Compare(a.At) })
+	if err != nil || v.viewer.Owner {
+		return blocks, err
+	}
+	for _, block := range blocks[:min(len(blocks), maxRows)] {
+		r, err := fleet.Describe(v.q, block.ID, v.visibleTo(lookupsForEvidence, partial))
+		if err != nil {
+			return nil, err
+		}
+		if r != nil && r.Block != nil {
+			shown = append(shown, *r.Block)
+		}
+	}
+	return shown, nil
+}
+
+// releaseNamed also takes the name of a block that malware made for itself, which a person could not have typed.
+func (v *visit) releaseNamed(typed string) (release.ID, error) {
+	blocks, err := state.Blocks(v.q)
+	if i := slices.IndexFunc(blocks, func(b release.Block) bool { return b.String() == typed }); i >= 0 {
+		return blocks[i].ID, err
+	}
+	id, refusal := release.Parse(typed)
+	return id, cmp.Or(err, refusal)
+}
+
+func (v *visit) showRelease(typed string) error {
+	id, err := v.releaseNamed(typed)
+	if err != nil {
+		return err
+	}
+	page := releasePage{listing: listing{Filter: filterOf(v.r.URL, "id", "standing")}}
+	page.Filter.values.Set("id", typed)
+	if page.Release, err = fleet.Describe(v.q, id, v.visibleTo(lookupsPerView, &page.Partial)); err != nil || page.Release == nil {
+		return cmp.Or[error](err, errNotVisible)
+	}
+	pulls := page.choosePulls()
+	ids := make([]int64, len(pulls))
+	for i, pull := range pulls {
+		ids[i] = pull.RepoID
+	}
+	can := v.accessAmong(ids, 0)
+	for _, pull := range pulls {
+		if err := v.addReleaseRow(&page, pull, can); err != nil {
+			return err
+		}
+	}
+	if page.frame, err = v.countedFrame(page.Release.String(), "releases", can); err != nil {
+		return err
+	}
+	return v.render(http.StatusOK, "release", page)
+}
+
+func (p *releasePage) choosePulls() []fleet.Pull {
+	counts := map[string]int{}
+	var pulls []fleet.Pull
+	for _, pull := range p.Release.Pulls {
+		if pull.State == release.Merged && pull.Standing != fleet.Reverted && (pull.Recall == nil || pull.Recall.Revert == 0) {
+			p.Recallable++
+		}
+		if counts[string(pull.Standing)]++; p.Filter.admits("standing", string(pull.Standing)) {
+			pulls = append(pulls, pull)
+		}
+	}
+	slices.SortStableFunc(pulls, func(a, b fleet.Pull) int {
+		return slices.Index(standings, a.Standing) - slices.Index(standings, b.Standing)
+	})
+	p.Matching = len(pulls)
+	p.addFacet("Standing", "standing", counts, nil)
+	return turnTo(&p.listing, slices.Collect(slices.Chunk(pulls, maxRows)))
+}
+
+// addReleaseRow leaves out of Approve what a group's button would leave out, and what brings the release only along with another.
+func (v *visit) addReleaseRow(page *releasePage, pull fleet.Pull, can access) error {
+	row := releaseRow{Pull: pull}
+	if row.Text = ""; pull.State == release.Open {
+		repo, err := v.reader.Repo(pull.RepoID)
+		if err != nil {
+			return err
+		}
+		facts, err := v.reader.PullFacts(repo, pull.Number)
+		if err != nil {
+			return err
+		}
+		row.Text = can.filter(facts).Why().Text
+		if a := facts.Record; a != nil && a.State == desk.Pending && pull.Named && page.Release.Block == nil && warning(a) == "" && can.decides(facts) && can.whyNotApprove(a) == "" {
+			row.Included, page.Approvable = true, append(page.Approvable, a.ID)
+		}
+	}
+	page.Rows = append(page.Rows, row)
+	return nil
+}
+
+// forRelease reads the release that an owner's form names.
+func forRelease(handle func(*visit, release.ID) (receipt, error)) func(*visit) (receipt, error) {
+	return func(v *visit) (receipt, error) {
+		if !v.viewer.Owner {
+			return receipt{}, reason.OwnerOnly.Refuse("Nothing was changed: only an owner of this server can block, unblock and recall. Ask one.")
+		}
+		id, err := v.releaseNamed(v.r.PostForm.Get("release"))
+		if err != nil {
+			return receipt{}, err
+		}
+		return handle(v, id)
+	}
+}
+
+func (v *visit) block(id release.ID) (receipt, error) {
+	what := "it"
+	if id.Version == "" {
+		what = "any version of it"
+	}
+	if !v.confirmed() {
+		return v.confirm("Block "+id.String()+"?", "No pull request that brings "+what+" in will merge, in any repository, whatever rules and approvals say.", "Block it")
+	}
+	_, err := v.Fleet.Block(v.r.Context(), v.viewer.Actor, id, v.r.PostForm.Get("why"))
+	return receipt{Title: "Blocked " + id.String(), Text: "What has merged already stays until you recall it."}, err
+}
+
+func (v *visit) unblock(id release.ID) (receipt, error) {
+	if !v.confirmed() {
+		return v.confirm("Unblock "+id.String()+"?", "Pull requests that bring it in are judged afresh, and may merge at once.", "Unblock it")
+	}
+	if err := v.Fleet.Unblock(v.r.Context(), v.viewer.Actor, id); err != nil && !refusedFor(err, reason.NotBlocked) {
+		return receipt{}, err
+	}
+	return receipt{Title: "Unblocked " + id.String(), Text: "That block is lifted. Any other block stays in force."}, nil
+}
+
+func (v *visit) recall(id release.ID) (receipt, error) {
+	if !v.confirmed() {
+		return v.confirm("Recall "+id.String()+"?", "For each merge that brought it in, approvebot opens a pull request that reverts all of that merge. Each waits for a person.", "Open the reverts")
+	}
+	merges, err := v.Fleet.Recall(v.r.Context(), v.viewer.Actor, id)
+	done := receipt{Title: "Recall of " + id.String(), Text: "It covers " + count(len(merges), "merge", "merges") + ". The reverts wait in the inbox, as one group."}
+	for _, merge := range merges {
+		line := receiptLine{Name: fmt.Sprint(merge.Repo, "#", merge.Number), URL: merge.URL, Text: recallText(merge)}
+		if merge.Recall != nil {
+			line.URL = cmp.Or(merge.Recall.URL, line.URL)
+		}
+		done.Lines = append(done.Lines, line)
+	}
+	return done, err
+}
+
+// recallText says how far the revert of a merge has got.
+func recallText(merge fleet.Pull) string {
+	switch r := merge.Recall; {
+	case r == nil:
+		return ""
+	case r.Problem != "":
+		return "It could not be reverted: " + r.Problem
+	case r.Revert != 0:
+		return fmt.Sprintf("Its revert is #%d.", r.Revert)
+	}
+	return "Its revert is being opened."
+}
+
+// addEvidence gives each group what is known of its release, from the first of its pull requests.
+func (v *visit) addEvidence(items []item, partial *bool) (err error) {
+	for i := 0; i < len(items) && err == nil; i++ {
+		if target := items[i].Rows[0].Target; items[i].Label != "" {
+			items[i].Evidence, err = fleet.Evidence(v.q, target.RepoID, target.Number, v.visibleTo(lookupsForEvidence, partial))
+		}
+	}
+	return err
+}
