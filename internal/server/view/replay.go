@@ -2,12 +2,14 @@ package view
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/policy"
+	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
@@ -60,8 +62,7 @@ func Replay(q store.Querier, settings config.Settings, trial Trial) (*Replayed, 
 	if trial.Level != nil && (*trial.Level < 0 || *trial.Level > maxLevel) {
 		return nil, reason.InvalidRequest.Refuse("Nothing was replayed: the level is %d. Give one from 0 to %d.", *trial.Level, maxLevel)
 	}
-	proposed, err := policy.Parse([]byte(trial.Policy))
-	if err != nil {
+	if _, err := policy.Parse([]byte(trial.Policy)); err != nil {
 		return nil, reason.PolicyInvalid.Refuse("Nothing was replayed: %s. Check the file with approvebot policy check.", scan.Redact(err.Error()))
 	}
 	since, err := Since(cmp.Or(trial.Since, DefaultSince), time.Now())
@@ -78,21 +79,32 @@ func Replay(q store.Querier, settings config.Settings, trial Trial) (*Replayed, 
 		}
 		trial.Repo = repo.Name
 	}
-	recorded, err := state.Decisions(q, trial.Repo, since)
-	if err != nil {
-		return nil, err
-	}
 	if trial.Level != nil {
 		settings.Level = *trial.Level
 	} else if settings.Level == RecordedLevel {
 		settings.Level = 0
-		for _, r := range recorded {
-			settings.Level = max(settings.Level, r.Verdict.Level)
+		err := state.EachDecisionPage(q, trial.Repo, since, func(page []policy.Recorded) {
+			for _, r := range page {
+				settings.Level = max(settings.Level, r.Verdict.Level)
+			}
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
-	result := &Replayed{Since: since, Level: settings.Level, Enabled: proposed.ToolApproval.Enabled, Decisions: len(recorded), Changes: []Change{}}
-	for _, c := range policy.Replay(recorded, func(repo string) desk.Desk { return settings.Effective(repo, proposed).Desk }) {
-		result.Changes = append(result.Changes, Change{c.At, c.Subject, c.Request.Kind, cmp.Or(c.Request.Title, c.Request.Command, c.Request.Tool), c.Verdict, c.Now})
+	result, finder := &Replayed{Since: since, Level: settings.Level, Changes: []Change{}}, lookup.NewFinder(settings)
+	var failed error
+	replay := func(page []policy.Recorded) {
+		changes, enabled, err := finder.Replay(q, trial.Policy, page)
+		failed, result.Decisions, result.Enabled = cmp.Or(failed, err), result.Decisions+len(page), result.Enabled || enabled
+		for _, c := range changes {
+			result.Changes = append(result.Changes, Change{c.At, c.Subject, c.Request.Kind, cmp.Or(c.Request.Title, c.Request.Command, c.Request.Tool), c.Verdict, c.Now})
+		}
 	}
-	return result, nil
+	if err = state.EachDecisionPage(q, trial.Repo, since, replay); result.Decisions == 0 {
+		// Enabled is wanted even so.
+		replay(nil)
+	}
+	slices.Reverse(result.Changes)
+	return result, cmp.Or(err, failed)
 }
