@@ -8,9 +8,6 @@ import (
 	"github.com/approvebot/approvebot"
 )
 
-// NoHook is the address of a webhook that is off. GitHub wants one all the same.
-const NoHook = "https://example.com/approvebot-has-no-address-yet"
-
 // Manifest describes an App to GitHub.
 type Manifest struct {
 	Name        string            `json:"name"`

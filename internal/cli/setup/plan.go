@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/approvebot/approvebot/internal/config"
+	"github.com/approvebot/approvebot/internal/github"
 )
 
 const (
@@ -66,7 +67,7 @@ func newPlan(a Answers) (*plan, error) {
 		return nil, fmt.Errorf("GitHub allows %d characters in an App's name; shorten it", longestName)
 	}
 	m.Name, m.URL = a.Name, cmp.Or(a.PublicURL, a.GitHubURL+"/"+a.Organization)
-	m.Hook = hook{URL: NoHook}
+	m.Hook = hook{URL: github.NoHook}
 	if a.PublicURL != "" {
 		m.Hook = hook{URL: a.PublicURL + config.HookPath, Active: true}
 		m.Callbacks = []string{a.PublicURL + callbackPath}

@@ -159,7 +159,7 @@ func TestInChromiumFromTheFormToAnInstalledApp(t *testing.T) {
 	}
 	getenv, err := config.Environment()
 	r.must(err)
-	if report := doctor.Examine(t.Context(), getenv); report.Problems > 0 {
+	if report := doctor.Examine(t.Context(), getenv, ""); report.Problems > 0 {
 		t.Errorf("doctor: %+v", report)
 	}
 }

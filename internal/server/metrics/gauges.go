@@ -84,13 +84,11 @@ func (g *gauges) read() ([]prometheus.Metric, error) {
 		}
 		reading = append(reading, gauge(approvals, count, string(waiting)))
 	}
-	if g.policies != nil {
-		counts, err := g.countPulls(q)
-		if err != nil {
-			return nil, err
-		}
-		reading = append(reading, counts...)
+	counts, err := g.countPulls(q)
+	if err != nil {
+		return nil, err
 	}
+	reading = append(reading, counts...)
 	installations, err := state.Installations(q)
 	if err != nil {
 		return nil, err

@@ -33,9 +33,6 @@ type Metrics struct {
 	durations                              *prometheus.HistogramVec
 }
 
-// New is For without the counts of pull requests.
-func New(db *store.DB, limiter *ratelimit.Limiter) *Metrics { return For(db, limiter, nil) }
-
 // For makes the metrics of a server, in a registry of their own.
 func For(db *store.DB, limiter *ratelimit.Limiter, policies *lookup.Finder) *Metrics {
 	registry := prometheus.NewRegistry()
