@@ -30,9 +30,9 @@ func (s *Server) Routes() []route.Route {
 		{Method: http.MethodGet, Path: "/readyz", Public: "It says only whether the database can be written.", Handler: http.HandlerFunc(s.ready)},
 		{Method: http.MethodGet, Path: "/metrics", Public: "It holds counts, and no names.", Handler: s.metrics.Handler()},
 	},
-		api.Routes(&api.Config{Settings: s.Settings, DB: s.DB, Limiter: s.Limiter, Inbox: s.Inbox, Policies: s.Policies, Log: s.Log}),
+		api.Routes(&api.Config{Settings: s.Settings, DB: s.DB, Limiter: s.Limiter, Inbox: s.Inbox, Policies: s.Policies, Fleet: s.Fleet, Log: s.Log}),
 		request.Routes(s.Requests, &s.afterwards),
-		web.Routes(&web.Config{Settings: s.Settings, DB: s.DB, GitHub: s.GitHub, Limiter: s.Limiter, Inbox: s.Inbox, Policies: s.Policies, Log: s.Log}),
+		web.Routes(&web.Config{Settings: s.Settings, DB: s.DB, GitHub: s.GitHub, Limiter: s.Limiter, Inbox: s.Inbox, Policies: s.Policies, Fleet: s.Fleet, Log: s.Log}),
 	)
 }
 
