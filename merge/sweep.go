@@ -156,6 +156,9 @@ func sweepInterval(least time.Duration, cost progress, budgets []ratelimit.Budge
 	return least
 }
 
+// syncBatch keeps each transaction short, so that a new installation's repositories do not hold up webhooks.
+const syncBatch = 50
+
 // syncRepos brings the installation's repositories up to date, and returns how many requests that took.
 func (e *engine) syncRepos(ctx context.Context, installation int64) (requests int, err error) {
 	// Read before the listing, so that one added meanwhile is not taken for removed.
@@ -175,26 +178,33 @@ func (e *engine) syncRepos(ctx context.Context, installation int64) (requests in
 			listed[repo.ID] = repo
 		}
 	}
-	return requests, e.DB.Write(ctx, func(tx *store.Tx) error {
-		for _, repo := range known {
-			if err := syncKnown(tx, *repo, listed[repo.ID]); err != nil {
-				return err
-			}
-			delete(listed, repo.ID)
+	var changes []func(*store.Tx) error
+	for _, repo := range known {
+		if now := listed[repo.ID]; !now.Active || now.Name != repo.Name {
+			changes = append(changes, func(tx *store.Tx) error { return syncKnown(tx, *repo, now) })
 		}
-		for _, repo := range listed {
-			if err := saveAndWake(tx, repo); err != nil {
-				return err
+		delete(listed, repo.ID)
+	}
+	for _, repo := range listed {
+		changes = append(changes, func(tx *store.Tx) error { return saveAndWake(tx, repo) })
+	}
+	for batch := range slices.Chunk(changes, syncBatch) {
+		err := e.DB.Write(ctx, func(tx *store.Tx) error {
+			for _, change := range batch {
+				if err := change(tx); err != nil {
+					return err
+				}
 			}
+			return nil
+		})
+		if err != nil {
+			return requests, err
 		}
-		return nil
-	})
+	}
+	return requests, nil
 }
 
 func syncKnown(tx *store.Tx, known, listed stored.Repo) error {
-	if listed.Active && listed.Name == known.Name {
-		return nil
-	}
 	// A transfer may have moved it to another installation since.
 	if now, err := state.RepoByID(tx, known.ID); err != nil || now.Installation != known.Installation {
 		return err

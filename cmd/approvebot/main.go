@@ -46,7 +46,7 @@ func root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run it:", append(admin.Commands(), serve.Command(), demo.Command())},
+		{"Run it:", append(admin.Commands(), serve.Command(), operator.Migrate(), demo.Command())},
 		{"Operate it:", append(operator.Commands(), policy)},
 		{"For agents:", append(agent.Commands(), ghfront.Command())},
 	} {

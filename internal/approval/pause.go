@@ -149,7 +149,7 @@ func wakePaused(tx *store.Tx, pause *stored.Pause) error {
 	repos, err := coveredRepos(tx, pause)
 	for _, repo := range repos {
 		if err == nil {
-			err = state.WakePulls(tx, *repo, store.Normal, func(p *stored.PullSummary) bool { return p.Status.Reason == reason.Paused })
+			err = state.WakePullsLater(tx, *repo, store.Normal, reason.Paused)
 		}
 	}
 	return err

@@ -67,6 +67,7 @@ func (s *Server) handler() store.Handler {
 	maps.Copy(handlers, s.hookHandlers())
 	handlers[stored.TaskExpire] = s.Inbox.Expire
 	handlers[stored.TaskPause] = s.Inbox.FinishPause
+	handlers[state.TaskWake] = state.WakeHandler(s.DB)
 	handlers[stored.TaskPrune] = s.prune
 	handlers[stored.TaskNotify] = notify.Handler(notify.Config{Settings: s.Settings, DB: s.DB, Log: s.Log})
 	handlers[stored.TaskRedeliver] = redeliver.Handler(&redeliver.Config{DB: s.DB, GitHub: s.GitHub, Log: s.Log, Interval: s.Settings.SweepInterval})

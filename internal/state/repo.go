@@ -114,7 +114,7 @@ func RetireRepo(tx *store.Tx, r stored.Repo) error {
 	if err := SaveRepo(tx, r); err != nil {
 		return err
 	}
-	return WakePulls(tx, r, store.Low, func(*stored.PullSummary) bool { return true })
+	return WakePullsLater(tx, r, store.Low, "")
 }
 
 func repos(q store.Querier, where string, args ...any) (all []*stored.Repo, err error) {
