@@ -6,14 +6,23 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
+	"time"
 )
 
 const (
-	// A body is held in chunks, so that it takes only the memory that it has sent. Most deliveries fit in one.
+	// A body is held in chunks, which are reused. Most deliveries fit in one.
 	chunkSize = 32 << 10
 	// maxUnverified has room for two of GitHub's largest deliveries at once.
 	maxUnverified = 2*maxBody + 2<<20
+	// A sender that has filled no chunk for this long is slow. Sparing the others
+	// also bounds how fast a flood is read, which leaves them the processor.
+	slowAfter = 250 * time.Millisecond
+	// A body that has filled its room gets this many times as much, so that it seldom waits and a stranger must send bytes to hold any.
+	growth = 8
+	// GitHub has given up on a delivery after this long.
+	deliveryTimeout = 10 * time.Second
 )
 
 // unverified holds the bodies of every handler in the process until their signatures are checked.
@@ -23,35 +32,52 @@ type chunk = [chunkSize]byte
 
 var spareChunks = sync.Pool{New: func() any { return new(chunk) }}
 
-// bodies bounds the memory that strangers can fill. When it is full, the sender
-// who has gone longest without filling a chunk loses its place, so nobody waits.
+// bodies bounds the memory that strangers can fill. When it is full, the sender who
+// has gone longest without filling a chunk loses its place, and the newest gets the room.
 type bodies struct {
 	mu sync.Mutex
 	// room counts the chunks that are free.
 	room int
-	// arriving holds each *body, the slowest first.
+	// arriving holds each *body that has room, the slowest first.
 	arriving list.List
+	// waiting holds those that need room, the newest last. retry serves them once a sender has become slow.
+	waiting []*body
+	retry   *time.Timer
 }
 
 type body struct {
+	began time.Time
+	// most is the room that its declared length can need.
+	most int
 	// interrupt ends a read that is blocked.
 	interrupt func()
-	// The rest is guarded by bodies.mu. full leaves out the chunk that is being filled, and place is nil once it is lost.
+	// granted answers a request for room.
+	granted chan bool
+
+	// The rest is guarded by bodies.mu. held is its room, in chunks.
 	full  []*chunk
+	held  int
+	moved time.Time
 	place *list.Element
+	lost  bool
 }
 
-// read reads a body to its end, and gives it to use if it is signed. use must not keep the bytes.
-func (bs *bodies) read(from io.Reader, interrupt func(), signature *signature, use func([]byte) error) error {
-	b := &body{interrupt: interrupt}
-	bs.enter(b)
-	last := spareChunks.Get().(*chunk)
-	defer func() { spareChunks.Put(last) }()
+// read reads a body of a declared length, or -1, to its end, and gives it to use if it is signed. use must not keep the bytes.
+func (bs *bodies) read(from io.Reader, length int64, interrupt func(), signature *signature, use func([]byte) error) error {
+	if length < 0 {
+		length = maxBody
+	}
+	b := &body{began: time.Now(), most: int(length/chunkSize) + 1, interrupt: interrupt, granted: make(chan bool, 1)}
 	from = io.TeeReader(from, signature)
-	n, err := io.ReadFull(from, last[:])
+	var last *chunk
+	var n int
+	var err error
 	for err == nil && bs.extend(b, last) {
 		last = spareChunks.Get().(*chunk)
 		n, err = io.ReadFull(from, last[:])
+	}
+	if err != nil {
+		defer spareChunks.Put(last)
 	}
 	full, kept := bs.leave(b)
 	defer recycle(full)
@@ -75,49 +101,89 @@ func (bs *bodies) read(from io.Reader, interrupt func(), signature *signature, u
 	return use(bytes.Join(append(parts, last[:n]), nil))
 }
 
-func (bs *bodies) enter(b *body) {
-	bs.mu.Lock()
-	defer bs.mu.Unlock()
-	bs.takeRoom()
-	b.place = bs.arriving.PushBack(b)
-}
-
-// extend keeps a filled chunk and makes room for another, unless the body has lost its place.
+// extend takes over a filled chunk, if any, and waits for room for another. It is false if the body has lost its place.
 func (bs *bodies) extend(b *body, filled *chunk) bool {
 	bs.mu.Lock()
-	defer bs.mu.Unlock()
-	if b.place == nil {
+	if b.lost {
+		bs.mu.Unlock()
 		return false
 	}
-	bs.arriving.MoveToBack(b.place)
-	bs.takeRoom()
-	b.full = append(b.full, filled)
-	return true
+	if filled != nil {
+		b.full = append(b.full, filled)
+		bs.progress(b)
+	}
+	if len(b.full) < b.held {
+		bs.mu.Unlock()
+		return true
+	}
+	at, _ := slices.BinarySearchFunc(bs.waiting, b.began, func(other *body, began time.Time) int { return other.began.Compare(began) })
+	bs.waiting = slices.Insert(bs.waiting, at, b)
+	bs.serve()
+	bs.mu.Unlock()
+	return <-b.granted
 }
 
-// takeRoom never comes to the caller's own body, which is the last and is smaller than the whole.
-func (bs *bodies) takeRoom() {
-	if bs.room == 0 {
-		slowest := bs.arriving.Front().Value.(*body)
-		recycle(bs.remove(slowest))
-		slowest.interrupt()
+func (bs *bodies) progress(b *body) {
+	if b.moved = time.Now(); b.place == nil {
+		b.place = bs.arriving.PushBack(b)
 	}
-	bs.room--
+	bs.arriving.MoveToBack(b.place)
+}
+
+// serve gives room to those who wait, as far as there is any or slow senders hold it.
+func (bs *bodies) serve() {
+	for len(bs.waiting) > 0 {
+		newest := bs.waiting[len(bs.waiting)-1]
+		if more := max(min(growth*newest.held, newest.most)-newest.held, 1); more <= bs.room {
+			bs.waiting = bs.waiting[:len(bs.waiting)-1]
+			bs.room, newest.held = bs.room-more, newest.held+more
+			bs.progress(newest)
+			newest.granted <- true
+			continue
+		}
+		switch slowest := bs.arriving.Front().Value.(*body); {
+		case time.Since(bs.waiting[0].began) > deliveryTimeout && bs.waiting[0].held == 0:
+			bs.displace(bs.waiting[0])
+		case time.Since(slowest.moved) >= slowAfter:
+			bs.displace(slowest)
+		default:
+			if bs.retry != nil {
+				bs.retry.Stop()
+			}
+			bs.retry = time.AfterFunc(slowAfter-time.Since(slowest.moved), func() {
+				bs.mu.Lock()
+				defer bs.mu.Unlock()
+				bs.serve()
+			})
+			return
+		}
+	}
+}
+
+func (bs *bodies) displace(b *body) {
+	recycle(bs.remove(b))
+	b.lost = true
+	b.interrupt()
+	if i := slices.Index(bs.waiting, b); i >= 0 {
+		bs.waiting = slices.Delete(bs.waiting, i, i+1)
+		b.granted <- false
+	}
 }
 
 func (bs *bodies) leave(b *body) (full []*chunk, kept bool) {
 	bs.mu.Lock()
 	defer bs.mu.Unlock()
-	if b.place == nil {
-		return nil, false
-	}
-	return bs.remove(b), true
+	full = bs.remove(b)
+	bs.serve()
+	return full, !b.lost
 }
 
 func (bs *bodies) remove(b *body) (full []*chunk) {
-	bs.arriving.Remove(b.place)
-	bs.room += len(b.full) + 1
-	full, b.full, b.place = b.full, nil, nil
+	if b.place != nil {
+		bs.arriving.Remove(b.place)
+	}
+	bs.room += b.held
+	full, b.full, b.held, b.place = b.full, nil, 0, nil
 	return full
 }
 

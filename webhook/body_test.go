@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/approvebot/approvebot/fixtures"
 )
@@ -19,7 +22,7 @@ func (bs *bodies) send(t *testing.T, whole []byte) sender {
 	from, to := io.Pipe()
 	s := sender{to, make(chan error, 1)}
 	go func() {
-		s.result <- bs.read(from, func() { to.Close() }, parseSignature(fixtures.Sign("secret", whole), []string{"secret"}), func(got []byte) error {
+		s.result <- bs.read(from, int64(len(whole)), func() { to.Close() }, parseSignature(fixtures.Sign("secret", whole), []string{"secret"}), func(got []byte) error {
 			if !bytes.Equal(got, whole) {
 				t.Error("the body changed on its way")
 			}
@@ -39,7 +42,7 @@ func (s sender) finish(rest []byte) error {
 }
 
 func TestTheSenderWhoMakesTheLeastProgressLosesItsPlace(t *testing.T) {
-	bs, body := &bodies{room: 6}, bytes.Repeat([]byte("0123456789"), chunkSize/4)
+	bs, body := &bodies{room: 7}, bytes.Repeat([]byte("0123456789"), chunkSize/4)
 	steady := bs.send(t, body)
 	steady.write(body[:1])
 	trickling := bs.send(t, body)
@@ -56,7 +59,7 @@ func TestTheSenderWhoMakesTheLeastProgressLosesItsPlace(t *testing.T) {
 	if err := steady.finish(body[chunkSize+1:]); err != nil {
 		t.Errorf("the oldest sender, who made progress, got %v", err)
 	}
-	if bs.room != 6 || bs.arriving.Len() > 0 {
+	if bs.room != 7 || bs.arriving.Len() > 0 {
 		t.Errorf("%d chunks are free, and %d bodies are left", bs.room, bs.arriving.Len())
 	}
 }
@@ -68,4 +71,31 @@ func TestABodyOfAnyLengthComesThroughWhole(t *testing.T) {
 			t.Errorf("%d bytes: %v", size, err)
 		}
 	}
+}
+
+func TestABurstOfSendersNeitherDisplacesNorDelaysOneThatKeepsUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bs, body := &bodies{room: 20}, bytes.Repeat([]byte("0123456789"), chunkSize/2)
+		stalled := make([]sender, 500)
+		for i := range stalled {
+			stalled[i] = bs.send(t, body)
+			go stalled[i].write(body[:chunkSize+1])
+		}
+		time.Sleep(time.Millisecond)
+		began, steady := time.Now(), bs.send(t, body)
+		for part := range slices.Chunk(body, chunkSize) {
+			steady.write(part)
+			time.Sleep(slowAfter / 5)
+		}
+		if err := steady.finish(nil); err != nil || time.Since(began) > time.Second {
+			t.Errorf("after %v: %v", time.Since(began), err)
+		}
+		time.Sleep(2 * deliveryTimeout)
+		for _, s := range stalled {
+			_ = s.finish(nil)
+		}
+		if bs.room != 20 || len(bs.waiting) > 0 {
+			t.Errorf("%d chunks are free, and %d bodies wait", bs.room, len(bs.waiting))
+		}
+	})
 }

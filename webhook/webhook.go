@@ -102,7 +102,7 @@ func (in *intake) receive(w http.ResponseWriter, r *http.Request, event string) 
 	}
 	// A server that cannot interrupt the read is left with one chunk until the sender moves or times out.
 	interrupt := func() { _ = http.NewResponseController(w).SetReadDeadline(time.Unix(1, 0)) }
-	err = unverified.read(http.MaxBytesReader(w, r.Body, maxBody), interrupt, signature, func(body []byte) (err error) {
+	err = unverified.read(http.MaxBytesReader(w, r.Body, maxBody), r.ContentLength, interrupt, signature, func(body []byte) (err error) {
 		if event == "" {
 			return errNoEvent
 		}
