@@ -144,8 +144,7 @@ func (e *engine) pendingWrite(ctx context.Context, repo github.Repo, head string
 // write sends a report. A courtesy that would have to wait is dropped.
 func (e *engine) write(ctx context.Context, repo github.Repo, w checkWrite) error {
 	head, written, report := w.head, w.shown, w.report
-	// The check has a place in line of its own, beside its pull request's.
-	ctx = ratelimit.WithWaiter(at(ctx, w.rank), ratelimit.Waiter{Repo: repo.ID, Number: -w.number})
+	ctx = ratelimit.WithWaiter(at(ctx, w.rank), ratelimit.Waiter{Repo: repo.ID, Number: w.number})
 	ctx, release, err := e.Limiter.Admit(ctx, repo.Installation, ratelimit.Need{REST: 1, Writes: 1})
 	if _, limited := github.WaitUntil(err); limited && w.rank == stored.RankCourtesy {
 		return nil

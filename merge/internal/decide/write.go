@@ -13,7 +13,8 @@ func WriteRank(shown checks.Written, report checks.Report, open bool, asked stor
 		return stored.RankStop
 	case open && asked <= stored.RankPerson:
 		return stored.RankPerson
-	case open && len(report.Buttons) > 0:
+	case open && (len(report.Buttons) > 0 || report.Conclusion == checks.ActionRequired):
+		// Without webhooks it has no button, and points to the inbox.
 		return stored.RankButton
 	case open && passes:
 		// Protection may require it.
