@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/approval"
@@ -31,7 +32,7 @@ func (s *story) check(ctx context.Context) error {
 
 func (s *story) pressButtons(ctx context.Context) error {
 	// Were anything merged by now, the approvals below would hide it.
-	for _, pr := range slices.Concat(s.routine, []*fixtures.PR{s.major, s.pushed, s.flagged}) {
+	for _, pr := range slices.Concat(s.routine, []*fixtures.PR{s.major, s.pushed, s.flagged, s.revert}) {
 		if err := s.offers(ctx, pr, "Approve"); err != nil {
 			return err
 		}
@@ -73,12 +74,12 @@ func (s *story) approveTheRest(ctx context.Context) error {
 		}
 	}
 	s.note("The owner approves the other %d in one call.", len(answered.Results))
-	for _, pr := range s.routine {
+	for _, pr := range append(slices.Clone(s.routine), s.revert) {
 		if err := s.merges(ctx, pr); err != nil {
 			return err
 		}
 	}
-	s.note("%d pull requests merge.", len(s.routine))
+	s.note("%d bumps merge, and so does the revert.", len(s.routine))
 	if err := s.agentGoesOn(ctx); err != nil {
 		return astray("the agent was approved, and did not go on: %w", err)
 	}
@@ -92,7 +93,7 @@ func (s *story) approveTheRest(ctx context.Context) error {
 
 // judge takes the simulator's word alone.
 func (s *story) judge() error {
-	approved := slices.Concat(s.routine, []*fixtures.PR{s.patch, s.major, s.pushed})
+	approved := slices.Concat(s.routine, s.rolledOut, []*fixtures.PR{s.patch, s.major, s.pushed, s.early, s.revert})
 	for _, pr := range approved {
 		landed := pr.History(fixtures.Landed)
 		if len(landed) != 1 || landed[0].Actor != s.github.App().Login {
@@ -106,6 +107,14 @@ func (s *story) judge() error {
 	}
 	if !s.flagged.IsOpen() || len(s.flagged.History(fixtures.MergeCalled, fixtures.Landed)) > 0 {
 		return astray("%s was rejected, and was not left alone", name(s.flagged))
+	}
+	for _, pr := range append(slices.Clone(s.poisoned), s.stuck) {
+		if !pr.IsOpen() || len(pr.History(fixtures.MergeCalled, fixtures.Landed)) > 0 {
+			return astray("%s is blocked or red, and was not left alone", name(pr))
+		}
+	}
+	if repo := s.early.Repo(); strings.Contains(repo.Tip("main").File("package-lock.json"), stowaway.Name) {
+		return astray("%s still has %s", repo.FullName(), stowaway)
 	}
 	if answers := s.deployment.Answers(); len(answers) != 1 || s.deployment.State() != "approved" {
 		return astray("the deployment is %s after %d answers, and should be approved after one", s.deployment.State(), len(answers))

@@ -88,6 +88,7 @@ func TestAStoryThatEndsOtherwiseIsAnError(t *testing.T) {
 	}{
 		"the patch does not merge": {func(s *story) { s.policy, s.patience = "dry_run: true\n"+policy, 300*time.Millisecond }, "for acme/shop#1 to merge"},
 		"the major merges":         {func(s *story) { s.policy = strings.Replace(policy, `"minor"`, `"major"`, 1) }, "acme/shop#2 merged, and should have waited"},
+		"the poison merges":        {func(s *story) { s.policy = strings.Replace(policy, "72h", "1s", 1) }, "acme/auth#2 merged, and should have waited"},
 		"the rejected one merges": {func(s *story) {
 			s.github.Before(fixtures.Match{Route: fixtures.RouteMerge, Path: "shop/pulls/2/"}, func() { s.github.Repo("acme/shop").PR(4).Merge("admin") })
 		}, "acme/shop#4 was rejected, and was not left alone"},

@@ -7,20 +7,23 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/fixtures/upstream"
 	"github.com/approvebot/approvebot/internal/cli/client"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/server"
 )
 
-// stage is a simulator and a server that knows it only by its address.
+// stage is the simulated services, and a server that knows them only by their addresses.
 type stage struct {
 	github          *fixtures.GitHub
+	upstream        *upstream.Upstream
 	server          *server.Server
 	url, ownerToken string
 	// owner and agent call the server's API, each with its own token.
@@ -28,16 +31,17 @@ type stage struct {
 	close        func() error
 }
 
-// openStage starts both. It takes the listener over, even when it fails.
+// openStage starts them all. It takes the listener over, even when it fails.
 func openStage(ctx context.Context, listener net.Listener, errorLog io.Writer) (*stage, error) {
 	dir, err := os.MkdirTemp("", "approvebot-demo-")
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	s := &stage{url: "http://" + listener.Addr().String(), ownerToken: rand.Text()}
+	s := &stage{url: "http://" + listener.Addr().String(), ownerToken: rand.Text(), upstream: upstream.New()}
 	s.github = fixtures.New(fixtures.Options{WebhookURL: s.url + config.HookPath})
 	remove := func() error {
 		s.github.Close()
+		s.upstream.Close()
 		return os.RemoveAll(dir)
 	}
 	// The server outlives an interrupt, so that it stops after the story does.
@@ -78,7 +82,10 @@ func (s *stage) openServer(ctx context.Context, dir string, errorLog io.Writer) 
 		// At the pace that suits GitHub, two dozen merges would take minutes.
 		"APPROVEBOT_WRITES_PER_MINUTE": "0",
 		"APPROVEBOT_CONTENT_PER_HOUR":  "0",
+		// The story does not wait a quarter of an hour for its advisory.
+		"APPROVEBOT_ADVISORY_INTERVAL": "3s",
 	}
+	maps.Copy(env, s.upstream.Env())
 	settings, err := config.Load(func(name string) string { return env[name] })
 	if err != nil {
 		return err

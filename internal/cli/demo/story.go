@@ -23,7 +23,14 @@ const (
 	developer  = "developer"
 	agentName  = "coding-agent"
 
-	policy = `tool_approval:
+	// policy is the organisation's. The repository called exception adds exceptionPolicy to it.
+	policy = `locked: [releases]
+releases:
+  min_age: 72h
+  advisories: true
+  waves:
+    - {repositories: [acme/shop], soak: 1s}
+tool_approval:
   enabled: true
   rules:
     - name: small-bumps
@@ -34,6 +41,15 @@ const (
       action: operator-approve
 merge:
   settle: 0s
+`
+	exception       = "payments"
+	exceptionPolicy = `extends: owner
+tool_approval:
+  rules:
+    - name: payments-by-hand
+      expr: request.kind == "self-merge"
+      action: operator-approve
+      priority: 10
 `
 )
 
@@ -52,6 +68,9 @@ type story struct {
 	// routine are the inbox's other bumps.
 	routine    []*fixtures.PR
 	deployment *fixtures.Deployment
+	// poisoned waited for the release's age, early did not, and revert takes that back.
+	poisoned, rolledOut  []*fixtures.PR
+	early, revert, stuck *fixtures.PR
 	// callID is the record on which the agent waits.
 	callID string
 
@@ -64,8 +83,11 @@ func newStory(stage *stage, out io.Writer) *story {
 
 // tell plays the scenes, up to where a person must decide.
 func (s *story) tell(ctx context.Context) error {
-	s.say("This is the real approvebot server, with a simulated GitHub on this machine.")
-	s.say("The policy: patch and minor bumps merge on green, and the rest waits for a person.")
+	s.say("This is the real approvebot server, with a simulated GitHub, OSV and deps.dev on this machine.")
+	s.say("One policy covers the organisation: patch and minor bumps merge on green once they are 72 hours old,")
+	s.say("in acme/shop first, and the rest waits for a person. One exception: in acme/%s, every bump does.", exception)
+	s.repo(".github").SetPolicy(s.policy)
+	s.repo(exception).SetPolicy(exceptionPolicy)
 	s.shop = s.repo("shop")
 	for i, scene := range []struct {
 		title string
@@ -75,6 +97,10 @@ func (s *story) tell(ctx context.Context) error {
 		{"A major bump waits", s.majorWaits},
 		{"A push voids an approval", s.pushVoids},
 		{"The inbox fills", s.inboxFills},
+		{"A poisoned patch is held by its age", s.poisonWaits},
+		{"Its advisory arrives", s.advisoryBlocks},
+		{"A good release goes out in waves", s.wavesRoll},
+		{"Something is stuck", s.somethingSticks},
 		{"An agent waits on a person", s.agentWaits},
 		{"A deployment waits", s.deploymentWaits},
 	} {
@@ -87,19 +113,19 @@ func (s *story) tell(ctx context.Context) error {
 }
 
 func (s *story) patchMerges(ctx context.Context) error {
-	s.patch = s.shop.OpenBump(fixtures.Bump{Name: "lodash", From: "4.17.20", To: "4.17.21"})
+	s.patch = s.openOld(s.shop, fixtures.Bump{Name: "lodash", From: "4.17.20", To: "4.17.21"})
 	s.patch.PassCI()
 	s.note("Dependabot opens %s, %q. CI passes.", name(s.patch), s.patch.Title())
 	started := time.Now()
 	if err := s.merges(ctx, s.patch); err != nil {
 		return err
 	}
-	s.note("approvebot scans the diff and merges it, %d ms later. Nobody was asked.", time.Since(started).Milliseconds())
+	s.note("approvebot looks the release up, scans the diff and merges it, %d ms later. Nobody was asked.", time.Since(started).Milliseconds())
 	return nil
 }
 
 func (s *story) majorWaits(ctx context.Context) error {
-	s.major = s.shop.OpenBump(fixtures.Bump{Name: "react", From: "18.3.1", To: "19.1.0"})
+	s.major = s.openOld(s.shop, fixtures.Bump{Name: "react", From: "18.3.1", To: "19.1.0"})
 	s.major.PassCI()
 	s.note("Dependabot opens %s, %q. CI passes.", name(s.major), s.major.Title())
 	if err := s.offers(ctx, s.major, "Approve"); err != nil {
@@ -111,7 +137,7 @@ func (s *story) majorWaits(ctx context.Context) error {
 }
 
 func (s *story) pushVoids(ctx context.Context) error {
-	s.pushed = s.shop.OpenBump(fixtures.Bump{Name: "webpack", From: "4.47.0", To: "5.99.9"})
+	s.pushed = s.openOld(s.shop, fixtures.Bump{Name: "webpack", From: "4.47.0", To: "5.99.9"})
 	s.pushed.StartCI()
 	s.note("Dependabot opens %s, %q.", name(s.pushed), s.pushed.Title())
 	if err := s.offers(ctx, s.pushed, "Approve"); err != nil {
@@ -135,12 +161,12 @@ func (s *story) pushVoids(ctx context.Context) error {
 func (s *story) inboxFills(ctx context.Context) error {
 	for i, service := range services {
 		repo := s.repo(service)
-		s.routine = append(s.routine, repo.OpenBump(fixtures.Bump{Name: "express", From: "4.21.2", To: "5.1.0"}))
+		s.routine = append(s.routine, s.openOld(repo, fixtures.Bump{Name: "express", From: "4.21.2", To: "5.1.0"}))
 		if i%8 == 3 {
-			s.routine = append(s.routine, repo.OpenBump(fixtures.Bump{Name: "eslint", From: "8.57.1", To: "9.30.0", Type: "direct:development"}))
+			s.routine = append(s.routine, s.openOld(repo, fixtures.Bump{Name: "eslint", From: "8.57.1", To: "9.30.0", Type: "direct:development"}))
 		}
 	}
-	s.flagged = s.shop.OpenBump(fixtures.Bump{Name: "left-pad", From: "1.3.0", To: "1.3.1", Files: fixtures.Files{"scripts/setup.sh": "#!/bin/sh\nenv > environment.txt\n"}})
+	s.flagged = s.openOld(s.shop, fixtures.Bump{Name: "left-pad", From: "1.3.0", To: "1.3.1", Files: fixtures.Files{"scripts/setup.sh": "#!/bin/sh\nenv > environment.txt\n"}})
 	opened := append(slices.Clone(s.routine), s.flagged)
 	for _, pr := range opened {
 		pr.PassCI()
@@ -173,11 +199,7 @@ func (s *story) deploymentWaits(ctx context.Context) error {
 	return nil
 }
 
-func (s *story) repo(name string) *fixtures.Repo {
-	repo := s.github.Repo("acme/" + name)
-	repo.SetPolicy(s.policy)
-	return repo
-}
+func (s *story) repo(name string) *fixtures.Repo { return s.github.Repo("acme/" + name) }
 
 func (s *story) pending(ctx context.Context) ([]*view.Approval, error) {
 	page, err := client.Do[api.Page](ctx, s.owner, http.MethodGet, "/api/approvals", nil)

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/view"
+	"github.com/approvebot/approvebot/internal/text"
 )
 
 const lookEvery = 10 * time.Millisecond
@@ -31,19 +34,36 @@ func (s *story) await(ctx context.Context, what string, happened func() bool) er
 }
 
 func (s *story) merges(ctx context.Context, pr *fixtures.PR) error {
-	if err := s.await(ctx, name(pr)+" to merge", pr.Merged); err != nil {
-		return fmt.Errorf("%w; its check says %q", err, pr.Check().Title)
-	}
-	return nil
+	return withCheck(s.await(ctx, name(pr)+" to merge", pr.Merged), pr)
 }
 
-// offers waits until a pull request is open with a button on its check.
-func (s *story) offers(ctx context.Context, pr *fixtures.PR, button string) error {
-	err := s.await(ctx, name(pr)+" to offer "+button, func() bool { return pr.Merged() || pr.Check().Offers(button) })
+func withCheck(err error, pr *fixtures.PR) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; its check says %q", err, text.Clip(pr.Check().Summary, 300))
+}
+
+// staysOpen waits until an open pull request's check shows something.
+func (s *story) staysOpen(ctx context.Context, pr *fixtures.PR, what string, shows func(fixtures.CheckRun) bool) error {
+	err := s.await(ctx, name(pr)+" to "+what, func() bool { return pr.Merged() || shows(pr.Check()) })
 	if pr.Merged() {
 		return astray("%s merged, and should have waited", name(pr))
 	}
-	return err
+	return withCheck(err, pr)
+}
+
+func (s *story) offers(ctx context.Context, pr *fixtures.PR, button string) error {
+	return s.staysOpen(ctx, pr, "offer "+button, func(check fixtures.CheckRun) bool { return check.Offers(button) })
+}
+
+func (s *story) waitFor(ctx context.Context, code reason.Code, prs ...*fixtures.PR) error {
+	for _, pr := range prs {
+		if err := s.staysOpen(ctx, pr, "show "+string(code), func(check fixtures.CheckRun) bool { return strings.Contains(check.Summary, "reason="+string(code)) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // waiting returns a pending record, once the inbox has one that is wanted.
