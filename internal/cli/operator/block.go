@@ -57,14 +57,11 @@ func printBlocked(p *printer, blocked api.Blocked) {
 		p.line("No pull request that approvebot has seen brings it in. If you expected one, check the spelling.")
 		return
 	}
-	open, landed := 0, []fleet.Pull{}
+	byState := map[release.State][]fleet.Pull{}
 	for _, pull := range blocked.Pulls {
-		if pull.State == release.Open {
-			open++
-		} else if pull.State == release.Merged {
-			landed = append(landed, pull)
-		}
+		byState[pull.State] = append(byState[pull.State], pull)
 	}
+	open, landed := len(byState[release.Open]), byState[release.Merged]
 	p.line("It stops %s, and has landed in %d.", count(open, "open pull request", "open pull requests"), len(landed))
 	if len(landed) > 0 {
 		p.row()
