@@ -102,6 +102,7 @@ func (s *story) recall(ctx context.Context) error {
 		return err
 	}
 	s.note("The owner recalls it. approvebot opens the revert, %s, which waits for a person.", name(s.revert))
+	s.note("The release's page: %s/releases?id=%s", s.url, stowaway)
 	return nil
 }
 
@@ -155,5 +156,6 @@ func (s *story) somethingSticks(ctx context.Context) error {
 	}
 	s.note("CI fails on %s, %q. It will not move by itself, and asks nobody.", name(s.stuck), s.stuck.Title())
 	s.note("So it is listed as stuck, with what would free it: %q", list.Pulls[i].Remedy)
+	s.note("All that is stuck: %s/pulls?stuck=true", s.url)
 	return nil
 }
