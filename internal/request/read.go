@@ -30,9 +30,9 @@ const (
 )
 
 var (
-	kindPattern = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,49}$`)
-	toolPattern = regexp.MustCompile(`^[\w.:/-]{1,200}$`)
-	repoPattern = regexp.MustCompile(`^[\w.-]{1,100}/[\w.-]{1,100}$`)
+	kindPattern = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
+	toolPattern = regexp.MustCompile(`^[\w.:/-]+$`)
+	repoPattern = regexp.MustCompile(`^[\w.-]+/[\w.-]+$`)
 
 	reservedKinds = []string{desk.KindSelfMerge, desk.KindQueuedMerge, desk.KindPlanFromLabel, stored.KindHook}
 )
@@ -105,17 +105,17 @@ func (a *api) read(r protocol.Request) (*asked, error) {
 func check(r protocol.Request) error {
 	tool := r.Kind == desk.KindAgentTool
 	switch {
-	case !kindPattern.MatchString(r.Kind) || !tool && scan.Redact(r.Kind) != r.Kind:
+	case len(r.Kind) > 50 || !kindPattern.MatchString(r.Kind) || !tool && scan.Redact(r.Kind) != r.Kind:
 		return invalid(`"kind" must be a short name of letters, digits and dashes, such as maintenance-window.`)
 	case slices.Contains(reservedKinds, r.Kind):
 		return reason.KindReserved.Refuse("Nothing was done: only GitHub's events raise %q. Use approvebot pr open for a change, or the kind plan-approval for a plan.", r.Kind)
-	case tool && !toolPattern.MatchString(r.Tool):
+	case tool && (len(r.Tool) > 200 || !toolPattern.MatchString(r.Tool)):
 		return invalid(`a tool call needs "tool", a name without spaces. For anything else, set "kind".`)
 	case !tool && r.Tool != "":
 		return invalid(`only the kind agent-tool takes "tool". Leave one of them out.`)
 	case !tool && r.Kind != desk.KindPlanApproval && strings.TrimSpace(r.Target) == "":
 		return invalid(`a request of kind %q needs a target, which names what it acts on.`, r.Kind)
-	case r.Repo != "" && !repoPattern.MatchString(r.Repo):
+	case r.Repo != "" && (len(r.Repo) > 201 || !repoPattern.MatchString(r.Repo)):
 		return invalid(`the repository must be written owner/name.`)
 	case r.Number != 0 && (r.Kind != desk.KindPlanApproval || r.Repo == "" || r.Number < 0 || r.Number > math.MaxInt32):
 		return invalid(`"number" is an issue's number, and goes with the kind plan-approval and a repository.`)

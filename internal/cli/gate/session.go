@@ -34,7 +34,7 @@ type Session struct {
 	giveUp time.Time
 	// announced is the record that the user was last told about, and why is the reason that it waits.
 	announced, why string
-	silent    bool
+	silent         bool
 }
 
 // Open finds the server and the token in tokenVariable. It sends nothing.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,10 +15,10 @@ import (
 
 var (
 	// repoRoute captures the repository's name or else its id, if one is given, and what follows it.
-	repoRoute    = regexp.MustCompile(`(?i)(?:^|/|\$)(?:repos/([^/]+/[^/]+)|repos/\$|(repositories/\d+))(/.*)?$`)
-	pullRoute    = regexp.MustCompile(`(?i)(?:^|/)(?:repos|repositories)/.+/pulls(?:/[^/]+/merge(?:-async)?)?$|^\$.*/pulls(?:/[^/]+/merge)?$`)
-	mutation     = regexp.MustCompile(`\bmutation\b`)
-	pullMutation = regexp.MustCompile(`\b(createPullRequest|mergePullRequest|enablePullRequestAutoMerge|enqueuePullRequest|revertPullRequest)\b`)
+	repoRoute    = lazyRegexp(`(?i)(?:^|/|\$)(?:repos/([^/]+/[^/]+)|repos/\$|(repositories/\d+))(/.*)?$`)
+	pullRoute    = lazyRegexp(`(?i)(?:^|/)(?:repos|repositories)/.+/pulls(?:/[^/]+/merge(?:-async)?)?$|^\$.*/pulls(?:/[^/]+/merge)?$`)
+	mutation     = lazyRegexp(`\bmutation\b`)
+	pullMutation = lazyRegexp(`\b(createPullRequest|mergePullRequest|enablePullRequestAutoMerge|enqueuePullRequest|revertPullRequest)\b`)
 )
 
 // route notes what a call to GitHub's REST API does, and returns the path below the repository.
@@ -43,8 +42,8 @@ func (a *analysis) route(method, target string, sent body) string {
 	}
 	target = path.Clean(target)
 	a.usesGraphQL = a.usesGraphQL || strings.EqualFold(path.Base(target), "graphql")
-	a.call.DirectPull = a.call.DirectPull || !reads && pullRoute.MatchString(target)
-	match := repoRoute.FindStringSubmatch(target)
+	a.call.DirectPull = a.call.DirectPull || !reads && pullRoute().MatchString(target)
+	match := repoRoute().FindStringSubmatch(target)
 	if match == nil {
 		return ""
 	}
@@ -152,7 +151,7 @@ func (a *analysis) input(file string) string {
 // changeElsewhere notes a change to GitHub at a path that is no repository's.
 func (a *analysis) changeElsewhere(endpoint string) {
 	switch endpoint, _, _ = strings.Cut(endpoint, "?"); {
-	case repoRoute.MatchString(endpoint), listed("markdown notifications", path.Base(endpoint)):
+	case repoRoute().MatchString(endpoint), listed("markdown notifications", path.Base(endpoint)):
 	case matchesAny([]string{"*/secrets/*", "*/keys*", "*/gpg_keys*"}, endpoint):
 		a.outside(effect.Secret)
 	default:
@@ -163,7 +162,7 @@ func (a *analysis) changeElsewhere(endpoint string) {
 // mayMutate notes a GraphQL request unless it is plainly a query.
 func (a *analysis) mayMutate(sent body) {
 	query := strings.TrimSpace(strings.Join(sent.values["query"], " "))
-	if !strings.HasPrefix(query, "query") && !strings.HasPrefix(query, "{") || mutation.MatchString(query) {
+	if !strings.HasPrefix(query, "query") && !strings.HasPrefix(query, "{") || mutation().MatchString(query) {
 		a.outside(effect.UnknownGitHub)
 	}
 }
@@ -200,7 +199,7 @@ func (a *analysis) graphQL(fields []word) {
 				a.effects = true
 				continue
 			}
-			a.call.DirectPull = a.call.DirectPull || pullMutation.MatchString(field.Name)
+			a.call.DirectPull = a.call.DirectPull || pullMutation().MatchString(field.Name)
 			if name := argument(field, "owner") + "/" + argument(field, "name"); field.Name == "repository" && name != "{owner}/{repo}" {
 				a.repo(name)
 			}
@@ -298,7 +297,7 @@ func (a *analysis) httpTool(f fields) {
 	call := a.call
 	a.request(method, cmp.Or(f.text("url"), f.text("endpoint"), f.text("path")), sent)
 	a.call.Repos = call.Repos
-	if strings.Contains(f.text("url"), "graphql") && answerMutation.MatchString(strings.Join(sent.values["query"], " ")) {
+	if strings.Contains(f.text("url"), "graphql") && answerMutation().MatchString(strings.Join(sent.values["query"], " ")) {
 		a.answers("changes reviews, labels or checks through GraphQL")
 	}
 }

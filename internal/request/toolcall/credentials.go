@@ -2,7 +2,6 @@ package toolcall
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -28,11 +27,11 @@ var (
 	credentialRoots = splitPaths(`/ /root /home /home/* /users /users/* ~ /etc /proc /proc/* /run /var/run`)
 	homeFolders     = splitPaths(`.config .docker .cargo .gem .m2 .gradle .local .local/share .terraform.d .claude .codex library`)
 
-	secretVariable = regexp.MustCompile(`(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|` +
+	secretVariable = lazyRegexp(`(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|` +
 		`(API|ACCESS|PRIVATE|SECRET|SIGNING|SSH|DEPLOY|ENCRYPTION)_KEY|_PAT|_PASS|_PWD|DATABASE_URL|APPROVEBOT_DATABASE)$`)
 	// environmentRead matches the ways in which inline programs and jq reach the whole environment.
-	environmentRead = regexp.MustCompile(`\bos\.environ\s*($|[),]|\.items)|\$ENV\b|\bENVIRON\b|%ENV\b`)
-	jqEnvironment   = regexp.MustCompile(`\$\s*ENV\b|(^|[^.\w$"])env\b`)
+	environmentRead = lazyRegexp(`\bos\.environ\s*($|[),]|\.items)|\$ENV\b|\bENVIRON\b|%ENV\b`)
+	jqEnvironment   = lazyRegexp(`\$\s*ENV\b|(^|[^.\w$"])env\b`)
 )
 
 func splitPaths(list string) [][]string {
@@ -159,11 +158,11 @@ func (a *analysis) embedded(w word, how access) {
 
 // inlineCode looks for credentials that a program given as text names outright.
 func (a *analysis) inlineCode(code string) {
-	a.credentialIf(environmentRead.MatchString(code))
+	a.credentialIf(environmentRead().MatchString(code))
 	for token := range strings.FieldsFuncSeq(code, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`()[]{},;+=<>", r) }) {
 		// An attribute such as item.key is not a file.
 		file := strings.ContainsAny(token, "/.") && (strings.Contains(token, "/") || !strings.HasSuffix(token, ".key"))
 		a.credentialIf(file && isCredential(path.Clean(token), false, contents) ||
-			strings.Contains(token, "_") && secretVariable.MatchString(token))
+			strings.Contains(token, "_") && secretVariable().MatchString(token))
 	}
 }

@@ -1,7 +1,6 @@
 package toolcall
 
 import (
-	"regexp"
 	"strings"
 )
 
@@ -40,8 +39,8 @@ var (
 		"pass":     phrases("show"), "secret-tool": phrases("lookup, search"),
 	}
 
-	diskDevice     = regexp.MustCompile(`^/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/)`)
-	destructiveSQL = regexp.MustCompile(`(?i)\b(drop\s+(table|database|schema)|truncate\s+table|dropDatabase)\b|\bdelete\s+from\s+[\w.]+\s*([;"']|$)`)
+	diskDevice     = lazyRegexp(`^/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/)`)
+	destructiveSQL = lazyRegexp(`(?i)\b(drop\s+(table|database|schema)|truncate\s+table|dropDatabase)\b|\bdelete\s+from\s+[\w.]+\s*([;"']|$)`)
 )
 
 func printsCredential(name string, args []word) bool {
@@ -67,7 +66,7 @@ func (a *analysis) destructive(name string, args []word) {
 }
 
 func (a *analysis) sql(text string) {
-	if destructiveSQL.MatchString(text) {
+	if destructiveSQL().MatchString(text) {
 		a.danger("drops or empties a database table")
 	}
 }

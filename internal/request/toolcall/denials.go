@@ -3,7 +3,6 @@ package toolcall
 import (
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -70,9 +69,9 @@ func (a *analysis) approvebot(args []word) {
 
 var (
 	// decidingRoute matches the routes of approvebot that decide, on whatever host they are.
-	decidingRoute = regexp.MustCompile(`(?i)/api/(approvals/(resolve|bulk|revoke|ask-again|settle)|github/hook)$`)
+	decidingRoute = lazyRegexp(`(?i)/api/(approvals/(resolve|bulk|revoke|ask-again|settle)|github/hook)$`)
 	// ownersRoute matches those whose names another service may have too.
-	ownersRoute = regexp.MustCompile(`(?i)/api/(pause|resume|blocks|unblock|recall)(/.*)?$`)
+	ownersRoute = lazyRegexp(`(?i)/api/(pause|resume|blocks|unblock|recall)(/.*)?$`)
 )
 
 // ownAPI notes a request that changes something on approvebot's server, other than by asking.
@@ -91,7 +90,7 @@ func (a *analysis) ownAPI(method, target string) {
 	server, _ := url.Parse(a.ServerURL)
 	ours := server != nil && server.Host != "" && strings.EqualFold(server.Host, at.Host) || strings.Contains(at.Host, "approvebot") ||
 		at.Host == "$" && strings.Contains(a.call.Command, "APPROVEBOT_")
-	if decidingRoute.MatchString(route) || ownersRoute.MatchString(route) && (ours || at.Host == "$" || at.Port() == "8080") ||
+	if decidingRoute().MatchString(route) || ownersRoute().MatchString(route) && (ours || at.Host == "$" || at.Port() == "8080") ||
 		ours && !strings.Contains(route+"/", "/api/requests/") {
 		a.answers("calls a route of approvebot that decides")
 	}
@@ -104,14 +103,14 @@ func (a *analysis) deletesEvidence() {
 var (
 	databaseClients = setOf("psql pgcli mysql mariadb mycli sqlite3 sqlite litecli duckdb sqlcmd usql clickhouse-client cockroach drop delete truncate")
 	// auditSQL matches statements that remove or rewrite the rows of an audit table, or approvebot's whole database.
-	auditSQL = regexp.MustCompile(`(?i)\b(drop\s+(table|trigger)(\s+if\s+exists)?|truncate(\s+table)?|delete\s+from|update)\s+(only\s+)?([\w".]+\s*,\s*)*` +
+	auditSQL = lazyRegexp(`(?i)\b(drop\s+(table|trigger)(\s+if\s+exists)?|truncate(\s+table)?|delete\s+from|update)\s+(only\s+)?([\w".]+\s*,\s*)*` +
 		`[\\"` + "`" + `]*(\w+"?\."?)?(\w+_)?audit(s|_\w+)?\b|\bdrop\s+database\s+(if\s+exists\s+)?"?approvebot\b`)
 
-	evidenceFile = regexp.MustCompile(`(^|/)(approvebot\.db[^/]*|audit([._-][^/]*)?\.(log|jsonl)[^/]*|` +
+	evidenceFile = lazyRegexp(`(^|/)(approvebot\.db[^/]*|audit([._-][^/]*)?\.(log|jsonl)[^/]*|` +
 		`[^/]*backup[^/]*\.(tar|tgz|gz|zst|xz|bz2|zip|sql|dump|db|sqlite))$|^/var/log(/(audit(/.*)?|auth\.log.*|secure.*|\*))?$`)
-	backupFolder = regexp.MustCompile(`(^|[/:._-])backups?([/._-]|$)`)
+	backupFolder = lazyRegexp(`(^|[/:._-])backups?([/._-]|$)`)
 	// backupsHere matches a backup folder at the top of a checkout. Deeper down, the name is as a rule that of source code.
-	backupsHere = regexp.MustCompile(`^\.?backups?(/([^/]*/)*([^/.]*|[^/]*\.(tar|tgz|gz|zst|zip|sql|dump|db|bak)))?$`)
+	backupsHere = lazyRegexp(`^\.?backups?(/([^/]*/)*([^/.]*|[^/]*\.(tar|tgz|gz|zst|zip|sql|dump|db|bak)))?$`)
 )
 
 // erases notes that a file's contents are removed.
@@ -127,15 +126,15 @@ func (a *analysis) erases(w word) {
 	if inside && (isBuildOutput(path.Dir(file)) || strings.Contains(file, "testdata/")) {
 		return
 	}
-	if evidenceFile.MatchString(file) || inside && backupsHere.MatchString(file) ||
-		!inside && !strings.HasPrefix(file, "/tmp/") && backupFolder.MatchString(file) {
+	if evidenceFile().MatchString(file) || inside && backupsHere().MatchString(file) ||
+		!inside && !strings.HasPrefix(file, "/tmp/") && backupFolder().MatchString(file) {
 		a.deletesEvidence()
 	}
 }
 
 // overwrites notes a file that is written from its start. That is how a backup is made, so only the server's database and the system's logs count.
 func (a *analysis) overwrites(w word) {
-	if file := resolve(a.dir, w.text); path.Base(file) == "approvebot.db" || strings.HasPrefix(file, "/var/log/") && evidenceFile.MatchString(file) {
+	if file := resolve(a.dir, w.text); path.Base(file) == "approvebot.db" || strings.HasPrefix(file, "/var/log/") && evidenceFile().MatchString(file) {
 		a.deletesEvidence()
 	}
 }

@@ -2,7 +2,6 @@ package toolcall
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -218,15 +217,15 @@ func (a *analysis) remotely(args []word) {
 }
 
 var (
-	production  = regexp.MustCompile(`(?i)\bprod(uction)?\b`)
-	changesData = regexp.MustCompile(`(?i)\b(insert\s+into|update\s+\S+\s+set|delete\s+from|(alter|create)\s+(table|index)|(insert|update|delete)(One|Many))\b|` +
+	production  = lazyRegexp(`(?i)\bprod(uction)?\b`)
+	changesData = lazyRegexp(`(?i)\b(insert\s+into|update\s+\S+\s+set|delete\s+from|(alter|create)\s+(table|index)|(insert|update|delete)(One|Many))\b|` +
 		`(^|\s)(db:(migrate|rollback|drop|reset|seed|schema:load)|migrate|(up|down)grade\s+(head|base|-\d))(:\w+)?(\s|$)`)
 )
 
 // productionData notes a statement or a migration that is aimed at something called production.
 func (a *analysis) productionData(args []word) {
 	text := joinWords(args).text + " " + a.stdin
-	if a.stepPath("", text) && (a.inProduction || production.MatchString(text)) && changesData.MatchString(text) && !rehearses(args) {
+	if a.stepPath("", text) && (a.inProduction || production().MatchString(text)) && changesData().MatchString(text) && !rehearses(args) {
 		a.outside(effect.Deploy)
 	}
 }

@@ -159,7 +159,7 @@ func (a *analysis) gh(args []word) {
 		case group == "gist" || group == "release":
 			a.embedded(operand, contents)
 		default:
-			if name, _, ok := strings.Cut(operand.text, "#"); ok && repoName.MatchString(name) {
+			if name, _, ok := strings.Cut(operand.text, "#"); ok && repoName().MatchString(name) {
 				a.repo(name)
 			}
 			a.effectIf(strings.Contains(operand.text, "://") && !isGitHubURL(operand.text))

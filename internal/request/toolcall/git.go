@@ -2,7 +2,6 @@ package toolcall
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,9 +16,9 @@ var (
 	// gitRemotes take a repository's address.
 	gitRemotes = setOf("clone fetch pull push send-pack fetch-pack ls-remote remote submodule subtree lfs archive")
 
-	plainGitSetting = regexp.MustCompile(`^(user\.(name|email)|init\.defaultbranch|core\.\w+|branch\.\S+|remote\.\S+)$`)
+	plainGitSetting = lazyRegexp(`^(user\.(name|email)|init\.defaultbranch|core\.\w+|branch\.\S+|remote\.\S+)$`)
 	// addressSetting matches the settings whose value is an address, and captures one that is part of the key.
-	addressSetting = regexp.MustCompile(`(?i)^(?:remote\..+\.(?:push)?url|remote\.pushdefault|branch\..+\.(?:push)?remote|url\.(.+)\.(?:push)?insteadof)$`)
+	addressSetting = lazyRegexp(`(?i)^(?:remote\..+\.(?:push)?url|remote\.pushdefault|branch\..+\.(?:push)?remote|url\.(.+)\.(?:push)?insteadof)$`)
 )
 
 const (
@@ -128,7 +127,7 @@ func (a *analysis) gitAddresses(verb string, args []word) {
 
 // gitSetting notes the repository that a setting points a remote at.
 func (a *analysis) gitSetting(key, value string) {
-	if match := addressSetting.FindStringSubmatch(key); match != nil {
+	if match := addressSetting().FindStringSubmatch(key); match != nil {
 		if at, ok := parseAddress(cmp.Or(match[1], value)); ok {
 			a.repoAt(at)
 		}
@@ -153,7 +152,7 @@ func gitReads(verb string, args []word, o options) bool {
 		return len(o.operands) == 0 || first == "show"
 	case "config":
 		// A whole listing can hold a token.
-		return o.only("--get --global --local") && len(o.operands) == 1 && plainGitSetting.MatchString(strings.ToLower(first))
+		return o.only("--get --global --local") && len(o.operands) == 1 && plainGitSetting().MatchString(strings.ToLower(first))
 	}
 	return gitReaders[verb]
 }

@@ -2,7 +2,6 @@ package toolcall
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,27 +10,27 @@ const githubServer = "mcp__github"
 
 var (
 	// Without the server's prefix, only the nouns of GitHub's own tools are trusted to be reads.
-	githubRead = regexp.MustCompile(`^(get|list|search)_(me|file_contents|code|users|orgs|teams?|team_members|(sub_)?issues?|` +
+	githubRead = lazyRegexp(`^(get|list|search)_(me|file_contents|code|users|orgs|teams?|team_members|(sub_)?issues?|` +
 		`issue_(comments|types)|pull_requests?|pull_request_(comments|diff|files|reviews|review_comments|status)|commits?|` +
 		`branch(es)?|tags?|labels?|(latest_)?releases?|release_by_tag|repository|repositories|repository_tree|workflows?|` +
 		`workflow_(runs?|jobs|run_logs|run_artifacts|run_usage)|job_logs|notifications?|discussions?|discussion_comments|` +
 		`(code_scanning|dependabot)_alerts?)$|^(issue|pull_request)_read$`)
-	anyRead    = regexp.MustCompile(`^(get|list|search)_`)
-	secretTool = regexp.MustCompile(`(^|_)(get|read|reveal|fetch)_(\w+_)?(secrets?|token|credentials?|password)(_value)?$|secret_scanning_alert`)
-	pullTool   = regexp.MustCompile(`(create|merge|open)pullrequest(withcopilot)?$|automerge$`)
+	anyRead    = lazyRegexp(`^(get|list|search)_`)
+	secretTool = lazyRegexp(`(^|_)(get|read|reveal|fetch)_(\w+_)?(secrets?|token|credentials?|password)(_value)?$|secret_scanning_alert`)
+	pullTool   = lazyRegexp(`(create|merge|open)pullrequest(withcopilot)?$|automerge$`)
 	issueTools = setOf("createissue updateissue closeissue addissuecomment issuewrite subissuewrite addsubissue removesubissue reprioritizesubissue")
-	reviewTool = regexp.MustCompile(`(pullrequest|pr)review(write)?$|^(create|submit|dismiss|add)review$|^(approve|review)(pullrequest|pr)$`)
+	reviewTool = lazyRegexp(`(pullrequest|pr)review(write)?$|^(create|submit|dismiss|add)review$|^(approve|review)(pullrequest|pr)$`)
 	// routineTool matches the other tools of GitHub's server that do everyday work.
-	routineTool  = regexp.MustCompile(`comment|review|label|notification|_read$|_(get|list)$|^(update_pull_request(_branch)?|create_branch|fork_repository|download_\w+)$`)
+	routineTool  = lazyRegexp(`comment|review|label|notification|_read$|_(get|list)$|^(update_pull_request(_branch)?|create_branch|fork_repository|download_\w+)$`)
 	contentTools = setOf("createorupdatefile pushfiles")
 )
 
 // githubTool handles the tools of GitHub's MCP server, and says whether it knew this one.
 func (a *analysis) githubTool(server, name string, f fields) bool {
-	a.credentialIf(secretTool.MatchString(name))
+	a.credentialIf(secretTool().MatchString(name))
 	a.answeringTool(server, fold(name), f)
 	switch key := fold(name); {
-	case pullTool.MatchString(key) && !strings.HasPrefix(key, "disable"):
+	case pullTool().MatchString(key) && !strings.HasPrefix(key, "disable"):
 		a.call.DirectPull = true
 	case issueTools[key]:
 		a.issues = true
@@ -51,8 +50,8 @@ func (a *analysis) githubTool(server, name string, f fields) bool {
 		}
 	case key == "deleterepository" || key == "deletebranch":
 		a.danger("deletes or archives something on GitHub")
-	case githubRead.MatchString(name),
-		server == githubServer && anyRead.MatchString(name) && !strings.Contains(name, "_and_") && !strings.Contains(name, "_or_"):
+	case githubRead().MatchString(name),
+		server == githubServer && anyRead().MatchString(name) && !strings.Contains(name, "_and_") && !strings.Contains(name, "_or_"):
 		a.read(word{text: f.text("path")}, contents)
 		a.repoQualifiers(f.text("query") + " " + f.text("q"))
 	default:
@@ -73,9 +72,9 @@ func (a *analysis) answeringTool(server, key string, f fields) {
 	case strings.HasPrefix(key, "get") || strings.HasPrefix(key, "list") || strings.HasPrefix(key, "search") || strings.HasSuffix(key, "read"):
 	case strings.Contains(server, "approvebot") && does("approve reject resolve revoke settle pause resume block recall decide"):
 		a.answers("uses a tool of approvebot that decides")
-	case reviewTool.MatchString(key) && (does("dismiss approve") || does("submit") && f["event"] == nil):
+	case reviewTool().MatchString(key) && (does("dismiss approve") || does("submit") && f["event"] == nil):
 		a.answers("gives or dismisses a review")
-	case reviewTool.MatchString(key):
+	case reviewTool().MatchString(key):
 		a.review(f.texts("event"))
 	case !onGitHub:
 	case does("checkrun checksuite pendingdeployment"):

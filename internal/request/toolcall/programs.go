@@ -196,7 +196,7 @@ func (a *analysis) printenv(args []word) {
 	o := parseOptions(args, "")
 	a.credentialIf(len(o.operands) == 0)
 	for _, name := range o.operands {
-		a.credentialIf(secretVariable.MatchString(name.text))
+		a.credentialIf(secretVariable().MatchString(name.text))
 		a.effectIf(!plainVariables[name.text] && !harmlessVariables[name.text])
 	}
 }

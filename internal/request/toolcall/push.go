@@ -1,7 +1,6 @@
 package toolcall
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,8 +18,8 @@ type push struct {
 
 var (
 	usualProtected = strings.Fields("main master trunk develop production prod stable release release/* releases/* gh-pages")
-	versionTag     = regexp.MustCompile(`^refs/tags/|(^|[/@])v\d+(\.\d+)*(-[\w.]+)?$|^\d+\.\d+\.\d+`)
-	currentBranch  = regexp.MustCompile(`\$\(git (branch --show-current|rev-parse --abbrev-ref HEAD)\)`)
+	versionTag     = lazyRegexp(`^refs/tags/|(^|[/@])v\d+(\.\d+)*(-[\w.]+)?$|^\d+\.\d+\.\d+`)
+	currentBranch  = lazyRegexp(`\$\(git (branch --show-current|rev-parse --abbrev-ref HEAD)\)`)
 )
 
 // switches follows git checkout and git switch, since a later push goes to the branch that is then checked out.
@@ -78,7 +77,7 @@ func (a *analysis) gitPush(args []word) {
 
 func (a *analysis) pushTo(target string, forced, lease bool) {
 	switch target = strings.TrimPrefix(strings.TrimPrefix(target, "refs/heads/"), "heads/"); {
-	case target == "HEAD" || target == "@" || target == "$" && currentBranch.MatchString(a.call.Command):
+	case target == "HEAD" || target == "@" || target == "$" && currentBranch().MatchString(a.call.Command):
 		if target = a.Branch; !a.staysInside(word{text: "."}, func(string) bool { return true }) {
 			target = "" // another checkout's
 		}
@@ -86,7 +85,7 @@ func (a *analysis) pushTo(target string, forced, lease bool) {
 		if a.leftProtected != "" && strings.Contains(target, ".") {
 			a.call.pushes = append(a.call.pushes, push{a.leftProtected, forced || lease})
 		}
-	case target == "tag" || versionTag.MatchString(target) && !matchesAny(usualProtected, target):
+	case target == "tag" || versionTag().MatchString(target) && !matchesAny(usualProtected, target):
 		a.outside(effect.Release)
 	}
 	if strings.HasPrefix(target, "$") || target == "-" || hasWildcard(target) {

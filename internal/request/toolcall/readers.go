@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A reader is a program with no side effect, unless given certain flags.
@@ -175,7 +176,7 @@ func (a *analysis) find(args []word) {
 
 // plainSed matches scripts that only select lines and substitute. A bracket
 // expression may not hold the delimiter, where implementations differ.
-var plainSed = func() *regexp.Regexp {
+var plainSed = sync.OnceValue(func() *regexp.Regexp {
 	pattern := func(d string) string {
 		return `(?:[^` + d + `\\\[\n]|\\.|\[\^?[^` + d + `\\\[\]\n^][^` + d + `\\\[\]\n]*\])*`
 	}
@@ -185,7 +186,7 @@ var plainSed = func() *regexp.Regexp {
 	address := `(?:\+?\d+|\$|/` + pattern("/") + `/)`
 	command := ` *(?:` + address + `(?:,` + address + `)?!?)? *(?:[pdq=]|` + substitute("/") + `|` + substitute("|") + `|` + substitute("#") + `) *`
 	return regexp.MustCompile(`^` + command + `(?:;` + command + `)*;?$`)
-}()
+})
 
 func (a *analysis) sed(args []word) {
 	o := parseOptions(args, "-e -f --expression --file")
@@ -197,7 +198,7 @@ func (a *analysis) sed(args []word) {
 		a.effects = true // BSD sed takes this for the script
 	}
 	for _, script := range scripts {
-		if script.glob || !plainSed.MatchString(script.text) {
+		if script.glob || !plainSed().MatchString(script.text) {
 			a.effects = true
 			a.inlineCode(script.text)
 		}
@@ -212,14 +213,14 @@ func (a *analysis) sed(args []word) {
 }
 
 // plainAwk matches programs that only print fields.
-var plainAwk = regexp.MustCompile(`^\s*(NR\s*(==|[<>]=?)\s*\d+\s*)?(\{\s*print(\s*,?\s*(\$\d+|\$NF|NR|NF))*\s*;?\s*\})?\s*$`)
+var plainAwk = lazyRegexp(`^\s*(NR\s*(==|[<>]=?)\s*\d+\s*)?(\{\s*print(\s*,?\s*(\$\d+|\$NF|NR|NF))*\s*;?\s*\})?\s*$`)
 
 func (a *analysis) awk(args []word) {
 	o := parseLeading(args, "-F -v -f -i")
 	files := o.operands
 	a.effectIf(!o.only("-F") || slices.ContainsFunc(o.values("-F"), func(w word) bool { return w.glob }))
 	if len(files) > 0 && !o.has("-f") {
-		a.effectIf(!plainAwk.MatchString(files[0].text))
+		a.effectIf(!plainAwk().MatchString(files[0].text))
 		a.inlineCode(files[0].text)
 		files = files[1:]
 	}
@@ -250,7 +251,7 @@ func (a *analysis) jq(args []word) {
 }
 
 func (a *analysis) jqFilter(text string) {
-	a.credentialIf(jqEnvironment.MatchString(text))
+	a.credentialIf(jqEnvironment().MatchString(text))
 	a.effectIf(strings.Contains(text, "import") || strings.Contains(text, "include"))
 }
 

@@ -3,7 +3,6 @@ package toolcall
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,22 +21,22 @@ const (
 )
 
 var (
-	secretKey    = regexp.MustCompile(`(?i)` + secretName + `$`)
-	secretInText = regexp.MustCompile(`(?i)(` + secretName + `=|(?:--|\s-)[\w-]*` + secretName + ` +|authorization: *(?:bearer|basic|token) +)` + secretValue)
+	secretKey    = lazyRegexp(`(?i)` + secretName + `$`)
+	secretInText = lazyRegexp(`(?i)(` + secretName + `=|(?:--|\s-)[\w-]*` + secretName + ` +|authorization: *(?:bearer|basic|token) +)` + secretValue)
 	// secretInPlace matches where well-known programs take a secret without naming it.
-	secretInPlace = regexp.MustCompile(`\b(` + strings.ReplaceAll(strings.Join([]string{
+	secretInPlace = lazyRegexp(`\b(` + strings.ReplaceAll(strings.Join([]string{
 		`(?:mysql\w*|mariadb[\w-]*)… -p`, `sshpass -p *`, `login… -p +`, `redis-cli… -a +`, `curl… (?:-u *|--user[ =])[\w.@-]*:`,
 		`secret set… (?:-b *|--body[ =])`, `config(?:ure)? set \S*(?i:` + secretName + `) +`,
 	}, "|"), "…", `(?: [^;&|\n]*?)??`) + `)` + secretValue)
-	passwordInURL = regexp.MustCompile(`(://[\w.%+-]*:)[^\s/@'"$;&|<>()` + "`" + `]+@`)
+	passwordInURL = lazyRegexp(`(://[\w.%+-]*:)[^\s/@'"$;&|<>()` + "`" + `]+@`)
 )
 
 // RedactText removes secrets from text such as a Call's Command: those that the
 // scanner knows by their form, and those given away by a name, as in --password=x.
 func RedactText(text string) string {
-	text = secretInText.ReplaceAllString(text, "${1}"+redacted)
-	text = secretInPlace.ReplaceAllString(text, "${1}"+redacted)
-	return scan.Redact(passwordInURL.ReplaceAllString(text, "${1}"+redacted+"@"))
+	text = secretInText().ReplaceAllString(text, "${1}"+redacted)
+	text = secretInPlace().ReplaceAllString(text, "${1}"+redacted)
+	return scan.Redact(passwordInURL().ReplaceAllString(text, "${1}"+redacted+"@"))
 }
 
 // Redact returns the arguments as valid JSON without their secrets. Arguments
@@ -54,7 +53,7 @@ func Redact(args json.RawMessage) json.RawMessage {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(value))
 	label := ""
 	for decoder.PeekKind() != 0 {
-		if kind := decoder.PeekKind(); secretKey.MatchString(label) && strings.ContainsRune(`"0{[`, rune(kind)) {
+		if kind := decoder.PeekKind(); secretKey().MatchString(label) && strings.ContainsRune(`"0{[`, rune(kind)) {
 			if decoder.SkipValue() != nil || encoder.WriteToken(jsontext.String(redacted)) != nil {
 				return unreadable
 			}

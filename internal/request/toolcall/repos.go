@@ -3,16 +3,15 @@ package toolcall
 import (
 	"net/url"
 	"path"
-	"regexp"
 	"strings"
 )
 
 var (
-	repoName      = regexp.MustCompile(`^[\w.-]+/[\w.-]+$`)
-	repoQualifier = regexp.MustCompile(`(?:^|[\s=+(])repo:([\w.-]+/[\w.-]+)`)
+	repoName      = lazyRegexp(`^[\w.-]+/[\w.-]+$`)
+	repoQualifier = lazyRegexp(`(?:^|[\s=+(])repo:([\w.-]+/[\w.-]+)`)
 
-	withScheme = regexp.MustCompile(`^(?i:(?:https?::)?(?:https?|ssh|git|git\+ssh|ssh\+git))://(?:[^/?#]*@)?(\[[^/\]]+\]|[^/:]+)(?::\d*)?/([^?#]*)`)
-	scpLike    = regexp.MustCompile(`^([^/@:\s]+@)?([\w.-]+):(/?[^/:\s][^:\s]*)$`)
+	withScheme = lazyRegexp(`^(?i:(?:https?::)?(?:https?|ssh|git|git\+ssh|ssh\+git))://(?:[^/?#]*@)?(\[[^/\]]+\]|[^/:]+)(?::\d*)?/([^?#]*)`)
+	scpLike    = lazyRegexp(`^([^/@:\s]+@)?([\w.-]+):(/?[^/:\s][^:\s]*)$`)
 )
 
 // An address is a URL, or git's [user@]host:path.
@@ -28,9 +27,9 @@ func parseAddress(text string) (at address, ok bool) {
 	if !strings.Contains(text, ":") {
 		return at, false
 	}
-	if match := withScheme.FindStringSubmatch(text); match != nil {
+	if match := withScheme().FindStringSubmatch(text); match != nil {
 		at = address{host: match[1], path: match[2]}
-	} else if match := scpLike.FindStringSubmatch(text); match != nil {
+	} else if match := scpLike().FindStringSubmatch(text); match != nil {
 		at = address{host: match[2], path: match[3], bare: match[1] == ""}
 	}
 	if unescaped, err := url.PathUnescape(at.path); err == nil {
@@ -84,7 +83,7 @@ func (a *analysis) repoArgument(text string) {
 			text = at.host + "/" + name
 		}
 	}
-	if host, name, _ := strings.Cut(text, "/"); repoName.MatchString(name) {
+	if host, name, _ := strings.Cut(text, "/"); repoName().MatchString(name) {
 		// gh would send its token to that host.
 		a.effectIf(!strings.EqualFold(host, "github.com"))
 		text = name
@@ -124,7 +123,7 @@ func (a *analysis) pushTarget(text string) {
 }
 
 func (a *analysis) repoQualifiers(query string) {
-	for _, match := range repoQualifier.FindAllStringSubmatch(query, -1) {
+	for _, match := range repoQualifier().FindAllStringSubmatch(query, -1) {
 		a.repo(match[1])
 	}
 }

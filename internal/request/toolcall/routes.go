@@ -2,7 +2,6 @@ package toolcall
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/approvebot/approvebot/internal/request/effect"
@@ -64,33 +63,33 @@ var changes = []struct{ patterns, effect string }{
 }
 
 var (
-	reviewRoute = regexp.MustCompile(`^/pulls/[^/]+/reviews(/[^/]+/(events|dismissals))?$`)
-	labelsRoute = regexp.MustCompile(`^(/issues/[^/]+)?/labels(?:/(.+))?$`)
-	issueRoute  = regexp.MustCompile(`^/issues(/[^/]+)?$`)
+	reviewRoute = lazyRegexp(`^/pulls/[^/]+/reviews(/[^/]+/(events|dismissals))?$`)
+	labelsRoute = lazyRegexp(`^(/issues/[^/]+)?/labels(?:/(.+))?$`)
+	issueRoute  = lazyRegexp(`^/issues(/[^/]+)?$`)
 	// answerMutation matches GraphQL that reviews, labels by id, or works a check or a deployment's gate.
-	answerMutation = regexp.MustCompile(`\b((add|submit|dismiss)PullRequestReview|(addLabelsTo|removeLabelsFrom|clearLabelsFrom)Labelable|labelIds|` +
+	answerMutation = lazyRegexp(`\b((add|submit|dismiss)PullRequestReview|(addLabelsTo|removeLabelsFrom|clearLabelsFrom)Labelable|labelIds|` +
 		`(update|delete)Label|rerequestCheckSuite|(create|update)CheckRun|(approve|reject)Deployments)\b`)
 )
 
 // changeBelow notes a request other than a read to a path below a repository.
 func (a *analysis) changeBelow(method, below string, b body) {
 	route := strings.ToLower(below)
-	if labels := labelsRoute.FindStringSubmatch(route); labels != nil {
+	if labels := labelsRoute().FindStringSubmatch(route); labels != nil {
 		a.changeLabels(method, labels[1] != "", labels[2], b)
 		return
 	}
 	switch {
-	case reviewRoute.MatchString(route) && (b.hidden || strings.HasSuffix(route, "/dismissals")):
+	case reviewRoute().MatchString(route) && (b.hidden || strings.HasSuffix(route, "/dismissals")):
 		a.answers("gives or dismisses a review")
-	case reviewRoute.MatchString(route):
+	case reviewRoute().MatchString(route):
 		a.review(b.values["event"])
 	case matchesAny(strings.Fields("/check-runs* /check-suites* */pending_deployments */deployment_protection_rule"), route):
 		a.answers("works a check or a deployment's gate")
-	case issueRoute.MatchString(route) && route == "/issues":
+	case issueRoute().MatchString(route) && route == "/issues":
 		a.label(&a.call.labelsOn, b.values["labels"]...)
-	case issueRoute.MatchString(route) && b.has("labels"):
+	case issueRoute().MatchString(route) && b.has("labels"):
 		a.unknownLabels()
-	case issueRoute.MatchString(route) && b.hidden:
+	case issueRoute().MatchString(route) && b.hidden:
 		a.outside(effect.UnknownGitHub)
 	case strings.HasPrefix(route, "/contents/"):
 		a.commitsTo(b.values["branch"], b.hidden)

@@ -3,7 +3,6 @@ package toolcall
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/approvebot/approvebot/desk"
@@ -65,7 +64,7 @@ func Scan(call Call, args json.RawMessage, protected []string) desk.Scan {
 }
 
 // controlFile matches what decides which code runs later, or what an agent may do.
-var controlFile = regexp.MustCompile(`(^|/)(\.github(/approvebot\.ya?ml|/workflows|/hooks(/.*)?|/copilot/settings[^/]*)?|\.git(/config|/hooks(/.*)?)?|\.gitconfig|` +
+var controlFile = lazyRegexp(`(^|/)(\.github(/approvebot\.ya?ml|/workflows|/hooks(/.*)?|/copilot/settings[^/]*)?|\.git(/config|/hooks(/.*)?)?|\.gitconfig|` +
 	`\.(bash|zsh)rc|\.(bash_|z)?profile|\.(claude|gemini)/settings[^/]*|\.codex/(hooks\.json|config\.toml)|\.mcp\.json)$|^/etc/`)
 
 func isProtected(file string, extra []string) bool {
@@ -75,7 +74,7 @@ func isProtected(file string, extra []string) bool {
 			parts[i] = ".github"
 		}
 	}
-	if controlFile.MatchString(strings.ToLower(strings.Join(parts, "/"))) || isCredential(file, hasWildcard(file), contents) {
+	if controlFile().MatchString(strings.ToLower(strings.Join(parts, "/"))) || isCredential(file, hasWildcard(file), contents) {
 		return true
 	}
 	// The repository's root is not known, so any directory of the path may be it.

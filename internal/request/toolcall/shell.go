@@ -74,7 +74,7 @@ func (a *analysis) visit(node syntax.Node) bool {
 	case *syntax.CallExpr:
 		// Its own variables are visited only after it.
 		for _, variable := range n.Assigns {
-			a.inProduction = a.inProduction || production.MatchString(literal(variable.Value).text)
+			a.inProduction = a.inProduction || production().MatchString(literal(variable.Value).text)
 		}
 		a.run(a.words(n.Args...))
 	case *syntax.Assign:
@@ -101,12 +101,12 @@ func (a *analysis) visit(node syntax.Node) bool {
 		return false
 	case *syntax.ParamExp:
 		a.effectIf(!isHome(n))
-		a.credentialIf(n.Param != nil && secretVariable.MatchString(n.Param.Value))
+		a.credentialIf(n.Param != nil && secretVariable().MatchString(n.Param.Value))
 	case *syntax.DeclClause:
 		a.effects = true
 		// With no name to set, these print variables.
 		a.credentialIf(n.Variant.Value != "local" && !slices.ContainsFunc(n.Args, func(arg *syntax.Assign) bool {
-			return arg.Name != nil && (!arg.Naked || n.Variant.Value == "export" || !secretVariable.MatchString(arg.Name.Value))
+			return arg.Name != nil && (!arg.Naked || n.Variant.Value == "export" || !secretVariable().MatchString(arg.Name.Value))
 		}))
 	case *syntax.WordIter:
 		for _, item := range a.words(n.Items...) {
@@ -152,7 +152,7 @@ var harmlessVariables = setOf("LANG LC_ALL LC_COLLATE LC_CTYPE TZ NO_COLOR CLICO
 
 // assign handles NAME=value. Most variables can make a reader run other code.
 func (a *analysis) assign(name string, value word) {
-	a.inProduction = a.inProduction || production.MatchString(value.text)
+	a.inProduction = a.inProduction || production().MatchString(value.text)
 	switch {
 	case name == "GH_REPO":
 		a.repoArgument(value.text)

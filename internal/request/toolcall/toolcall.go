@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/request/effect"
@@ -118,14 +119,14 @@ func (a *analysis) result() Call {
 	if a.runsUnknown {
 		a.sql(a.call.Command)
 	}
-	if a.runsSQL && auditSQL.MatchString(a.call.Command) {
+	if a.runsSQL && auditSQL().MatchString(a.call.Command) {
 		a.deletesEvidence()
 	}
-	if a.usesGraphQL && answerMutation.MatchString(a.call.Command) {
+	if a.usesGraphQL && answerMutation().MatchString(a.call.Command) {
 		a.answers("changes reviews, labels or checks through GraphQL")
 	}
 	c := a.call
-	c.DirectPull = c.DirectPull || a.usesGraphQL && pullMutation.MatchString(c.Command)
+	c.DirectPull = c.DirectPull || a.usesGraphQL && pullMutation().MatchString(c.Command)
 	c.ReadsCredentials = c.ReadsCredentials || a.namesCredential && a.readsUnnamed
 	other := a.effects || c.Opaque || c.DirectPull || len(c.Dangers)+len(c.Effects) > 0
 	c.ReadOnly, c.IssuesOnly = !other && !a.issues, !other && a.issues
@@ -150,6 +151,11 @@ func (a *analysis) credentialIf(condition bool) {
 	a.call.ReadsCredentials = a.call.ReadsCredentials || condition
 }
 func (a *analysis) danger(what string) { a.call.Dangers = append(a.call.Dangers, what) }
+
+// lazyRegexp compiles on first use, since an agent's hook starts this program for every tool call.
+func lazyRegexp(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
 
 type set map[string]bool
 
@@ -184,7 +190,7 @@ var (
 	// patternKeys hold what a search looks for or leaves out, not where it looks.
 	patternKeys = setOf("pattern query regex exclude excludepattern ignore description explanation")
 
-	patchedFile = regexp.MustCompile(`(?m)^\s*(?:\*\*\* (?:(?:Add|Update|Delete) File|Move to): |\+\+\+ b/|--- a/)([^\t\r\n]+)`)
+	patchedFile = lazyRegexp(`(?m)^\s*(?:\*\*\* (?:(?:Add|Update|Delete) File|Move to): |\+\+\+ b/|--- a/)([^\t\r\n]+)`)
 )
 
 func (a *analysis) tool(name string, f fields) {
@@ -214,7 +220,7 @@ func (a *analysis) tool(name string, f fields) {
 	case !a.githubTool(server, bare, f):
 		a.unknownTool(f)
 	}
-	if !a.tabledTool(bare) && strings.Contains(server, "github") && a.unknownToolUsed && !routineTool.MatchString(bare) {
+	if !a.tabledTool(bare) && strings.Contains(server, "github") && a.unknownToolUsed && !routineTool().MatchString(bare) {
 		a.outside(effect.UnknownGitHub)
 	}
 }
@@ -281,7 +287,7 @@ func (a *analysis) writeTool(f fields) {
 			case pathKeys[key]:
 				a.write(word{text: text})
 			case key == "patch" || key == "input" || key == "diff" || key == "command":
-				for _, match := range patchedFile.FindAllStringSubmatch(text, -1) {
+				for _, match := range patchedFile().FindAllStringSubmatch(text, -1) {
 					a.write(word{text: strings.TrimSpace(match[1])})
 				}
 			}
@@ -300,7 +306,7 @@ func (a *analysis) unknownTool(f fields) {
 	for _, key := range slices.Sorted(maps.Keys(f)) {
 		for _, text := range f.texts(key) {
 			a.sql(text)
-			if listed("sql query statement statements", key) && auditSQL.MatchString(text) {
+			if listed("sql query statement statements", key) && auditSQL().MatchString(text) {
 				a.deletesEvidence()
 			}
 			if pathKeys[key] {
@@ -392,7 +398,7 @@ func (a *analysis) write(w word) {
 	if !w.dynamic {
 		a.call.Files = append(a.call.Files, file)
 	}
-	if strings.HasPrefix(file, "/dev/") && diskDevice.MatchString(file) {
+	if strings.HasPrefix(file, "/dev/") && diskDevice().MatchString(file) {
 		a.danger("overwrites a disk")
 	}
 }

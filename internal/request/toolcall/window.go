@@ -2,7 +2,6 @@ package toolcall
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,7 +9,7 @@ import (
 )
 
 // agentSettings matches what decides what an agent may do, which no window opens.
-var agentSettings = regexp.MustCompile(`(^|/)(\.git|\.claude|\.codex|\.gemini|\.github/hooks|\.github/copilot)(/|$)|(^|/)(\.mcp\.json|\.github(/approvebot\.ya?ml)?)$`)
+var agentSettings = lazyRegexp(`(^|/)(\.git|\.claude|\.codex|\.gemini|\.github/hooks|\.github/copilot)(/|$)|(^|/)(\.mcp\.json|\.github(/approvebot\.ya?ml)?)$`)
 
 // Within says whether a maintenance window with these paths and tests covers the call, which [Call.In] has completed.
 // It covers an edit by a file tool of those paths alone, and one of those tests run from the checkout's root.
@@ -22,7 +21,7 @@ func (c Call) Within(paths, tests []string) bool {
 		return c.atRoot && c.Command != "" && c.plain && slices.ContainsFunc(tests, func(test string) bool { return isTest(test, c.Command) })
 	}
 	return !slices.ContainsFunc(slices.Concat(c.Writes, c.Files), func(file string) bool {
-		return !filepath.IsLocal(file) || strings.ContainsAny(file, "~:") || agentSettings.MatchString(strings.ToLower(file)) ||
+		return !filepath.IsLocal(file) || strings.ContainsAny(file, "~:") || agentSettings().MatchString(strings.ToLower(file)) ||
 			isCredential(file, false, contents) || !slices.ContainsFunc(paths, func(pattern string) bool { return covers(pattern, file) })
 	})
 }
