@@ -103,6 +103,10 @@ func TestAnAgentMayReadARepositoryThatItMayNotChange(t *testing.T) {
 			t.Errorf("%s: %s", command, got.Message)
 		}
 	}
+	// What else the call does is for the approvers of its own repository, and not for the server's owners.
+	held := w.call("scout", http.MethodPost, "/api/requests", "", bash("git clone https://github.com/up/lib && npm publish"))
+	w.says(held, protocol.Wait, reason.OutsideEffect)
+	w.Must(w.resolve("maintainer", held.Approval.ID, approval.Approve))
 }
 
 func TestTheApproverSeesWhatIsMissingAndTheServerCanRequireIt(t *testing.T) {
@@ -154,6 +158,21 @@ func TestAWindowCoversItsScopeAndNeverAMergeOrADeployment(t *testing.T) {
 	_, err := w.Server.Inbox.Revoke(t.Context(), approval.Actor{Login: "maintainer", Channel: approval.ByWeb}, id, "")
 	w.Must(err)
 	w.pending(bash("make test"))
+}
+
+func TestAWindowEndsWithItsPolicyOrItsApproversRoleAndMeetsARulesTerms(t *testing.T) {
+	w := startWith(t, 2, "", `tool_approval: {enabled: true, rules: [{name: slow, expr: request.command == "make e2e", action: operator-approve, with: {count: 2}}]}`)
+	open := func(target string) {
+		w.approved(protocol.Request{Kind: "maintenance-window", Repo: "acme/shop", Target: target, Arguments: json.RawMessage(`{"tests":"make *"}`)})
+		w.says(w.ask(bash("make "+target)), protocol.Act, reason.WindowCovers)
+	}
+	open("first")
+	w.pending(bash("make e2e"))
+	w.Repo("acme/shop", fixtures.ManualPolicy)
+	w.pending(bash("make first"))
+	open("second")
+	w.shop.SetRole("maintainer", "read")
+	w.pending(bash("make second"))
 }
 
 // The digests and subjects here are what the first release stored for these calls.

@@ -34,6 +34,9 @@ func (a *api) weigh(ctx context.Context, who caller, in *asked) (*ruling.Case, e
 		if err != nil {
 			return nil, err
 		}
+		if upstream(c) && in.Repo != "" {
+			continue
+		}
 		cases, revisions = append(cases, c), append(revisions, c.Under.Revision())
 	}
 	if i := slices.IndexFunc(cases, unplaced); i >= 0 {
@@ -69,6 +72,13 @@ func (a *api) weigh(ctx context.Context, who caller, in *asked) (*ruling.Case, e
 
 func strictness(c *ruling.Case) int {
 	return slices.Index([]desk.Lane{desk.AutoApprove, desk.OperatorApprove, desk.Deny}, c.Lane())
+}
+
+// upstream reports a permitted read of a repository that the App is not installed on. It has no
+// policy or approvers, so the repository that the call is made from decides alone.
+func upstream(c *ruling.Case) bool {
+	r := &c.Draft.Request
+	return r.RepoOnlyRead && c.Draft.Target.RepoID == 0 && r.Agent != nil && names.MatchAny(r.Agent.ReadRepos, r.Repo) && c.Lane() != desk.Deny
 }
 
 // unplaced reports an agent's side effect in no repository that the App knows.
