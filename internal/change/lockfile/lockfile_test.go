@@ -210,6 +210,14 @@ func TestAFileCutInHalfIsUnreadableOrPartial(t *testing.T) {
 	}
 }
 
+func TestAFileWithNoLastSectionIsPartialIfItEndsMidLine(t *testing.T) {
+	for name, text := range map[string]string{"go.sum": "example.com/a v1.0.0 h1:ab", "yarn.lock": "a@^1:\n  version \"1.0.0\"\n  integrity sha512-ab"} {
+		if !read(name, text).Partial {
+			t.Errorf("%s passed for whole", name)
+		}
+	}
+}
+
 func TestWhatCannotBeReadNamesTheCause(t *testing.T) {
 	for _, c := range [][3]string{
 		{"package-lock.json", `{"lockfileVersion": 4, "modules": {}}`, `version "4"`},

@@ -27,7 +27,14 @@ func byLines(name string, text []byte, form *regexp.Regexp) (deps.File, error) {
 	return library(name, text)
 }
 
-func readGoSum(name string, text []byte) (deps.File, error) { return byLines(name, text, goSumLine) }
+// endsMidLine is the only sign of a cut in a format that has no last section.
+func endsMidLine(text []byte) bool { return len(text) > 0 && text[len(text)-1] != '\n' }
+
+func readGoSum(name string, text []byte) (deps.File, error) {
+	file, err := byLines(name, text, goSumLine)
+	file.Partial = endsMidLine(text)
+	return file, err
+}
 
 func readGradle(name string, text []byte) (deps.File, error) {
 	file, err := byLines(name, text, gradleLine)

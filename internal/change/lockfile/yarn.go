@@ -44,7 +44,7 @@ func readYarn(_ string, text []byte) (deps.File, error) {
 	if err != nil || len(list) == 0 && !strings.Contains(string(text), "yarn lockfile v1") {
 		return deps.File{}, errShape
 	}
-	file := deps.File{Format: "1"}
+	file := deps.File{Format: "1", Partial: endsMidLine(text)}
 	// A descriptor is a name with the range that someone asks for.
 	byDescriptor, listed := map[string]deps.Package{}, map[string]bool{}
 	var wanted []string
