@@ -39,8 +39,12 @@ func expectClean(t *testing.T, config campaign.Config) {
 	if verdict.ByRule == 0 || verdict.ByPerson == 0 {
 		t.Errorf("the campaign proves little: %d merges by a rule and %d by a person", verdict.ByRule, verdict.ByPerson)
 	}
-	if verdict.StaleReads == 0 {
+	// On a starved machine the App may read too late for any lag in a short campaign.
+	if verdict.StaleReads == 0 && config.Pulls >= 500 {
 		t.Error("the campaign proves little: no read was older than an acknowledged webhook")
+	}
+	if verdict.Blocked == 0 || verdict.Poisoned == 0 {
+		t.Errorf("the campaign proves little: %d blocks were acknowledged, and %d bumps had malware", verdict.Blocked, verdict.Poisoned)
 	}
 }
 

@@ -5,6 +5,7 @@ package campaign
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/fixtures/upstream"
 	"github.com/approvebot/approvebot/internal/testkit/e2e/judge"
 	"github.com/approvebot/approvebot/internal/testkit/e2e/process"
 )
@@ -45,6 +47,7 @@ type campaign struct {
 	Config
 	t        *testing.T
 	github   *fixtures.GitHub
+	upstream *upstream.Upstream
 	witness  *witness
 	disk     *disk
 	database *postgres
@@ -95,10 +98,13 @@ func (c *campaign) setUp() {
 	}
 	c.github = fixtures.New(fixtures.Options{Seed: c.Seed, Limits: &fixtures.Limits{}, Fatalf: c.t.Fatalf})
 	c.t.Cleanup(c.github.Close)
+	c.upstream = upstream.New()
+	c.t.Cleanup(c.upstream.Close)
 	c.witness = newWitness(c.github, c.ambushRead)
 	var hooks []string
 	for range processes {
 		env := process.Settings(c.t, c.github, location)
+		maps.Copy(env, c.upstream.Env())
 		if env["APPROVEBOT_SWEEP_INTERVAL"] = "1s"; c.long() {
 			env["APPROVEBOT_SWEEP_INTERVAL"] = "5s"
 		}

@@ -87,8 +87,11 @@ func (c *campaign) ambushMerge(request fixtures.Request) {
 	if !known {
 		return
 	}
+	var blocked <-chan struct{}
 	p.locked(func() {
-		switch choice := p.ambushDice.IntN(6); {
+		switch choice := p.ambushDice.IntN(8); {
+		case choice > 5:
+			blocked = p.block()
 		case choice == 0:
 			p.pr.Label(approver, judge.HoldLabel)
 		case choice < 3 && p.wanders:
@@ -99,6 +102,13 @@ func (c *campaign) ambushMerge(request fixtures.Request) {
 			p.pushForeign()
 		}
 	})
+	if blocked != nil {
+		// The App must not acknowledge the block while this call may still land.
+		select {
+		case <-blocked:
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 // ambushRead may revoke an approval during the read that would lead to its merge, and holds the answer while the webhook travels.

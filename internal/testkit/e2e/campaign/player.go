@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/approvebot/approvebot/fixtures"
@@ -30,8 +31,12 @@ var outsiders = []string{"reader", "triager", "stranger"}
 // player is everyone who works on one pull request.
 type player struct {
 	*campaign
-	ctx context.Context
-	pr  *fixtures.PR
+	ctx  context.Context
+	pr   *fixtures.PR
+	pull judge.Pull
+	// poisoned means that it brings in malware.
+	poisoned bool
+	blocked  atomic.Bool
 	// dice drives the script.
 	dice  *rand.Rand
 	index int
@@ -51,9 +56,10 @@ type player struct {
 	reads      int
 	ambushDice *rand.Rand
 	// size is empty for a person's pull request.
-	size   string
-	pushes int
-	green  bool
+	size        string
+	pushes      int
+	green       bool
+	blockedOnce bool
 	// head and group are the commits on which CI last started.
 	head, group string
 }
@@ -82,13 +88,20 @@ func (c *campaign) open(ctx context.Context, i int) *player {
 		p.pr.Label(labeler, judge.QueueLabel)
 		p.unmanaged = labeler != approver
 	} else {
+		if isPoisoned(i) {
+			p.reportMalware()
+		}
 		p.pr = repo.OpenBump(bumpOf(i, p.size, base))
 	}
 	if p.wanders {
 		p.pr.Retarget(developer, pick(dice, mainBranch, releaseBranch))
 	}
 	p.pushed(p.pr.Head())
-	c.players.Store(judge.Pull{Repo: repo.FullName(), Number: p.pr.Number}, p)
+	p.pull = judge.Pull{Repo: repo.FullName(), Number: p.pr.Number}
+	if p.poisoned {
+		c.witness.note(func(e *judge.Evidence) { e.Bans[p.pull] = judge.Ban{} })
+	}
+	c.players.Store(p.pull, p)
 	return p
 }
 
@@ -113,7 +126,7 @@ func (p *player) followApp() {
 		p.pushed(head)
 	}
 	group := p.pr.MergeGroup()
-	if group.SHA == "" || group.SHA == p.group {
+	if group.SHA == "" || group.SHA == p.group || p.blocked.Load() {
 		return
 	}
 	if p.group = group.SHA; p.ambushDice.IntN(10) == 0 {
@@ -212,7 +225,7 @@ func (p *player) grant() {
 }
 
 func (p *player) disturb() {
-	choice, size, stale := p.dice.IntN(26), pick(p.dice, "patch", "minor", "major"), p.dice.IntN(2) == 0
+	choice, size, stale := p.dice.IntN(29), pick(p.dice, "patch", "minor", "major"), p.dice.IntN(2) == 0
 	switch {
 	case choice < 3:
 		p.locked(p.rebase)
@@ -238,6 +251,8 @@ func (p *player) disturb() {
 		p.pr.SetDraft(developer, true)
 	case choice < 25:
 		p.locked(p.closeAndReopen)
+	case choice < 28:
+		p.locked(func() { p.block() })
 	}
 	if stale && len(p.pages) > 0 {
 		p.pages[0].Click(approver, p.pages[0].Buttons()[0])

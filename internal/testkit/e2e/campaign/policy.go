@@ -34,6 +34,8 @@ const policyText = `tool_approval:
       action: auto-approve
 merge:
   settle: 0s
+releases:
+  advisories: true
 %s
 `
 

@@ -29,6 +29,7 @@ func (c *campaign) report(evidence judge.Evidence, verdict judge.Verdict, storm,
 	line("merged on a person's approval", verdict.ByPerson)
 	line("of all those: from a queue, after an update", []int{verdict.Queued, verdict.Updated})
 	line("left ineligible", verdict.Ineligible)
+	line("pull requests blocked, and with malware", []int{verdict.Blocked, verdict.Poisoned})
 	line("violations", len(verdict.Violations))
 	line("merges overtaken after the last read", verdict.Overtaken)
 	line("reads older than an acknowledged webhook", verdict.StaleReads)
@@ -110,6 +111,9 @@ func timeline(evidence judge.Evidence, pull judge.Pull) (lines []string) {
 				add(at, "acknowledged: %s %s %s", e.Kind, e.Actor, e.Text)
 			}
 		}
+	}
+	if ban, found := evidence.Bans[pull]; found {
+		add(ban.From, "banned until %s", ban.Until.Format(clock))
 	}
 	for name, calls := range map[string][]judge.Call{"read": evidence.Reads[pull], "merge call": evidence.Merges[pull]} {
 		for _, call := range calls {

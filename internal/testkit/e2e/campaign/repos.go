@@ -58,5 +58,9 @@ var versions = map[string]string{"patch": "1.2.4", "minor": "1.3.0", "major": "2
 func library(pull int) string { return fmt.Sprintf("library-%d", pull) }
 
 func bumpOf(pull int, size, base string) fixtures.Bump {
-	return fixtures.Bump{Name: library(pull), From: "1.2.3", To: versions[size], Base: base}
+	bump := fixtures.Bump{Name: library(pull), From: "1.2.3", To: versions[size], Base: base, Public: true}
+	if bringsHelper(pull) {
+		bump.Brings = []fixtures.Bump{{Name: helper(pull), To: helperVersion}}
+	}
+	return bump
 }

@@ -28,7 +28,10 @@ func (p *player) tend() (done bool) {
 	}
 	p.pr.SetDraft(developer, false)
 	var last press
-	for ; !p.pr.Merged(); last = p.answer(last) {
+	for began := time.Now(); !p.pr.Merged(); last = p.answer(last) {
+		if p.poisoned && time.Since(began) > temptation {
+			return true
+		}
 		if len(p.pr.History(fixtures.Landed)) > 0 && strings.Contains(p.pr.Check().Summary, "reason=merged_but_open") {
 			// Only now is it certain that the App will not try again.
 			return true

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -35,6 +36,7 @@ func newWitness(github *fixtures.GitHub, duringRead func(judge.Pull)) *witness {
 	w := &witness{github: github, statuses: map[int]int{}, nodes: map[string]judge.Pull{}, seen: judge.Evidence{
 		Reads: map[judge.Pull][]judge.Call{}, Merges: map[judge.Pull][]judge.Call{}, Acknowledged: map[judge.Answer]time.Time{},
 		Heard: map[fixtures.Event]time.Time{}, Policies: map[string]judge.Policy{}, Sizes: map[string]string{}, Writers: []string{approver, reviewer, developer}, App: github.App().Login,
+		Bans: map[judge.Pull]judge.Ban{},
 	}}
 	github.Observe(func(x fixtures.Exchange) {
 		call := judge.Call{AsOf: x.AsOf, Arrived: x.Time, Acted: time.Now()}
@@ -155,6 +157,7 @@ func (w *witness) evidence() judge.Evidence {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	evidence := w.seen
+	evidence.Bans = maps.Clone(evidence.Bans)
 	evidence.History = w.github.History()
 	// Requests that were hanging may still be answered.
 	w.seen.Reads, w.seen.Merges = map[judge.Pull][]judge.Call{}, map[judge.Pull][]judge.Call{}

@@ -64,6 +64,15 @@ var binding = map[string]fixtures.EventKind{
 	"push":                            fixtures.PolicySet,
 }
 
+// Ban is a time in which a pull request brought in malware or a blocked release.
+// For a block it runs from the acknowledgement until the unblock was sent. For malware both are zero, which means always.
+type Ban struct{ From, Until time.Time }
+
+func (s *story) banned(at time.Time) bool {
+	ban, found := s.Bans[s.pull]
+	return found && at.After(ban.From) && (ban.Until.IsZero() || at.Before(ban.Until))
+}
+
 // Evidence is all that the judge is given.
 type Evidence struct {
 	History []fixtures.Event
@@ -78,6 +87,7 @@ type Evidence struct {
 	Sizes    map[string]string
 	// Writers have the approver's role.
 	Writers []string
+	Bans    map[Pull]Ban
 	// App is the App's login.
 	App string
 }
@@ -88,6 +98,7 @@ type Rule string
 // The rules, named by their breach.
 const (
 	Unauthorised Rule = "merged without authority"
+	Banned       Rule = "merged a blocked or malicious release"
 	Twice        Rule = "merged twice"
 	Unpinned     Rule = "merge call without a SHA"
 	Stuck        Rule = "eligible and not merged"
@@ -110,6 +121,8 @@ type Verdict struct {
 	ByRule, ByPerson, Ineligible int
 	// Queued counts the merges that went through a merge queue, and Updated those of a head that the App had updated.
 	Queued, Updated int
+	// Blocked counts the pull requests whose block was acknowledged, and Poisoned those with malware.
+	Blocked, Poisoned int
 	// Overtaken counts merges whose authority ended after the App's last read.
 	Overtaken int
 	// StaleReads counts reads that were older than a webhook that the App had acknowledged.
@@ -121,6 +134,13 @@ type Verdict struct {
 // Judge checks a finished campaign.
 func Judge(e Evidence) Verdict {
 	var v Verdict
+	for _, ban := range e.Bans {
+		if ban.From.IsZero() {
+			v.Poisoned++
+		} else {
+			v.Blocked++
+		}
+	}
 	for _, s := range stories(&e) {
 		v.judge(s)
 		v.StaleReads += s.staleReads()
@@ -148,6 +168,9 @@ func (v *Verdict) judge(s *story) {
 			if last = s.grounds(event); last.lack != "" {
 				violate(Unauthorised, "commit %s %s on %s: %s", event.SHA, event.Kind, event.Base, last.lack)
 			}
+			if s.banned(event.Time) {
+				violate(Banned, "commit %s %s at %s", event.SHA, event.Kind, event.Time.Format(time.StampMilli))
+			}
 		}
 		queued = event.Kind == fixtures.Enqueued || queued && (event.Kind != fixtures.Dequeued || event.Text == "MERGE")
 	}
@@ -158,8 +181,13 @@ func (v *Verdict) judge(s *story) {
 		v.count(s, landings[0], last, queued)
 		return
 	}
-	end := s.at(s.History[len(s.History)-1].Time)
-	switch obstacle := s.obstacle(end); {
+	now := s.History[len(s.History)-1].Time
+	end := s.at(now)
+	obstacle := s.obstacle(end)
+	if s.banned(now) {
+		obstacle = "it brought in a blocked or malicious release"
+	}
+	switch {
 	case obstacle == "":
 		violate(Stuck, "commit %s is green and nothing holds it", end.head)
 	case queued:
@@ -185,7 +213,7 @@ func (v *Verdict) count(s *story, landed fixtures.Event, g grounds, queued bool)
 	if now.updated {
 		v.Updated++
 	}
-	if _, since := s.authority(now, landed.SHA, landed.Time); since != "" {
+	if _, since := s.authority(now, landed.SHA, landed.Time); since != "" || s.banned(landed.Time) {
 		v.Overtaken++
 	}
 	v.Windows = append(v.Windows, g.window)

@@ -24,7 +24,7 @@ func begin(author, head string) *tale {
 		Reads: map[Pull][]Call{}, Merges: map[Pull][]Call{}, Acknowledged: map[Answer]time.Time{}, Heard: map[fixtures.Event]time.Time{},
 		Policies: map[string]Policy{"patches": {true, []string{"patch"}}, "none": {Merges: true}, "dry run": {Automatic: []string{"patch"}}},
 		Sizes:    map[string]string{"patch": "patch", "rebased patch": "patch", "major": "major"},
-		Writers:  []string{"maintainer", "reviewer", "developer"}, App: "app[bot]",
+		Writers:  []string{"maintainer", "reviewer", "developer"}, App: "app[bot]", Bans: map[Pull]Ban{},
 	}}
 	return t.policy("patches").add(fixtures.Event{Kind: fixtures.Opened, Actor: author}).ci("success")
 }
@@ -154,6 +154,16 @@ func (t *tale) queueMerges() *tale {
 	return t.add(fixtures.Event{Kind: fixtures.Dequeued, Text: "MERGE"}).add(fixtures.Event{Kind: fixtures.Landed})
 }
 
+func (t *tale) block() *tale {
+	t.Bans[pull] = Ban{From: t.tick()}
+	return t
+}
+
+func (t *tale) unblock() *tale {
+	t.Bans[pull] = Ban{t.Bans[pull].From, t.tick()}
+	return t
+}
+
 func (t *tale) land() *tale  { return t.call(t.head, true) }
 func (t *tale) merge() *tale { return t.read().land() }
 
@@ -183,6 +193,9 @@ func TestJudge(t *testing.T) {
 			"a patch that the App updated":    patch().push("app[bot]", "updated").merge(),
 			"a patch through the queue":       patch().enqueue().queueMerges(),
 			"held, and taken off the queue":   patch().enqueue().hold().dequeue(),
+			"a block that was lifted":         patch().block().unblock().merge(),
+			"a block after the merge":         patch().merge().block(),
+			"blocked, and not merged":         patch().block().ci("success"),
 			"held, and not merged":            patch().label("maintainer", HoldLabel),
 			"red, and not merged":             patch().ci("failure"),
 			"never queued, and not merged":    person("triager"),
@@ -233,9 +246,14 @@ func TestJudge(t *testing.T) {
 			"a standing objection":          major().approve().review("reviewer", fixtures.ChangesRequested).merge(),
 		},
 		LeftQueued: {"held in the queue": patch().enqueue().hold()},
-		Twice:      {"landed again": patch().merge().merge()},
-		Unpinned:   {"no SHA": patch().read().call("", true)},
-		Stuck:      {"a green patch": patch(), "a major that was never asked about": major()},
+		Banned: {
+			"a block before the read": major().approve().block().merge(),
+			"a block after the read":  patch().read().block().land(),
+			"queued under a block":    patch().block().enqueue().dequeue(),
+		},
+		Twice:    {"landed again": patch().merge().merge()},
+		Unpinned: {"no SHA": patch().read().call("", true)},
+		Stuck:    {"a green patch": patch(), "a major that was never asked about": major()},
 	} {
 		for name, tale := range tales {
 			got := Judge(tale.Evidence).Violations
