@@ -44,6 +44,9 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 	awaited := dueBudget(task)
 	if p.Pull.Head == "" {
 		awaited.Need = firstLook
+	} else if awaited.forMerge() && len(p.Facts.Signals) > 0 {
+		// What a webhook has said does not wait for the budget of a merge.
+		awaited.Need = ratelimit.Need{}
 	}
 	ctx = ratelimit.WithWaiter(at(ctx, awaited.Rank), ratelimit.Waiter{Repo: p.Repo.ID, Number: p.Pull.Number})
 	if awaited.Need != (ratelimit.Need{}) && awaited.Rank > stored.RankPerson || awaited.forMerge() {

@@ -37,6 +37,8 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 			return reconsider(tx, *repo, governing, 0)
 		})
 	}
+	// The new policy may stop what is in the merge queue.
+	ctx = at(ctx, stored.RankStop)
 	files, err := e.GitHub.Policies(ctx, []stored.Repo{*repo})
 	if err != nil || files[0] == nil {
 		// The sweep comes back to a repository that could not be read.

@@ -160,5 +160,6 @@ func mergeGroup(d *delivery) error {
 	if err != nil {
 		return err
 	}
-	return d.signal(number, store.Normal, stored.Signal{Group: d.MergeGroup.HeadSHA})
+	// The whole queue waits for this check.
+	return d.signal(number, store.Urgent, stored.Signal{Group: d.MergeGroup.HeadSHA})
 }

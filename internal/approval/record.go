@@ -129,10 +129,10 @@ func expire(tx *store.Tx, a *stored.Approval) error {
 	if deadline := a.Deadline(); deadline.IsZero() || time.Now().Before(deadline) {
 		return nil
 	}
-	next, code, why := desk.Expired, reason.Expired, "Nobody answered in time."
+	next, code, why, priority := desk.Expired, reason.Expired, "Nobody answered in time.", store.Normal
 	switch a.State {
 	case desk.Approved:
-		why = "The approval ran out before it was used."
+		why, priority = "The approval ran out before it was used.", store.Stop
 	case desk.Executing:
 		next, code, why = desk.Uncertain, reason.Uncertain, "It was started, and no outcome was reported."
 	default:
@@ -140,7 +140,7 @@ func expire(tx *store.Tx, a *stored.Approval) error {
 	if err := Move(tx, a, next, code, why); err != nil {
 		return err
 	}
-	return wake(tx, a, store.Normal)
+	return wake(tx, a, priority)
 }
 
 // Expire is the task that applies deadlines. It sleeps until the next one.

@@ -25,7 +25,12 @@ func WakePulls(tx *store.Tx, repo stored.Repo, priority store.Priority, wanted f
 	}
 	for _, pull := range open {
 		if wanted(pull) {
-			if err := tx.Wake(Task(repo.PullTask(pull.Number), priority)); err != nil {
+			task := Task(repo.PullTask(pull.Number), priority)
+			if pull.Granted {
+				// Whatever has changed may have to take that back.
+				task.Priority = store.Stop
+			}
+			if err := tx.Wake(task); err != nil {
 				return err
 			}
 		}
