@@ -130,6 +130,20 @@ func TestAFailedChangeIsUndoneAloneInItsGroup(t *testing.T) {
 	})
 }
 
+// No statement fails here, so only the change's own error can bring its undoing.
+func TestAChangeThatRefusesAfterWritingLeavesNothing(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, location string) {
+		db := open(t, location)
+		ending := func(name string, err error) change {
+			return change{name, func(tx *store.Tx) error { return errors.Join(tx.Exec(insertSetting, name), readSomething(tx), err) }, err != nil}
+		}
+		together(t, db, []change{ending("refused", errors.New("no")), ending("kept", nil)})
+		if got := column(t, db.Reader(t.Context()), `SELECT name FROM settings`); !slices.Equal(got, []string{"kept"}) {
+			t.Errorf("kept %q", got)
+		}
+	})
+}
+
 func TestChangesOfOneScopeAndOfNoneAreSerialAcrossReplicas(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, location string) {
 		all := replicas(t, location)

@@ -69,11 +69,13 @@ func fleet(b *testing.B, count int) {
 	s.timed(owner, http.MethodPost, "/login", url.Values{"token": {process.OwnerToken}}.Encode())
 	for name, path := range map[string]string{"inbox": "/", "pulls": "/pulls", "activity": "/activity", "api": "/api/approvals", "metrics": "/metrics"} {
 		var took []time.Duration
+		before := proxy.RoundTrips()
 		for range 5 {
 			elapsed, _ := s.timed(owner, http.MethodGet, path, "")
 			took = append(took, elapsed)
 		}
 		b.ReportMetric(percentile(took, 50), name+"-ms")
+		b.ReportMetric(float64(proxy.RoundTrips()-before)/float64(len(took)), name+"-round-trips")
 	}
 
 	trial, err := json.Marshal(map[string]string{"policy": fixtures.QuickPolicy})
