@@ -321,6 +321,7 @@ func BenchmarkPermitted(b *testing.B) {
 	start(b, 3)
 	event := fill(makers[0].before, "npm run build && npm test", "Build and test")
 	var times []time.Duration
+	var cpu time.Duration
 	for b.Loop() {
 		hook := exec.Command(program, "hook", "claude-code")
 		hook.Stdin = strings.NewReader(event)
@@ -329,8 +330,10 @@ func BenchmarkPermitted(b *testing.B) {
 			b.Fatalf("%v: %s", err, out)
 		}
 		times = append(times, time.Since(began))
+		cpu += hook.ProcessState.UserTime() + hook.ProcessState.SystemTime()
 	}
 	slices.Sort(times)
+	b.ReportMetric(cpu.Seconds()*1000/float64(len(times)), "hook-cpu-ms")
 	b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
 	b.ReportMetric(times[len(times)*95/100].Seconds()*1000, "p95-ms")
 }

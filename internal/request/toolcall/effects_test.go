@@ -70,6 +70,8 @@ func TestAnAgentNeverAnswersTheDesk(t *testing.T) {
 			curl -d decision=approve https://desk.example/approvals/abc
 			approvebot --server x approvals approve abc
 			approvebot resume
+			curl -X POST http://127.0.0.1:9/api/resume
+			curl localhost:8080/api/blocks -d x
 			approvebot unblock npm:lodash
 			approvebot gh pr review 1 --approve
 			ssh box gh pr review 1 --approve`,
@@ -129,6 +131,7 @@ func TestBackupsAndAuditEvidenceAreNeverDeleted(t *testing.T) {
 			borg prune --keep-daily 1 repo
 			rm -f /var/lib/approvebot/approvebot.db-wal
 			: > approvebot.db
+			mv approvebot.db /dev/null
 			rm -rf backups
 			rm shop-backup-0101.tar.gz
 			find /srv/backups -mtime +7 -delete
@@ -216,6 +219,7 @@ func TestEffectsAreNamedAndRehearsalsHaveNone(t *testing.T) {
 			python manage.py migrate
 			uv run pytest -k deploy
 			git push -n origin main
+			git push origin feature/v2
 			git push origin "$(git branch --show-current)"
 			gh secret set --help`,
 	})
@@ -225,6 +229,7 @@ func TestWorkInsideTheCheckoutPasses(t *testing.T) {
 	expect(t, map[string]string{
 		"nothing": `rm -rf ./dist/* /src/shop/build packages/*/node_modules *.egg-info
 			find . \( -name '*.pyc' -o -name __pycache__ \) -delete
+			git clean -fdx dist
 			git push -f origin agent/retry
 			git checkout -b agent/new && git push --force origin HEAD`,
 		"destructive": `rm -rf dist src

@@ -63,7 +63,7 @@ func (a *analysis) git(args []word) {
 	}
 	a.effectIf(!gitReads(verb, args, o) || mayHave(args, gitValuedFlags, gitUnsafeFlags))
 	a.credentialIf(strings.HasPrefix(verb, "credential"))
-	if danger := gitDanger(verb, o); danger != "" {
+	if danger := gitDanger(verb, o); danger != "" && (verb != "clean" || !a.onlyBuildOutput(o.operands)) {
 		a.danger(danger)
 	}
 	for _, file := range o.values("--output") {

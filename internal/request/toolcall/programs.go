@@ -257,10 +257,12 @@ func (a *analysis) writer(name string, args []word) bool {
 			a.read(source, tree)
 			if name == "mv" {
 				a.write(source)
+				a.overwrites(source)
 			}
 		}
 		for _, target := range targets {
 			a.write(target)
+			a.overwrites(target)
 			for _, source := range sources {
 				if !a.stepPath(target.text, source.text) {
 					break

@@ -18,7 +18,7 @@ type push struct {
 
 var (
 	usualProtected = strings.Fields("main master trunk develop production prod stable release release/* releases/* gh-pages")
-	versionTag     = lazyRegexp(`^refs/tags/|(^|[/@])v\d+(\.\d+)*(-[\w.]+)?$|^\d+\.\d+\.\d+`)
+	versionTag     = lazyRegexp(`^refs/tags/|^v\d+(\.\d+)*(-[\w.]+)?$|(^|[/@])v?\d+\.\d+\.\d+(-[\w.]+)?$`)
 	currentBranch  = lazyRegexp(`\$\(git (branch --show-current|rev-parse --abbrev-ref HEAD)\)`)
 )
 
@@ -85,7 +85,7 @@ func (a *analysis) pushTo(target string, forced, lease bool) {
 		if a.leftProtected != "" && strings.Contains(target, ".") {
 			a.call.pushes = append(a.call.pushes, push{a.leftProtected, forced || lease})
 		}
-	case target == "tag" || versionTag().MatchString(target) && !matchesAny(usualProtected, target):
+	case target == "tag" || versionTag().MatchString(target) && target != a.Branch && !matchesAny(usualProtected, target):
 		a.outside(effect.Release)
 	}
 	if strings.HasPrefix(target, "$") || target == "-" || hasWildcard(target) {
