@@ -88,7 +88,7 @@ func TestAStoryThatEndsOtherwiseIsAnError(t *testing.T) {
 	}{
 		"the patch does not merge": {func(s *story) { s.policy, s.patience = "dry_run: true\n"+policy, 300*time.Millisecond }, "for acme/shop#1 to merge"},
 		"the major merges":         {func(s *story) { s.policy = strings.Replace(policy, `"minor"`, `"major"`, 1) }, "acme/shop#2 merged, and should have waited"},
-		"the poison merges":        {func(s *story) { s.policy = strings.Replace(policy, "72h", "1s", 1) }, "acme/auth#2 merged, and should have waited"},
+		"the poison merges":        {func(s *story) { s.policy = strings.Replace(policy, "72h", "1s", 1) }, "acme/auth#1 merged, and should have waited"},
 		"the rejected one merges": {func(s *story) {
 			s.github.Before(fixtures.Match{Route: fixtures.RouteMerge, Path: "shop/pulls/2/"}, func() { s.github.Repo("acme/shop").PR(4).Merge("admin") })
 		}, "acme/shop#4 was rejected, and was not left alone"},
@@ -102,6 +102,7 @@ func TestAStoryThatEndsOtherwiseIsAnError(t *testing.T) {
 			defer func() { must(t, stage.close()) }()
 			term := new(terminal)
 			s := newStory(stage, term)
+			s.services = services[:2]
 			c.spoil(s)
 			if err := s.check(t.Context()); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(term.String(), "ended as told") {
 				t.Errorf("want an error with %q, got %v\n%s", c.want, err, term)

@@ -60,6 +60,8 @@ var services = strings.Fields(`accounts admin auth billing cart catalog checkout
 type story struct {
 	*stage
 	policy string
+	// services are the repositories that fill the inbox.
+	services []string
 	// patience bounds each wait, and only matters when the story goes wrong.
 	patience time.Duration
 
@@ -78,7 +80,7 @@ type story struct {
 }
 
 func newStory(stage *stage, out io.Writer) *story {
-	return &story{stage: stage, out: out, policy: policy, patience: time.Minute}
+	return &story{stage: stage, out: out, policy: policy, services: services, patience: time.Minute}
 }
 
 // tell plays the scenes, up to where a person must decide.
@@ -159,7 +161,7 @@ func (s *story) pushVoids(ctx context.Context) error {
 }
 
 func (s *story) inboxFills(ctx context.Context) error {
-	for i, service := range services {
+	for i, service := range s.services {
 		repo := s.repo(service)
 		s.routine = append(s.routine, s.openOld(repo, fixtures.Bump{Name: "express", From: "4.21.2", To: "5.1.0"}))
 		if i%8 == 3 {
@@ -176,7 +178,7 @@ func (s *story) inboxFills(ctx context.Context) error {
 			return err
 		}
 	}
-	s.note("express 5 reaches %d repositories, and eslint 9 reaches %d. All are green, and all wait.", len(services), len(s.routine)-len(services))
+	s.note("express 5 reaches %d repositories, and eslint 9 reaches %d. All are green, and all wait.", len(s.services), len(s.routine)-len(s.services))
 	record, err := s.waiting(ctx, "the scan's finding", func(a *view.Approval) bool { return isAbout(a, s.flagged) && a.Reason == reason.UnexpectedFile })
 	if err != nil {
 		return err
