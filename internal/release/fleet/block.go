@@ -159,18 +159,22 @@ func audit(tx *store.Tx, action, actor string, id release.ID, detail stored.Deta
 	return state.Audit(tx, stored.Entry{Action: action, Actor: actor, Subject: subject(id), Detail: detail})
 }
 
+// wake goes before all else where a queue entry, a review or a passing check could let the pull request land without approvebot.
+func wake(tx *store.Tx, repo stored.Repo, pull stored.TrackedPull) error {
+	priority := store.Normal
+	if pull.Granted {
+		priority = store.Stop
+	}
+	return tx.Wake(state.Task(repo.PullTask(pull.Number), priority))
+}
+
 func wakeAffected(tx *store.Tx, id release.ID) ([]state.Sighting, error) {
 	open, err := state.OpenSightings(tx, release.Loosely(id))
 	if err != nil {
 		return nil, err
 	}
 	for _, s := range open {
-		priority := store.Normal
-		if s.Pull.Queued {
-			// An entry in the merge queue lands by itself unless it is taken out in time.
-			priority = store.Stop
-		}
-		if err := tx.Wake(state.Task(s.Repo.PullTask(s.Pull.Number), priority)); err != nil {
+		if err := wake(tx, s.Repo, s.Pull); err != nil {
 			return nil, err
 		}
 	}

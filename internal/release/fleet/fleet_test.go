@@ -139,6 +139,22 @@ func TestAnOwnersUnblockOfMalwareStands(t *testing.T) {
 	})
 }
 
+func TestABlockGoesFirstToAPullRequestThatCouldLandWithoutApprovebot(t *testing.T) {
+	onEachDatabase(t, func(w world) {
+		w.open(1, named("bad"))
+		passing := w.open(2, named("bad"))
+		passing.Granted = true
+		w.write(func(tx *store.Tx) error { return Track(tx, passing, nil) })
+		_, err := w.Block(w.Context(), approval.OwnerToken(approval.ByAPI), named("bad"), "")
+		w.must(err)
+		for number, want := range map[int]store.Priority{1: store.Normal, 2: store.Stop} {
+			if task, err := store.FindTask(w.read(), shop.PullTask(number).Key); err != nil || task == nil || task.Priority != want {
+				w.Errorf("#%d: %+v, %v", number, task, err)
+			}
+		}
+	})
+}
+
 func TestAnAnswerWakesOnlyThePullRequestsThatItChanges(t *testing.T) {
 	onEachDatabase(t, func(w world) {
 		w.open(1, named("clean"))

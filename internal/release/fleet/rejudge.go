@@ -44,7 +44,7 @@ func (f *Fleet) rejudge(ctx context.Context, _ store.Task) (again store.Again, e
 			errs = append(errs, pull.Judged(tx))
 		}
 		for _, pull := range changed {
-			errs = append(errs, tx.Wake(state.Task(pull.Repo.PullTask(pull.Number), store.Normal)))
+			errs = append(errs, wake(tx, pull.Repo, pull.TrackedPull))
 		}
 		for look := range looks {
 			repo, err := state.RepoByID(tx, look.RepoID)

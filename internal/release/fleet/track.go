@@ -65,7 +65,8 @@ func standing(t stored.TrackedPull, pull *stored.Pull, now time.Time) stored.Tra
 		t.EndedAt = now
 	}
 	t.RepoID, t.Number, t.Title, t.URL, t.Base = pull.RepoID, pull.Number, pull.Title, pull.URL, pull.Base
-	t.Status, t.CI, t.Permitted, t.Queued, t.ApprovalID = pull.Status, pull.CI, pull.Permitted, pull.Queued != nil, pull.ApprovalID
+	t.Status, t.CI, t.ApprovalID = pull.Status, pull.CI, pull.ApprovalID
+	t.Permitted, t.Granted, t.Queued = pull.Permitted, pull.Granted, pull.Queued != nil
 	return t
 }
 

@@ -40,6 +40,7 @@ type TrackedPull struct {
 	Status     Status       `json:"status"`
 	CI         checks.State `json:"ci,omitempty"`
 	Permitted  bool         `json:"permitted,omitempty"`
+	Granted    bool         `json:"granted,omitempty"`
 	Queued     bool         `json:"queued,omitempty"`
 	ApprovalID string       `json:"approval_id,omitempty"`
 	// Rejected outlasts the pull request's closing.
