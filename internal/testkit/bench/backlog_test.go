@@ -58,7 +58,7 @@ func BenchmarkBacklog(b *testing.B) {
 			github: fixtures.Limits{REST: 1000, GraphQL: 200, Window: window},
 		},
 		{
-			name: "writes", limit: 60, period: time.Minute, cost: writeCost, bumps: 90, lasts: 3 * time.Minute,
+			name: "writes", limit: 60, period: time.Minute, cost: writeCost, bumps: 210, lasts: 3 * time.Minute,
 			github: fixtures.Limits{REST: 5000, GraphQL: 5000, WritesPerMinute: 60, ContentPerHour: 500},
 			env:    map[string]string{"APPROVEBOT_WRITES_PER_MINUTE": "60", "APPROVEBOT_CONTENT_PER_HOUR": "500"},
 		},

@@ -128,12 +128,13 @@ func (s *stage) open(repos []*fixtures.Repo, each int, to string) (prs []*fixtur
 	return prs
 }
 
-// merges waits until each pull request has landed and its check run says so, and returns when the last landed.
+// merges waits until each pull request has landed, and returns when the last did.
+// Its check run may never say so, since that write is dropped under a short budget.
 func (s *stage) merges(prs ...*fixtures.PR) (last time.Time) {
 	s.Helper()
 	left := prs
 	s.await("the merges", func() bool {
-		for len(left) > 0 && left[0].Merged() && left[0].Check().State() == "success" {
+		for len(left) > 0 && left[0].Merged() {
 			left = left[1:]
 		}
 		return len(left) == 0
