@@ -46,6 +46,9 @@ func TestEveryRecipePassesItsOwnTests(t *testing.T) {
 		if len(p.Tests) == 0 || !p.ToolApproval.Enabled || p.Level == nil {
 			t.Fatalf("a recipe needs tests, a level and enabled: true:\n%s", src)
 		}
+		if warnings := p.Warnings(nil); len(warnings) > 0 {
+			t.Errorf("%v in:\n%s", warnings, src)
+		}
 		for _, result := range p.RunTests(desk.Desk{Level: 6}) {
 			if !result.Passed {
 				t.Errorf("%s: %s", result.Name, result.Detail)

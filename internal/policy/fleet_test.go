@@ -192,10 +192,11 @@ func TestWarnings(t *testing.T) {
 		return "tool_approval:\n  enabled: true\n  rules:\n    - name: a\n      action: " + action + "\n      expr: '" + expr + "'\n"
 	}
 	for src, want := range map[string]string{
-		"merge: {method: merge}":          "line 1, column 1: tool_approval.enabled: leaving this key out",
-		"tool_approval: {enabled: false}": "",
-		"extends: owner":                  "",
-		Starter:                           "",
+		"merge: {method: merge}":                                               "line 1, column 1: tool_approval.enabled: leaving this key out",
+		"tool_approval: {enabled: false}":                                      "",
+		"extends: owner\npull_requests: {hold_label: do\u00a0not}":             "no-break space",
+		"extends: owner":                                                       "",
+		Starter:                                                                "",
 		rule("deny", `request.ecosystem == "npm_and_yarn"`):                    `line 6, column 35: tool_approval.rules[0].expr: in rule "a", ecosystem is never "npm_and_yarn", so the comparison can never match; did you mean "npm"?`,
 		rule("deny", `request.ecosystem in ["npm", "docker,npm", ""]`):         "",
 		rule("deny", `request.update_type in ["major", "pin"]`):                `update_type is never "pin"`,

@@ -104,6 +104,11 @@ func (p *PullRequests) Check(at strictyaml.Place) {
 		p.QueueLabels[i] = strings.TrimSpace(label)
 	}
 	p.QueueLabels = slices.DeleteFunc(p.QueueLabels, func(label string) bool { return label == "" })
+	for key, labels := range map[string]string{"queue_label": p.QueueLabels.String(), "hold_label": p.HoldLabel} {
+		if strings.ContainsRune(labels, '\u00a0') {
+			at.Key(key).Warning().Errorf("this has a no-break space, so it does not match a label with a plain one")
+		}
+	}
 	if p.QueueLabels.Has(p.HoldLabel) {
 		at.Errorf("queue_label and hold_label are both %q; use two labels", p.HoldLabel)
 	}
