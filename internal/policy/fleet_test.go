@@ -248,3 +248,19 @@ func TestANameMayHaveANoBreakSpaceOrAJoinedEmoji(t *testing.T) {
 		parsed(t, `tool_approval: {rules: [{name: "`+name+`", expr: "true", action: deny}]}`)
 	}
 }
+
+func BenchmarkReplayingACostlyPolicyOnAHundredDecisions(b *testing.B) {
+	src := "tool_approval:\n  enabled: true\n  rules:\n"
+	for i := range 400 {
+		src += fmt.Sprintf("    - {name: r%d, action: deny, expr: 'request.files.exists(a, request.files.exists(b, a.contains(b) && a == request.file_path && false))'}\n", i)
+	}
+	p := parsed(b, src)
+	request := desk.Request{Kind: desk.KindSelfMerge}
+	for i := range 50 {
+		request.Files = append(request.Files, fmt.Sprintf("%090d", i))
+	}
+	recorded := slices.Repeat([]Recorded{{Request: request}}, 100)
+	for b.Loop() {
+		ReplayBounded(recorded, func(string) desk.Desk { return desk.Desk{Rules: p.Rules()} })
+	}
+}

@@ -138,12 +138,12 @@ func fire(tx *store.Tx, under config.Effective, hooks []policy.Hook, e Event) (e
 func onceKey(hook policy.Hook, e Event) string {
 	switch {
 	case hook.Action != policy.ActionNotify:
-		return approval.Key(hook.Name, hook.Action, e.Subject)[:32]
+		return stored.Key(hook.Name, hook.Action, e.Subject)[:32]
 	case e.On == policy.OnReleaseBlocked:
 		// Every repository that has the release fires this, and a target needs to hear it once.
-		return approval.Key(strings.ToLower(hook.Params.Target), e.On, e.Subject, e.Occasion)[:32]
+		return stored.Key(strings.ToLower(hook.Params.Target), e.On, e.Subject, e.Occasion)[:32]
 	}
-	return approval.Key(hook.Name, e.On, e.Subject, e.Occasion)[:32]
+	return stored.Key(hook.Name, e.On, e.Subject, e.Occasion)[:32]
 }
 
 func notify(tx *store.Tx, hook policy.Hook, e Event) error {
@@ -172,11 +172,11 @@ func enqueue(tx *store.Tx, under config.Effective, hook policy.Hook, e Event) er
 	target := e.Target
 	target.Head, target.BaseCommit = "", ""
 	item, created, err := approval.Raise(tx, stored.Approval{
-		Key: approval.Key(approval.KindHook, hook.Name, e.Subject), Kind: approval.KindHook, Requester: stored.Self, Channel: approval.KindHook,
-		Target: target, Digest: approval.Key(hook.Name, e.On), Title: e.Title, URL: e.URL, Task: e.Task,
-		Request: desk.Request{Kind: approval.KindHook, Repo: target.Repo, Number: target.Number, Title: e.Title},
+		Key: stored.Key(stored.KindHook, hook.Name, e.Subject), Kind: stored.KindHook, Requester: stored.Self, Channel: stored.KindHook,
+		Target: target, Digest: stored.Key(hook.Name, e.On), Title: e.Title, URL: e.URL, Task: e.Task,
+		Request: desk.Request{Kind: stored.KindHook, Repo: target.Repo, Number: target.Number, Title: e.Title},
 		Verdict: desk.Verdict{Lane: desk.OperatorApprove, Reason: reason.HookHold, Rationale: request(hook, e), Rule: hook.Name, Level: under.Desk.Level, Revision: under.Desk.Revision},
-		Terms:   approval.TermsOf(under.Approvals, e.Involved...),
+		Terms:   stored.TermsOf(under.Approvals, e.Involved...),
 	})
 	if err != nil || !created {
 		return err

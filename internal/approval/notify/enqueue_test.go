@@ -8,9 +8,9 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
 )
 
@@ -28,7 +28,7 @@ func onlyItem(w *harness.World, want desk.State) string {
 		w.GitHub.Redeliver(delivery)
 	}
 	w.Sweep()
-	items, err := state.Approvals(w.Read(), state.ApprovalFilter{Kind: approval.KindHook}, 0, 10)
+	items, err := state.Approvals(w.Read(), state.ApprovalFilter{Kind: stored.KindHook}, 0, 10)
 	if w.Must(err); len(items) != 1 {
 		w.T.Fatalf("hooks raised %d items, want 1", len(items))
 	}

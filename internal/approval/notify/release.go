@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/config"
@@ -46,7 +45,7 @@ func releasesOf(b *bump.Bump) (releases []string) {
 // gather keeps a notification for its release's message.
 func (n notifier) gather(ctx context.Context, target config.Target, note hooks.Notification, encoded string) error {
 	e := note.Event
-	batch := batchPrefix + approval.Key(append(releasesOf(e.Bump), e.Bump.Ecosystem, e.On, strings.ToLower(target.Name))...)[:32]
+	batch := batchPrefix + stored.Key(append(releasesOf(e.Bump), e.Bump.Ecosystem, e.On, strings.ToLower(target.Name))...)[:32]
 	return n.DB.Write(ctx, func(tx *store.Tx) error {
 		return errors.Join(state.Gather(tx, batch, e.Subject, encoded),
 			tx.Wake(store.Task{Key: batch, Priority: store.Low, Due: time.Now().Add(target.Gather.Std())}))
@@ -97,7 +96,7 @@ func oneMessage(batch string, notes []hooks.Notification) hooks.Notification {
 	first, now := notes[0], time.Now().UTC()
 	b := first.Event.Bump
 	note := hooks.Notification{
-		ID: approval.Key(batch, now.String())[:32], Hook: first.Hook, To: first.To, Message: first.Message, At: now,
+		ID: stored.Key(batch, now.String())[:32], Hook: first.Hook, To: first.To, Message: first.Message, At: now,
 		Event: hooks.Event{
 			On: first.Event.On, Subject: batch, Reason: first.Event.Reason,
 			Target: stored.Target{Name: strings.TrimSpace(b.Ecosystem + " " + text.List(releasesOf(b)))},

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/policy"
@@ -125,7 +124,7 @@ func stuckEvent(s Stuck, pull *stored.Pull, now time.Time) hooks.Event {
 func (w Watcher) digest(ctx context.Context, target config.Target, due time.Time, list func() ([]Stuck, error)) error {
 	q := w.DB.Reader(ctx)
 	subject := EventDigest + ":" + strings.ToLower(target.Name)
-	id := approval.Key(subject, due.Format(time.DateOnly))[:32]
+	id := stored.Key(subject, due.Format(time.DateOnly))[:32]
 	if sent, err := state.HookEventTime(q, id); err != nil || !sent.IsZero() {
 		return err
 	}
