@@ -17,8 +17,8 @@ import (
 // repo changes one lock file, and counts the downloads.
 type repo struct {
 	before, after string
-	// blob replaces the name that the diff gives the file.
-	blob      string
+	// shows is another repository, whose diff this one gives, as a symbolic link can.
+	shows     *repo
 	downloads int
 	// stall is called before each download.
 	stall func(context.Context) error
@@ -29,7 +29,8 @@ func lock(version string) string {
 }
 
 func (r *repo) Compare(context.Context, string, string) (diff.Diff, error) {
-	f := diff.File{Path: "package-lock.json", Status: "modified", BlobSHA: cmp.Or(r.blob, diff.BlobSHA([]byte(r.after)))}
+	r = cmp.Or(r.shows, r)
+	f := diff.File{Path: "package-lock.json", Status: "modified", BlobSHA: diff.BlobSHA([]byte(r.after))}
 	return diff.Diff{Files: []diff.File{f.WithContents([]byte(r.before), []byte(r.after))}}, nil
 }
 
@@ -63,10 +64,11 @@ func TestAFileIsFetchedOnceForAllRepositoriesAndReplicas(t *testing.T) {
 
 func TestContentThatIsNotTheBlobsNeverStandsForIt(t *testing.T) {
 	loader, honest := load.New(open(t)), &repo{before: lock("1.0.0"), after: lock("6.6.6")}
-	link := &repo{before: lock("1.0.0"), after: lock("1.0.1"), blob: diff.BlobSHA([]byte(honest.after))}
-	_, err := read(t.Context(), loader, 1, link)
-	if got, err2 := read(t.Context(), loader, 2, honest); err != nil || err2 != nil || got[0].Version != "6.6.6" {
-		t.Errorf("got %+v, %v, %v", got, err, err2)
+	link := &repo{before: lock("6.6.6"), after: lock("1.0.1"), shows: honest}
+	for i, r := range []*repo{link, honest, honest} {
+		if got, err := read(t.Context(), loader, int64(i), r); err != nil || r == honest && (len(got) != 1 || got[0].Version != "6.6.6") {
+			t.Errorf("got %+v, %v", got, err)
+		}
 	}
 }
 

@@ -71,7 +71,7 @@ var formats = []Format{
 	{"gradle.lockfile", "gradle", "", MaxSize, "*gradle.lockfile", readGradle},
 	{"verification-metadata.xml", "gradle", "", MaxSize, "", marked("<verification-metadata")},
 	{"mix.lock", "mix", "", MaxSize, "", marked("%{")},
-	{"pubspec.lock", "pub", "", maxYAML, "", marked("packages:")},
+	{"pubspec.lock", "pub", "", maxYAML, "", readPub},
 	{"Package.resolved", "swift", "", MaxSize, "", marked(`"pins"`)},
 
 	{"package.json", "npm", "", maxManifest, "", library},
@@ -133,8 +133,8 @@ func (f Format) parse(text []byte) (deps.File, error) {
 	if bytes.Contains(text, []byte("\n<<<<<<< ")) {
 		return deps.File{}, problem("it holds an unresolved merge conflict")
 	}
-	if isTOML := f.Limit == maxTOML || path.Ext(f.Name) == ".toml" || f.Name == "Pipfile"; isTOML && nestsDeeply(text) {
-		return deps.File{}, problem("it is nested too deeply")
+	if isTOML := f.Limit == maxTOML || path.Ext(f.Name) == ".toml" || f.Name == "Pipfile"; intricate(text) || isTOML && intricateTOML(text) {
+		return deps.File{}, errIntricate
 	}
 	file, err := f.read(f.Name, text)
 	if err != nil {

@@ -228,6 +228,11 @@ func TestWhatCannotBeReadNamesTheCause(t *testing.T) {
 		{"yarn.lock", strings.Repeat("#", MaxSize+1), "larger than 20 MB"},
 		{"uv.lock", "a = " + strings.Repeat("[ # ]\n", 1<<20), "nested"},
 		{"uv.lock", `a = ["""]"""", ` + strings.Repeat("[']',", 1<<10), "nested"},
+		{"uv.lock", strings.Repeat("k = 1\n", maxKeys+1), "too many"},
+		{"uv.lock", strings.Repeat("[[package]]\n[t]\n", maxKeys+1), "too many"},
+		{"uv.lock", "a = {" + strings.Repeat("k = {},", maxKeys+1), "too many"},
+		{"package-lock.json", strings.Repeat("{},", maxContainers+1), "too many"},
+		{"pnpm-lock.yaml", "x: [" + strings.Repeat("a,", maxTreeParts), "too many"},
 		{"pyproject.toml", strings.Repeat("a.", 1<<10) + "a = 1", "nested"},
 	} {
 		if got := read(c[0], c[1]).Unreadable; !strings.Contains(got, c[2]) {

@@ -57,6 +57,14 @@ func readBundler(name string, text []byte) (deps.File, error) {
 	return file, err
 }
 
+func readPub(name string, text []byte) (deps.File, error) {
+	// The library's YAML parser compares each key of a map with all the others.
+	if count(text, ":,-?") > 15*maxKeys {
+		return deps.File{}, errIntricate
+	}
+	return marked("packages:")(name, text)
+}
+
 func readComposer(name string, text []byte) (deps.File, error) {
 	type entry struct {
 		// Composer notifies the repository that a package was found in. It downloads from somewhere else.

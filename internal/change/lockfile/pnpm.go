@@ -16,24 +16,13 @@ var (
 	pnpmAddress = regexp.MustCompile(`\b(?:tarball|repo): ['"]?([^\s,'"}]+)`)
 )
 
-// pnpmVersion is what an importer got: a bare version up to format 5, and a map since.
-type pnpmVersion string
-
-func (v *pnpmVersion) UnmarshalYAML(node *yaml.Node) error {
-	var got struct{ Version string }
-	if node.Kind == yaml.ScalarNode {
-		got.Version = node.Value
-	} else if err := node.Decode(&got); err != nil {
-		return err
+// fields walks a YAML map. Decoding one would compare each of its keys with all the others.
+func fields(node *yaml.Node) map[string]*yaml.Node {
+	values := map[string]*yaml.Node{}
+	for i := 0; node != nil && node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
+		values[node.Content[i].Value] = node.Content[i+1]
 	}
-	*v = pnpmVersion(got.Version)
-	return nil
-}
-
-type pnpmImporter struct {
-	Dependencies         map[string]pnpmVersion `yaml:"dependencies"`
-	DevDependencies      map[string]pnpmVersion `yaml:"devDependencies"`
-	OptionalDependencies map[string]pnpmVersion `yaml:"optionalDependencies"`
+	return values
 }
 
 // readPNPM reads each document of the file: pnpm can lock its own version in one before the project's.
@@ -71,29 +60,31 @@ func readPNPMDocument(file *deps.File, document string) error {
 			head.WriteString(section.heading + "\n" + section.body + "\n")
 		}
 	}
-	if head.Len() > 2*maxYAML {
-		return problem("its importers take more than 4 MB")
+	top := []byte(head.String())
+	if count(top, "\n,") > maxTreeParts/2 {
+		return errIntricate
 	}
-	var lock struct {
-		Root            pnpmImporter            `yaml:",inline"`
-		LockfileVersion string                  `yaml:"lockfileVersion"`
-		Importers       map[string]pnpmImporter `yaml:"importers"`
+	var parsed yaml.Node
+	if err := yaml.Unmarshal(top, &parsed); err != nil || len(parsed.Content) == 0 {
+		return errShape
 	}
-	if err := yaml.Unmarshal([]byte(head.String()), &lock); err != nil {
+	lock := fields(parsed.Content[0])
+	if lock["lockfileVersion"] == nil {
+		return errShape
+	}
+	file.Format = lock["lockfileVersion"].Value
+	if err := knownFormat(file.Format, "5", "6", "7", "9"); err != nil {
 		return err
 	}
-	if err := knownFormat(lock.LockfileVersion, "5", "6", "7", "9"); err != nil {
-		return err
-	}
-	file.Format = lock.LockfileVersion
 	file.Partial = file.Partial || file.Format[0] == '9' && packages != "" && !hasSnapshots
 	if err := readPNPMPackages(file, packages); err != nil {
 		return err
 	}
-	if lock.Importers == nil {
-		lock.Importers = map[string]pnpmImporter{".": lock.Root}
+	importers := fields(lock["importers"])
+	if len(importers) == 0 {
+		importers["."] = parsed.Content[0]
 	}
-	readPNPMImporters(file, lock.Importers)
+	readPNPMImporters(file, importers)
 	return nil
 }
 
@@ -104,7 +95,7 @@ func readPNPMPackages(file *deps.File, section string) error {
 	}
 	for _, e := range list {
 		key, ok := strings.CutSuffix(strings.TrimSuffix(e.heading, " {}"), ":")
-		fields, err := entries(e.body, "    ")
+		lines, err := entries(e.body, "    ")
 		if !ok || err != nil || strings.Count(e.body, "{") > strings.Count(e.body, "}") {
 			return errShape
 		}
@@ -112,7 +103,7 @@ func readPNPMPackages(file *deps.File, section string) error {
 		if p.Name, p.Version = pnpmRelease(unquote(key)); isLocal(p.Version) || isLocal(p.Name) {
 			continue
 		}
-		for _, field := range fields {
+		for _, field := range lines {
 			switch key, value := field.pair(); key {
 			case "name":
 				p.Name = value
@@ -141,16 +132,17 @@ func pnpmRelease(key string) (name, version string) {
 	return cutVersion(key)
 }
 
-func readPNPMImporters(file *deps.File, importers map[string]pnpmImporter) {
+func readPNPMImporters(file *deps.File, importers map[string]*yaml.Node) {
 	listed := map[string]bool{}
 	for _, p := range file.Packages {
 		listed[p.Name] = true
 	}
 	for member, importer := range importers {
-		for i, list := range []map[string]pnpmVersion{importer.DevDependencies, importer.Dependencies, importer.OptionalDependencies} {
-			for name, got := range list {
+		for _, list := range []string{"devDependencies", "dependencies", "optionalDependencies"} {
+			for name, got := range fields(fields(importer)[list]) {
 				file.ListsDirect = true
-				version, _, _ := strings.Cut(string(got), "(")
+				// Up to format 5 it is the bare version.
+				version, _, _ := strings.Cut(cmp.Or(fields(got)["version"], got).Value, "(")
 				if isLocal(version) {
 					continue
 				}
@@ -164,7 +156,7 @@ func readPNPMImporters(file *deps.File, importers map[string]pnpmImporter) {
 					}
 					version = cmp.Or(targetVersion, version)
 				}
-				file.Direct = append(file.Direct, deps.Use{By: member, Name: name, Version: version, Development: i == 0})
+				file.Direct = append(file.Direct, deps.Use{By: member, Name: name, Version: version, Development: list == "devDependencies"})
 				file.Partial = file.Partial || !listed[name]
 			}
 		}
