@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"bytes"
+	"cmp"
 	"container/list"
 	"errors"
 	"io"
@@ -19,6 +20,8 @@ const (
 	// A sender that has filled no chunk for this long is slow. Sparing the others
 	// also bounds how fast a flood is read, which leaves them the processor.
 	slowAfter = 250 * time.Millisecond
+	// One that came well after the sender who wants its room is given longer, so that the rest of a flood cannot push it out.
+	lateSlowAfter = 3 * time.Second
 	// A body that has filled its room gets this many times as much, so that it seldom waits and a stranger must send bytes to hold any.
 	growth = 8
 	// GitHub has given up on a delivery after this long.
@@ -33,14 +36,15 @@ type chunk = [chunkSize]byte
 var spareChunks = sync.Pool{New: func() any { return new(chunk) }}
 
 // bodies bounds the memory that strangers can fill. When it is full, the sender who
-// has gone longest without filling a chunk loses its place, and the newest gets the room.
+// has gone longest without filling a chunk loses its place.
 type bodies struct {
 	mu sync.Mutex
 	// room counts the chunks that are free.
 	room int
 	// arriving holds each *body that has room, the slowest first.
 	arriving list.List
-	// waiting holds those that need room, the newest last. retry serves them once a sender has become slow.
+	// waiting holds those that need room. The last is next: the furthest along, and then the newest.
+	// retry looks again for a sender that has become slow.
 	waiting []*body
 	retry   *time.Timer
 }
@@ -55,11 +59,11 @@ type body struct {
 	granted chan bool
 
 	// The rest is guarded by bodies.mu. held is its room, in chunks.
-	full  []*chunk
-	held  int
-	moved time.Time
-	place *list.Element
-	lost  bool
+	full        []*chunk
+	held        int
+	moved       time.Time
+	place       *list.Element
+	waits, lost bool
 }
 
 // read reads a body of a declared length, or -1, to its end, and gives it to use if it is signed. use must not keep the bytes.
@@ -116,8 +120,8 @@ func (bs *bodies) extend(b *body, filled *chunk) bool {
 		bs.mu.Unlock()
 		return true
 	}
-	at, _ := slices.BinarySearchFunc(bs.waiting, b.began, func(other *body, began time.Time) int { return other.began.Compare(began) })
-	bs.waiting = slices.Insert(bs.waiting, at, b)
+	at, _ := slices.BinarySearchFunc(bs.waiting, b, func(x, y *body) int { return cmp.Or(cmp.Compare(x.held, y.held), x.began.Compare(y.began)) })
+	bs.waiting, b.waits = slices.Insert(bs.waiting, at, b), true
 	bs.serve()
 	bs.mu.Unlock()
 	return <-b.granted
@@ -133,24 +137,27 @@ func (bs *bodies) progress(b *body) {
 // serve gives room to those who wait, as far as there is any or slow senders hold it.
 func (bs *bodies) serve() {
 	for len(bs.waiting) > 0 {
-		newest := bs.waiting[len(bs.waiting)-1]
-		if more := max(min(growth*newest.held, newest.most)-newest.held, 1); more <= bs.room {
+		next := bs.waiting[len(bs.waiting)-1]
+		if more := max(min(growth*next.held, next.most)-next.held, 1); more <= bs.room {
 			bs.waiting = bs.waiting[:len(bs.waiting)-1]
-			bs.room, newest.held = bs.room-more, newest.held+more
-			bs.progress(newest)
-			newest.granted <- true
+			bs.room, next.held, next.waits = bs.room-more, next.held+more, false
+			bs.progress(next)
+			next.granted <- true
 			continue
 		}
-		switch slowest := bs.arriving.Front().Value.(*body); {
-		case time.Since(bs.waiting[0].began) > deliveryTimeout && bs.waiting[0].held == 0:
+		switch slowest, reading := bs.slowest(next); {
+		case time.Since(bs.waiting[0].began) > deliveryTimeout:
 			bs.displace(bs.waiting[0])
-		case time.Since(slowest.moved) >= slowAfter:
+		case !reading:
+			// All who hold room wait for more, so one of them must go.
+			bs.displace(bs.waiting[slices.IndexFunc(bs.waiting, func(b *body) bool { return b.held > 0 })])
+		case slowest != nil:
 			bs.displace(slowest)
 		default:
 			if bs.retry != nil {
 				bs.retry.Stop()
 			}
-			bs.retry = time.AfterFunc(slowAfter-time.Since(slowest.moved), func() {
+			bs.retry = time.AfterFunc(slowAfter/10, func() {
 				bs.mu.Lock()
 				defer bs.mu.Unlock()
 				bs.serve()
@@ -158,6 +165,21 @@ func (bs *bodies) serve() {
 			return
 		}
 	}
+}
+
+// slowest returns the body that must make room for another, or nil if none is slow yet.
+// It leaves out those that wait for room, which is not their fault, and reports whether any does not.
+func (bs *bodies) slowest(other *body) (_ *body, reading bool) {
+	for place := bs.arriving.Front(); place != nil; place = place.Next() {
+		b, patience := place.Value.(*body), slowAfter
+		if b.began.Sub(other.began) > slowAfter {
+			patience = lateSlowAfter
+		}
+		if reading = reading || !b.waits; !b.waits && time.Since(b.moved) >= patience {
+			return b, true
+		}
+	}
+	return nil, reading
 }
 
 func (bs *bodies) displace(b *body) {

@@ -64,6 +64,24 @@ func TestTheSenderWhoMakesTheLeastProgressLosesItsPlace(t *testing.T) {
 	}
 }
 
+func TestASenderWhoWaitsForRoomIsNotTakenForSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bs, body := &bodies{room: 4}, bytes.Repeat([]byte("0123456789"), chunkSize/4)
+		waiting, other := bs.send(t, body), bs.send(t, body)
+		waiting.write(body[:1])
+		other.write(body[:chunkSize+1])
+		waiting.write(body[1:chunkSize])
+		time.Sleep(slowAfter / 2)
+		other.write(body[chunkSize+1 : 2*chunkSize+1])
+		if err := waiting.finish(body[chunkSize:]); err != nil {
+			t.Errorf("the sender who waited got %v", err)
+		}
+		if err := other.finish(body[2*chunkSize+1:]); !errors.Is(err, errTooSlow) {
+			t.Errorf("the sender who stalled got %v", err)
+		}
+	})
+}
+
 func TestABodyOfAnyLengthComesThroughWhole(t *testing.T) {
 	for _, size := range []int{0, 1, chunkSize - 1, chunkSize, chunkSize + 1, 3 * chunkSize} {
 		body := bytes.Repeat([]byte("0123456"), size)[:size]
