@@ -574,6 +574,7 @@ components:
         policy_revision: {type: string}
         role: {type: string, description: The least role of an approver.}
         teams: {type: array, items: {type: string}}
+        also_teams: {type: array, items: {type: array, items: {type: string}}, description: An approver must also be in one team of each list.}
         approvals_needed: {type: integer}
         approvers: {type: array, items: {type: string}}
         uses: {type: integer}

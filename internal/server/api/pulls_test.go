@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/server/api"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -91,6 +92,19 @@ func TestAPullRequestThatCannotBeReadIsStuck(t *testing.T) {
 	if e := c.explains("acme/shop", 7, reason.Stalled); !strings.Contains(e.Text, "502") {
 		t.Errorf("the error is not named: %s", e.Text)
 	}
+}
+
+func TestAMergeThatWaitsForABudgetGetsAnEstimate(t *testing.T) {
+	w, c := start(t, harness.Env("CONTENT_PER_HOUR", "1"))
+	repo := w.Repo("acme/shop", fixtures.QuickPolicy)
+	first := repo.OpenBump(patch("zod"))
+	first.PassCI()
+	w.Merges(first)
+	repo.OpenBump(patch("ajv")).PassCI()
+	w.Eventually("an estimate", func() bool {
+		e := get[view.Explanation](c, "/api/explain/acme/shop/2")
+		return e.Reason == reason.RateLimited && strings.Contains(e.Text, "until about")
+	})
 }
 
 func TestTheReportSaysWhatMergedOrWouldHaveAndWhatNeededAPerson(t *testing.T) {

@@ -56,6 +56,7 @@ type Approval struct {
 
 	Role            policy.Role `json:"role"`
 	Teams           []string    `json:"teams,omitempty"`
+	AlsoTeams       [][]string  `json:"also_teams,omitempty"`
 	ApprovalsNeeded int         `json:"approvals_needed"`
 	Approvers       []string    `json:"approvers"`
 	Uses            int         `json:"uses"`
@@ -82,7 +83,7 @@ func Of(a *stored.Approval) *Approval {
 		Title: a.Title, URL: a.URL, Requester: a.Requester, Channel: a.Channel,
 		Tool: a.Request.Tool, Digest: a.Digest, Arguments: a.Arguments, Rollback: a.Rollback,
 		Rule: v.Rule, Reason: v.Reason, Rationale: v.Rationale, Level: v.Level, CeilingBit: v.CeilingBit, PolicyBug: v.PolicyBug, PolicyRevision: v.Revision,
-		Role: a.Terms.Role, Teams: a.Terms.Teams, ApprovalsNeeded: max(a.Terms.Count, 1), Approvers: a.Approvers(), Uses: a.Uses, Used: a.Used,
+		Role: a.Terms.Role, Teams: a.Terms.Teams, AlsoTeams: a.Terms.AlsoTeams, ApprovalsNeeded: max(a.Terms.Count, 1), Approvers: a.Approvers(), Uses: a.Uses, Used: a.Used,
 		Outcome: a.Note, CarriedFrom: a.CarriedFrom, Reopens: a.Reopens,
 		CreatedAt: a.CreatedAt, UpdatedAt: a.UpdatedAt, ExpiresAt: a.ExpiresAt,
 	}

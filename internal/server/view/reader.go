@@ -17,6 +17,7 @@ type Reader struct {
 	policies      *lookup.Batch
 	pauses        func() ([]*stored.Pause, error)
 	installations func() ([]stored.Installation, error)
+	problems      func() (map[int64]string, error)
 	known         func() ([]*stored.Repo, error)
 
 	mu    sync.Mutex
@@ -29,6 +30,7 @@ func NewReader(q store.Querier, policies *lookup.Finder) *Reader {
 		q: q, policies: policies.Batch(q), repos: map[int64]*Repo{},
 		pauses:        sync.OnceValues(func() ([]*stored.Pause, error) { return state.Pauses(q) }),
 		installations: sync.OnceValues(func() ([]stored.Installation, error) { return state.Installations(q) }),
+		problems:      sync.OnceValues(func() (map[int64]string, error) { return state.RepoProblems(q) }),
 		known:         sync.OnceValues(func() ([]*stored.Repo, error) { return state.KnownRepos(q) }),
 	}
 }
@@ -40,6 +42,21 @@ type Repo struct {
 	// Reachable is false once it is archived or removed, or its installation is suspended.
 	Reachable bool
 	Pauses    []*stored.Pause
+	// Problem says why the last sweep could not read it.
+	Problem string
+}
+
+// Public leaves out who paused it and why, and the words of an error.
+func (r *Repo) Public() *Repo {
+	shown := *r
+	shown.Pauses = slices.Clone(r.Pauses)
+	for i, pause := range shown.Pauses {
+		shown.Pauses[i] = pause.Public()
+	}
+	if shown.Problem != "" {
+		shown.Problem = "A call to GitHub failed."
+	}
+	return &shown
 }
 
 // Repo returns a repository. An unknown one has no name, and the server's default policy.
@@ -87,7 +104,11 @@ func (r *Reader) complete(id int64, known *stored.Repo) (repo *Repo, err error) 
 	if repo.Pauses, err = r.pausesOn(repo.Target()); err != nil {
 		return nil, err
 	}
-	r.repos[id] = repo
+	problems, err := r.problems()
+	if err != nil {
+		return nil, err
+	}
+	repo.Problem, r.repos[id] = problems[id], repo
 	return repo, nil
 }
 

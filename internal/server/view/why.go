@@ -120,7 +120,7 @@ func (f Facts) Public() Facts {
 	for i, pause := range f.Pauses {
 		f.Pauses[i] = pause.Public()
 	}
-	if f.Retry != nil {
+	if f.Repo = f.Repo.Public(); f.Retry != nil {
 		f.Retry = &Retry{At: f.Retry.At, Failures: f.Retry.Failures}
 	}
 	if f.Pull != nil {
@@ -162,6 +162,8 @@ func (f Facts) Why() stored.Status {
 		return status(reason.Stalled, "approvebot cannot read it or go on with it: %d attempts in a row have failed, and it keeps trying. %s", f.Retry.Failures, text.Clip(f.Retry.Why, 300))
 	case read:
 		return f.withBudget(f.decided())
+	case f.Repo.Problem != "":
+		return status(reason.Stalled, "approvebot has not read this pull request, and its last sweep could not read the repository. %s", f.Repo.Problem)
 	case f.Retry != nil:
 		return f.withBudget(status(reason.NotSeen, "approvebot has heard of this pull request, and has yet to read it. It will try by itself."))
 	}

@@ -74,7 +74,7 @@ func (v *visit) showInbox() error {
 	matching = slices.DeleteFunc(matching, func(b *state.Brief) bool { return !can.sees(b.RepoID, b.Kind) })
 
 	page := inboxPage{Uncertain: can.count(uncertain)}
-	page.listing = listing{Filter: f, Matching: len(matching), Partial: can.partial, Hint: "Find a title, repository, rule or command"}
+	page.listing = listing{Filter: f, Matching: len(matching), Partial: can.partial, Hint: "Find a title, repository or rule"}
 	if page.frame, err = v.frame("Inbox", "inbox", can); err != nil {
 		return err
 	}

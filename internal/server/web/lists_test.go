@@ -58,6 +58,17 @@ func TestTheRepositoriesPageSaysWhereItIsOffBrokenDryOrPaused(t *testing.T) {
 	}
 }
 
+func TestARepositoryThatCannotBeReadSaysSoAndTellsMembersWhy(t *testing.T) {
+	s := newStand(t)
+	shop := s.repo("acme/shop", heldPolicy)
+	s.write(func(tx *store.Tx) error { return state.SaveRepoProblem(tx, shop.ID, "GitHub answered 502.") })
+	member, reader := s.as("triager"), s.as("reader")
+	for _, path := range []string{"/repositories?condition=failing", "/pulls/acme/shop/1"} {
+		member.get(path).has("sweep could not read", "answered 502")
+		reader.get(path).has("sweep could not read").lacks("answered 502")
+	}
+}
+
 const (
 	lodash5     = "npm:lodash@5.0.0"
 	lodash5Page = "/releases?id=npm%3Alodash%405.0.0"

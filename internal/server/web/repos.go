@@ -32,6 +32,9 @@ func conditionsOf(repo *view.Repo) (all []string) {
 	case g.Policy.DryRun:
 		all = []string{"dry-run"}
 	}
+	if repo.Problem != "" {
+		all = append(all, "failing")
+	}
 	if len(repo.Pauses) > 0 {
 		all = append(all, "paused")
 	}
@@ -71,6 +74,11 @@ func (v *visit) showRepos() error {
 	page.addFacet("Policy", "policy", origins, nil)
 	page.addFacet("Repository", "repo", nil, nil)
 	page.Rows = turnTo(&page.listing, slices.Collect(slices.Chunk(rows, maxRows)))
+	for i, row := range page.Rows {
+		if !can.member(row.ID) {
+			page.Rows[i].Repo = row.Public()
+		}
+	}
 	if page.frame, err = v.countedFrame("Repositories", "repos", can); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (a *Approval) Public() *Approval {
 		return nil
 	}
 	shown := *a
-	shown.Note, shown.Terms.Teams = a.Note.public(), nil
+	shown.Note, shown.Terms.Teams, shown.Terms.AlsoTeams = a.Note.public(), nil, nil
 	if a.Kind == KindHook {
 		shown.Title, shown.Arguments, shown.Request = "A hook's item", nil, desk.Request{Kind: a.Kind}
 		shown.Verdict = desk.Verdict{Lane: a.Verdict.Lane, Reason: a.Verdict.Reason, Rationale: "A hook in the policy asks for a further approval."}
