@@ -93,7 +93,7 @@ func (r *Reader) RecordFacts(a *stored.Approval) (f Facts, err error) {
 // AddEstimate asks the limiter when it expects to serve an open pull request that is in line.
 // On PostgreSQL that is a round trip, so lists go without.
 func (f *Facts) AddEstimate(ctx context.Context, limiter *ratelimit.Limiter, number int) error {
-	if limiter == nil || f.Retry == nil || number == 0 {
+	if limiter == nil || number == 0 || f.ofRecord || f.Pull != nil && !f.Pull.Open || f.Pull == nil && f.Retry == nil {
 		return nil
 	}
 	wait, err := limiter.Expected(ctx, f.Repo.Installation, ratelimit.Waiter{Repo: f.Repo.ID, Number: number})
