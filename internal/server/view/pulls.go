@@ -105,8 +105,8 @@ func (r *Reader) neverRead(failing map[state.PullKey]int) (unread []*state.PullB
 	return unread, nil
 }
 
-// Row says why a listed pull request waits, from its facts.
-func (l *Listed) Row(f Facts) Pull {
+// row says why a listed pull request waits, from its facts.
+func (l *Listed) row(f Facts) Pull {
 	why := f.Why()
 	now := *l
 	now.Reason = why.Reason
@@ -123,13 +123,22 @@ func (l *Listed) Row(f Facts) Pull {
 
 // Rows reads the rows of some pull requests, with nothing left out.
 func (r *Reader) Rows(listed []*Listed) ([]Pull, error) {
+	return r.RowsThrough(listed, func(f Facts) Facts { return f })
+}
+
+// RowsThrough words each row from what a filter leaves of its facts.
+func (r *Reader) RowsThrough(listed []*Listed, filter func(Facts) Facts) ([]Pull, error) {
+	keys := make([]state.PullKey, len(listed))
+	for i, l := range listed {
+		keys[i] = l.PullKey
+	}
+	facts, err := r.FactsOf(keys)
+	if err != nil {
+		return nil, err
+	}
 	rows := make([]Pull, len(listed))
 	for i, l := range listed {
-		facts, err := r.PullFacts(l.Repo, l.Number)
-		if err != nil {
-			return nil, err
-		}
-		rows[i] = l.Row(facts)
+		rows[i] = l.row(filter(facts[i]))
 	}
 	return rows, nil
 }

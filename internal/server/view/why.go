@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/change/scan"
@@ -65,6 +67,26 @@ func (r *Reader) PullFacts(repo *Repo, number int) (f Facts, err error) {
 		}
 	}
 	return f, err
+}
+
+// RowsInParallel hides the round trips to a database on another machine.
+const RowsInParallel = 16
+
+// FactsOf reads the facts of a page of pull requests, in order.
+func (r *Reader) FactsOf(pulls []state.PullKey) ([]Facts, error) {
+	all := make([]Facts, len(pulls))
+	var readers errgroup.Group
+	readers.SetLimit(RowsInParallel)
+	for i, pull := range pulls {
+		readers.Go(func() error {
+			repo, err := r.Repo(pull.RepoID)
+			if err == nil {
+				all[i], err = r.PullFacts(repo, pull.Number)
+			}
+			return err
+		})
+	}
+	return all, readers.Wait()
 }
 
 // RecordFacts reads the facts of a record. While it stands for a pull request, those are the pull request's.

@@ -55,7 +55,7 @@ func TestInTheBrowser(t *testing.T) {
 	} {
 		for _, screen := range c.screens {
 			t.Run(c.name+"/"+screen.name, func(t *testing.T) {
-				b := tab{T: t, ctx: browser.Limit(t, chromium)}
+				b := tab{T: t, ctx: browser.Limit(t, chromium), chromium: chromium}
 				b.do(screen.set)
 				c.run(b)
 			})
@@ -341,19 +341,20 @@ func everyPage(t *testing.T) (*person, []string) {
 }
 
 // visitEveryPage unfolds each page, and ends at the sign-in page.
-func visitEveryPage(b tab, check func(path string)) {
+func visitEveryPage(b tab, check func(b tab, path string)) {
 	owner, paths := everyPage(b.T)
 	for _, path := range paths {
+		b.ctx = browser.Limit(b.T, b.chromium)
 		b = b.as(owner, path)
 		b.eval(`all("details").forEach(fold => fold.open = true)`)
-		check(path)
+		check(b, path)
 	}
 	b.follow("#sign-out")
-	check("/login")
+	check(b, "/login")
 }
 
 func everyPageFits(b tab) {
-	visitEveryPage(b, func(path string) {
+	visitEveryPage(b, func(b tab, path string) {
 		if width := b.eval("document.documentElement.scrollWidth"); width != "360" {
 			b.Errorf("%s is %s pixels wide", path, width)
 		}
@@ -371,13 +372,13 @@ func axeFindsNothingSerious(b tab) {
 	if err != nil {
 		b.Skip("needs axe-core in APPROVEBOT_TEST_SCHEMAS")
 	}
-	visitEveryPage(b, func(path string) {
+	visitEveryPage(b, func(b tab, path string) {
 		_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](string(axe)+";true"))
 		must(b, err)
 		// Only colours differ in the dark.
 		for scheme, options := range map[string]string{"light": `{}`, "dark": `{runOnly: ["color-contrast", "link-in-text-block"]}`} {
 			b.prefer(scheme)
-			if found := b.eval(`axe.run(` + options + `).then(r => r.violations.filter(v => ["serious", "critical"].includes(v.impact))
+			if found := b.eval(`axe.run({resultTypes: ["violations"], ...` + options + `}).then(r => r.violations.filter(v => ["serious", "critical"].includes(v.impact))
 				.flatMap(v => v.nodes.map(n => v.id + ": " + n.html.slice(0, 150) + " " + n.failureSummary)).join("\n"))`); found != "" {
 				b.Errorf("%s in %s:\n%s", path, scheme, found)
 			}

@@ -45,12 +45,8 @@ func (v *visit) showPulls() error {
 		listed = stuck
 	}
 	page.addChips(listed)
-	for _, l := range turnTo(&page.listing, slices.Collect(slices.Chunk(listed, pullRows))) {
-		facts, err := v.reader.PullFacts(l.Repo, l.Number)
-		if err != nil {
-			return err
-		}
-		page.Rows = append(page.Rows, l.Row(can.filter(facts)))
+	if page.Rows, err = v.reader.RowsThrough(turnTo(&page.listing, slices.Collect(slices.Chunk(listed, pullRows))), can.filter); err != nil {
+		return err
 	}
 	if page.frame, err = v.countedFrame("Pull requests", "pulls", can); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/release/fleet"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/text"
 )
@@ -125,15 +126,17 @@ func (v *visit) showRelease(typed string) error {
 		return cmp.Or[error](err, errNotVisible)
 	}
 	pulls := page.choosePulls()
-	ids := make([]int64, len(pulls))
+	ids, keys := make([]int64, len(pulls)), make([]state.PullKey, len(pulls))
 	for i, pull := range pulls {
-		ids[i] = pull.RepoID
+		ids[i], keys[i] = pull.RepoID, state.PullKey{RepoID: pull.RepoID, Number: pull.Number}
+	}
+	facts, err := v.reader.FactsOf(keys)
+	if err != nil {
+		return err
 	}
 	can := v.accessAmong(ids, 0)
-	for _, pull := range pulls {
-		if err := v.addReleaseRow(&page, pull, can); err != nil {
-			return err
-		}
+	for i, pull := range pulls {
+		page.addRow(pull, facts[i], can)
 	}
 	if page.frame, err = v.countedFrame(page.Release.String(), "releases", can); err != nil {
 		return err
@@ -160,25 +163,16 @@ func (p *releasePage) choosePulls() []fleet.Pull {
 	return turnTo(&p.listing, slices.Collect(slices.Chunk(pulls, maxRows)))
 }
 
-// addReleaseRow leaves out of Approve what a group's button would leave out, and what brings the release only along with another.
-func (v *visit) addReleaseRow(page *releasePage, pull fleet.Pull, can access) error {
+// addRow leaves out of Approve what a group's button would leave out, and what brings the release only along with another.
+func (p *releasePage) addRow(pull fleet.Pull, facts view.Facts, can access) {
 	row := releaseRow{Pull: pull}
 	if row.Text = ""; pull.State == release.Open {
-		repo, err := v.reader.Repo(pull.RepoID)
-		if err != nil {
-			return err
-		}
-		facts, err := v.reader.PullFacts(repo, pull.Number)
-		if err != nil {
-			return err
-		}
 		row.Text = can.filter(facts).Why().Text
-		if a := facts.Record; a != nil && a.State == desk.Pending && pull.Named && page.Release.Block == nil && warning(a) == "" && can.decides(facts) && can.whyNotApprove(a) == "" {
-			row.Included, page.Approvable = true, append(page.Approvable, a.ID)
-		}
 	}
-	page.Rows = append(page.Rows, row)
-	return nil
+	if a := facts.Record; a != nil && a.State == desk.Pending && pull.Named && p.Release.Block == nil && warning(a) == "" && can.decides(facts) && can.whyNotApprove(a) == "" {
+		row.Included, p.Approvable = true, append(p.Approvable, a.ID)
+	}
+	p.Rows = append(p.Rows, row)
 }
 
 // forRelease reads the release that an owner's form names.

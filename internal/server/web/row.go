@@ -21,9 +21,6 @@ import (
 	"github.com/approvebot/approvebot/internal/text"
 )
 
-// rowsInParallel leaves most of the database's connections to the workers.
-const rowsInParallel = 3
-
 // row is one record in a list.
 type row struct {
 	*stored.Approval
@@ -162,7 +159,7 @@ func (i item) Oldest() time.Time { return i.Rows[0].CreatedAt }
 func (v *visit) items(batches []batch, can access) (items []item, err error) {
 	rows := make([][]*row, len(batches))
 	var readers errgroup.Group
-	readers.SetLimit(rowsInParallel)
+	readers.SetLimit(view.RowsInParallel)
 	for i, b := range batches {
 		rows[i] = make([]*row, len(b.briefs))
 		for j, brief := range b.briefs {

@@ -15,8 +15,9 @@ import (
 // tab is Chromium's one tab, lent to a test.
 type tab struct {
 	*testing.T
-	ctx  context.Context
-	site string
+	// ctx is chromium with a deadline.
+	ctx, chromium context.Context
+	site          string
 }
 
 type screen struct {
