@@ -123,12 +123,13 @@ func (f *Finder) under(repo string, own stored.PolicyFile, o owner) (Governing, 
 	if err != nil {
 		return f.at(repo, own, err.Error()), nil
 	}
-	g, p := f.at(repo, own, ""), alone
+	g := f.at(repo, own, "")
 	if alone.Extends != "" && o.valid() == nil {
 		g = f.at(sharedRepo(repo), o.placed(), fmt.Sprintf("%s (%s extends it)", o.problem(), g.Source))
 		g.UsesOwner = true
 		return g, nil
 	}
+	var p *policy.Policy
 	if alone.DependsOn(o.policy) {
 		key.owner = o.sum
 		p, err = f.once(key, func() (*policy.Policy, error) { return alone.Under(o.policy) })
