@@ -147,7 +147,7 @@ func TestSlackShowsUsersTextAsText(t *testing.T) {
 }
 
 func TestTheManualShowsThePayload(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/api.md")
+	manual, err := os.ReadFile("../../../docs/notifications.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/internal/testkit/e2e/process"
 	"github.com/approvebot/approvebot/store"
@@ -94,7 +96,10 @@ func TestReplicasTogetherStayInsideThePrimaryBudget(t *testing.T) {
 	prs := openBumps(github, 6, 30)
 	passCI(prs)
 
-	expectMergedOnce(t, prs...)
+	for _, pr := range prs {
+		// A check that would only say "Merged" is left out while others wait.
+		eventually(t, "each to merge", pr.Merged)
+	}
 	expectNoneRefused(t, github)
 	if spent := len(slices.DeleteFunc(github.Requests(), func(r fixtures.Request) bool { return r.GraphQL || r.Cost == 0 })); spent <= 2*limit {
 		t.Errorf("only %d REST requests were made, too few to test a limit of %d", spent, limit)
@@ -106,13 +111,17 @@ func TestReplicasTogetherStayInsideTheContentBudget(t *testing.T) {
 	const limit = 12
 	github := simulator(t)
 	github.SetLimits(fixtures.Limits{ContentPerHour: limit})
-	replicas(t, github, process.Env{"APPROVEBOT_CONTENT_PER_HOUR": "12"})
+	bots := replicas(t, github, process.Env{"APPROVEBOT_CONTENT_PER_HOUR": "12"})
+	db, err := store.OpenReadOnly(t.Context(), bots[0].Env["APPROVEBOT_DATABASE"])
+	must(t, err)
+	defer db.Close()
 	prs := openBumps(github, 6, 30)
 	passCI(prs)
 
 	for _, pr := range prs {
 		eventually(t, "each to merge or wait for the budget", func() bool {
-			return pr.Merged() || strings.Contains(pr.Check().Summary, "reason=rate_limited")
+			known, err := state.FindPullSummary(db.Reader(t.Context()), pr.Repo().ID, pr.Number)
+			return pr.Merged() || err == nil && known != nil && known.Status.Reason == reason.RateLimited
 		})
 	}
 	expectNoneRefused(t, github)
