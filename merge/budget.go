@@ -24,8 +24,8 @@ type budgetWait struct {
 // plainPayload replaces a task's payload, which an empty one would keep.
 const plainPayload = "-"
 
-// firstLook is the query and the diff.
-var firstLook = ratelimit.Need{GraphQL: 1, REST: 1}
+// firstLook is the query, the diff and a lock file.
+var firstLook = ratelimit.Need{GraphQL: 1, REST: 2}
 
 func (w budgetWait) forMerge() bool { return w.Need.Content > 0 }
 

@@ -61,7 +61,7 @@ func (g *github) withinTheMinute(request served) bool {
 		if cpu += s.cpu; s.graphql {
 			queries += s.cpu
 		}
-		if s.graphql == request.graphql {
+		if s.graphql == request.graphql && s.points == request.points { // the endpoints that write are others than those that read
 			points += s.points
 		}
 	}

@@ -9,7 +9,8 @@ import (
 
 // github.com's limits for a minute, which no response reports.
 const (
-	// The REST limit is for each endpoint. GitHub does not say which paths share one, so all do here.
+	// The REST limit is for each endpoint. GitHub does not say which paths share one, so all reads do here.
+	// WritesPerMinute keeps the endpoints that write inside it.
 	restPointLimit    = 900
 	graphqlPointLimit = 2000
 	// writePoints is what a write costs. A read costs one.
@@ -54,7 +55,7 @@ func cpuShape(limit time.Duration) shape {
 func (m *minute) load(need tokens) (l load) {
 	copy(l[:], need[:])
 	restWrites := min(need[writes], need[rest])
-	l[restPoints] = need[rest] + (writePoints-1)*restWrites
+	l[restPoints] = need[rest] - restWrites
 	if need[graphql] > 0 {
 		l[graphqlPoints] = need[graphql] + (writePoints-1)*(need[writes]-restWrites)
 	}

@@ -20,7 +20,7 @@ type fleet struct {
 }
 
 func newFleet(t *testing.T, config Config, queryTime, restTime time.Duration) *fleet {
-	l := limits{5000, 5000, config.WritesPerMinute, config.ContentPerHour, 1}
+	l := limits{12500, 12500, config.WritesPerMinute, config.ContentPerHour, 1}
 	return &fleet{Limiter: New(config), t: t, workers: make(chan struct{}, 32), github: &github{limits: l, primary: map[string]*hourly{}, queryTime: queryTime, restTime: restTime}}
 }
 
@@ -76,7 +76,7 @@ func (f *fleet) finish() {
 
 func TestPeopleGoBeforeABacklogOf2000Bumps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFleet(t, Config{WritesPerMinute: 60, ContentPerHour: 500}, 400*time.Millisecond, 200*time.Millisecond)
+		f := newFleet(t, Config{WritesPerMinute: 60, ContentPerHour: 500}, 300*time.Millisecond, 100*time.Millisecond)
 		began := time.Now()
 		var mu sync.Mutex
 		slowest, courtesies := map[string]time.Duration{}, 0
@@ -88,7 +88,7 @@ func TestPeopleGoBeforeABacklogOf2000Bumps(t *testing.T) {
 		for i := range 2000 {
 			f.jobs.Go(func() {
 				w := Waiter{int64(i%300 + 1), i}
-				if f.do(Button, w, query, get); i%10 < 3 {
+				if f.do(Button, w, query, get, get); i%10 < 3 {
 					f.do(Button, w, checkWrite)
 					note("button", began)
 					return
