@@ -58,7 +58,7 @@ func Open(ctx context.Context, settings config.Settings, log *slog.Logger) (*Ser
 		limits.Ledger = ledger{db}
 	}
 	s := &Server{Settings: settings, DB: db, Limiter: ratelimit.New(limits), Policies: lookup.NewFinder(settings), Log: log}
-	s.GitHub, s.metrics = github.New(settings, s.Limiter), metrics.For(db, s.Limiter, s.Policies)
+	s.GitHub, s.metrics = github.New(settings, s.Limiter), metrics.New(db, s.Limiter, s.Policies)
 	s.Inbox = &approval.Inbox{DB: db, Directory: s.GitHub, Server: settings.Server}
 	s.Fleet = &fleet.Fleet{
 		DB: db, Inbox: s.Inbox, GitHub: s.GitHub, Policies: s.Policies, Log: log,

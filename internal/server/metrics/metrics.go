@@ -33,8 +33,8 @@ type Metrics struct {
 	durations                              *prometheus.HistogramVec
 }
 
-// For makes the metrics of a server, in a registry of their own.
-func For(db *store.DB, limiter *ratelimit.Limiter, policies *lookup.Finder) *Metrics {
+// New makes the metrics of a server, in a registry of their own.
+func New(db *store.DB, limiter *ratelimit.Limiter, policies *lookup.Finder) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(&gauges{db: db, limiter: limiter, policies: policies}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)

@@ -28,7 +28,7 @@ func start(t *testing.T, location string) (*store.DB, *metrics.Metrics, func() s
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := metrics.For(db, ratelimit.New(ratelimit.Config{WritesPerMinute: 60}), lookup.NewFinder(config.Settings{Server: new(config.Server)}))
+	m := metrics.New(db, ratelimit.New(ratelimit.Config{WritesPerMinute: 60}), lookup.NewFinder(config.Settings{Server: new(config.Server)}))
 	site := httptest.NewServer(m.Handler())
 	t.Cleanup(site.Close)
 	return db, m, func() string {

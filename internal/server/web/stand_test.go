@@ -174,14 +174,6 @@ func (s *stand) raise(drafts ...stored.Approval) (ids []string) {
 	return ids
 }
 
-// waits stores what the merge core would have decided about a pull request.
-func (s *stand) waits(t stored.Target, code reason.Code, text string) {
-	s.Helper()
-	s.write(func(tx *store.Tx) error {
-		return state.AmendPull(tx, t.RepoID, t.Number, func(p *stored.PullSummary) { p.Status = stored.Status{Reason: code, Text: text} })
-	})
-}
-
 // brings stores that a bump names its release, and brings others along.
 func (s *stand) brings(a stored.Approval, in release.State, ci checks.State, along ...string) {
 	s.Helper()
