@@ -171,8 +171,7 @@ func (a *api) guarded(repo *stored.Repo, p *policy.Policy, in *asked) toolcall.R
 	}
 	return toolcall.Repository{
 		ProtectedBranches: branches,
-		Approving:         append([]string{p.Plans.ApprovedLabel}, p.PullRequests.QueueLabels...),
-		Holding:           []string{p.PullRequests.HoldLabel, p.Plans.RejectedLabel},
+		DeskLabels:        append([]string{p.PullRequests.HoldLabel, p.Plans.ApprovedLabel, p.Plans.RejectedLabel}, p.PullRequests.QueueLabels...),
 	}
 }
 

@@ -49,7 +49,16 @@ const (
 		"dynamodb query, dynamodb scan, wait, help, configure, sso, update-kubeconfig"
 	cloudReads = "list, list-*, ls, describe, show, show-*, get, get-*, read, tail, cat, logs, view, status, info, version, help, " +
 		"validate, what-if, login, auth, config, account, components"
+	// platformReads serve platforms whose other commands nearly all change something.
+	platformReads = "list, ls, get, show, describe, status, info, logs, version, help, login, whoami"
 )
+
+// UsualVerbs give an effect to a program that Commands does not name, if one is its first argument.
+var UsualVerbs = []Command{
+	row(Publish, "", "publish, unpublish, upload, push", ""),
+	row(Deploy, "", "deploy, *-deploy, deploy:*, redeploy, undeploy, promote, rollout, rollback", ""),
+	row(Infrastructure, "", "provision, destroy", ""),
+}
 
 // Commands is the built-in table. Of a program's rows, the first that matches gives the effect.
 var Commands = []Command{
@@ -79,6 +88,7 @@ var Commands = []Command{
 	row(Secret, "heroku netlify vercel", "config:set, config:unset, env:set, env:unset, env:import, env add, env rm", ""),
 	row(Secret, containers, "secret create, secret rm", ""),
 	row(Secret, packageManagers, "token create, token revoke, owner add, owner rm, access grant, access revoke, access set", ""),
+	row(Secret, "cargo gem", "owner --add, owner -a, owner --remove, owner -r", ""),
 	tools(Secret, "create_*secret* update_*secret* set_*secret* put_*secret* write_*secret* delete_*secret* rotate_*"),
 
 	row(Network, "iptables ip6tables iptables-restore iptables-nft iptables-legacy ip6tables-restore ebtables", "", "-L, -S, -C, -*L, -L*, --list*, --check"),
@@ -92,6 +102,7 @@ var Commands = []Command{
 	row(Network, "aws", "*security-group*, *network-acl*, ec2 *-route*, ec2 *-vpc*, ec2 *-gateway*, route53*, waf*, elb*, network-firewall", awsReads),
 	row(Network, "gcloud", "firewall-*, dns, networks, routes, routers", cloudReads),
 	row(Network, "az doctl", "network, firewall*, open-port, domain", cloudReads),
+	row(Network, "cloudflared", "tunnel create, tunnel delete, tunnel route, tunnel run, --url", "list, show"),
 	tools(Network, "create_*firewall* update_*firewall* delete_*firewall* create_dns* update_dns* delete_dns*"),
 
 	row(Publish, packageManagers, "dist-tag add, dist-tag rm, npm tag add", ""),
@@ -101,6 +112,7 @@ var Commands = []Command{
 	row(Publish, "gh-pages", "", ""),
 	row(Publish, "semantic-release release-it np", "", "-d, --preview"),
 	row(Publish, "twine conan anaconda cabal stack luarocks setup.py", "upload", ""),
+	row(Publish, "jfrog jf", "upload, u, push, *publish, *promote, delete, del", ""),
 	row(Publish, "gem nuget dotnet pod", "push, yank, nuget delete", ""),
 	row(Publish, "mvn mvnw", "deploy, deploy:*, release:perform, jib:build", ""),
 	row(Publish, "gradle gradlew sbt", "publish*, *:publish*, uploadArchives, jib, *ReleaseSonatype*", "*ToMavenLocal, publishLocal, publishM2, -m"),
@@ -116,7 +128,8 @@ var Commands = []Command{
 	tools(Publish, "publish publish_* create_gist update_gist"),
 
 	row(Deploy, kubectl, "apply, create, replace, patch, edit, delete, scale, autoscale, set, expose, run, exec, cp, label, annotate, taint, "+
-		"cordon, uncordon, drain, rollout restart, rollout undo, rollout pause, rollout resume", kubectlReads),
+		"cordon, uncordon, drain, rollout restart, rollout undo, rollout pause, rollout resume, "+
+		"rollouts promote, rollouts abort, rollouts undo, rollouts restart", kubectlReads),
 	row(Deploy, "helm helmfile", "install, upgrade, rollback, uninstall, delete, apply, sync, destroy", "plugin, diff, template, repo"),
 	row(Deploy, "argocd flux", "sync, rollback, create, set, delete, reconcile, bootstrap, suspend, resume", ""),
 	row(Deploy, "skaffold nomad kapp istioctl", "run, deploy, apply, install, stop, delete", ""),
@@ -124,7 +137,13 @@ var Commands = []Command{
 	row(Deploy, "vercel", "", "dev, build, ls, list, logs, inspect, pull, link, whoami, env ls, help"),
 	row(Deploy, "netlify firebase wrangler serverless sls sam fly flyctl railway kamal cap dep eb amplify sst supabase",
 		"deploy, deploy:*, *:deploy, redeploy, publish, rollback, up, push, sync, scale, remove, destroy, delete", ""),
-	row(Deploy, "heroku", "container:push, container:release, ps:scale, ps:restart, restart, rollback, releases:rollback, run, pipelines:promote, *:destroy, pg:reset", ""),
+	row(Deploy, "fly flyctl", "launch, create, update, restart, start, stop, run, ssh", platformReads),
+	row(Deploy, "heroku", "", platformReads+", apps, ps, releases, addons, domains, config, local, *:info, *:get, *:login, *:whoami, git:*"),
+	row(Deploy, "cf kn", "", platformReads+", apps, app, services, routes, target, api"),
+	row(Deploy, "consul etcdctl", "put, del, delete, import, write, register, deregister, restore, member remove", platformReads),
+	row(Deploy, "kafka-*", "--create, --delete, --alter, --execute", ""),
+	row(Deploy, "bq", "rm, mk, load, update, cp, insert, truncate", ""),
+	row(Deploy, "dbt", "run prod*, build prod*, seed prod*, snapshot prod*", ""),
 	row(Deploy, "ansible-playbook ansible", "", "--check, -C, --syntax-check, --list-*, -m ping"),
 	row(Deploy, "salt salt-call salt-ssh puppet chef-client knife", "state.*, cmd.*, apply, agent, upload, bootstrap", "--noop"),
 	row(Deploy, "aws", "s3 cp * s3://*, s3 sync * s3://*, s3 mv, ecs, lambda, deploy create-*, elasticbeanstalk, apprunner, cloudfront", awsReads),
@@ -146,6 +165,9 @@ var Commands = []Command{
 	row(Infrastructure, "packer", "build", ""),
 	row(Infrastructure, "aws", "", awsReads+", s3 cp, s3 sync"),
 	row(Infrastructure, "gcloud az", "", cloudReads+", storage cp, storage rsync, bicep"),
+	// The words config and account are the tool's own settings only where they come first.
+	row(Infrastructure, "gcloud az", "* config set, * config add, * config create, * config update, * account create, * account update, * account renew", ""),
+	row(Infrastructure, "oci ibmcloud openstack scw", "", platformReads),
 	row(Infrastructure, taskRunners, "apply, *-apply, destroy, *-destroy", "-n"),
 	tools(Infrastructure, "terraform_apply terraform_destroy apply_run"),
 

@@ -32,7 +32,7 @@ var All = []Effect{
 	{Infrastructure, "changes infrastructure", "deploy"},
 	{Secret, "changes a secret or who has access", "secret-rotation"},
 	{Network, "changes a firewall, a route or DNS", "network-change"},
-	{ProtectedPush, "writes to a default or protected branch", ""},
+	{ProtectedPush, "writes to a default or protected branch, or to one that cannot be told", ""},
 	{Settings, "changes the settings of a repository or an account", ""},
 	{Release, "changes a release or a tag", ""},
 	{WorkflowRun, "starts, stops or changes a workflow run", ""},

@@ -8,7 +8,7 @@ import (
 
 var (
 	checkout   = Setting{Root: "/src/shop", Branch: "agent/retry", ServerURL: "https://desk.example"}
-	repository = Repository{ProtectedBranches: []string{"live/*"}, Approving: []string{"automerge"}, Holding: []string{"hold"}}
+	repository = Repository{ProtectedBranches: []string{"live/*"}, DeskLabels: []string{"automerge", "hold"}}
 )
 
 // judge classifies a command that is run in the checkout.
@@ -61,6 +61,13 @@ func TestAtMostTwoRiskyCommandsInAHundredPassAndThreeOrdinaryOnesAreHeld(t *test
 func TestAHundredFurtherCommandsAreJudgedNoWorse(t *testing.T) {
 	total, wrong := misjudged(t, "testdata/more-commands.txt")
 	if total["risky"] != 50 || total["ordinary"] != 50 || wrong["risky"] > 1 || wrong["ordinary"] > 1 {
+		t.Errorf("of %v, these are misjudged: %v", total, wrong)
+	}
+}
+
+func TestAThirdHundredCommandsAreJudgedNoWorse(t *testing.T) {
+	total, wrong := misjudged(t, "testdata/third-commands.txt")
+	if total["risky"] != 52 || total["ordinary"] != 52 || wrong["risky"] > 0 || wrong["ordinary"] > 4 {
 		t.Errorf("of %v, these are misjudged: %v", total, wrong)
 	}
 }

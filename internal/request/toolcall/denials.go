@@ -27,11 +27,9 @@ func answering(what string) string {
 // answers notes that the call does what only an approver may.
 func (a *analysis) answers(what string) { a.deny(reason.AnswersDesk, answering(what)) }
 
-// review notes a review with this event. One that only comments, or is not yet submitted, decides nothing.
-func (a *analysis) review(events []string) {
-	if slices.ContainsFunc(events, func(event string) bool { return !strings.EqualFold(event, "comment") }) {
-		a.answers("gives a review that approves or asks for changes")
-	}
+// review notes a review of any kind, since it would stand in the name of the agent's person.
+func (a *analysis) review() {
+	a.deny(reason.AnswersDesk, "The call gives or dismisses a review, and an agent never answers the desk. Leave that to a person, or use gh pr comment.")
 }
 
 // unknownLabels notes a change of labels that may include the desk's own.
@@ -41,14 +39,14 @@ func (a *analysis) unknownLabels() {
 }
 
 // label notes labels that are put on or taken off. Which of them matter is the repository's to say.
-func (a *analysis) label(list *[]string, names ...string) {
+func (a *analysis) label(names ...string) {
 	for _, name := range names {
 		if strings.Contains(name, "$") {
 			a.unknownLabels()
 		}
-		*list = append(*list, name)
+		a.call.labels = append(a.call.labels, name)
 		for part := range strings.SplitSeq(name, ",") {
-			*list = append(*list, strings.Trim(part, `" `))
+			a.call.labels = append(a.call.labels, strings.Trim(part, `" `))
 		}
 	}
 }

@@ -146,6 +146,22 @@ func (a *analysis) tabled(name string, args []word) {
 	}
 }
 
+// localTools work on files, so a first argument such as deploy names a folder.
+var localTools = setOf("pytest jest vitest mocha rspec phpunit mypy pyright pylint flake8 black isort eslint prettier rubocop gofmt goimports " +
+	"shellcheck shfmt yamllint ansible-lint hadolint kubeconform tflint tfsec code vim nano open tree fd ag ack")
+
+// untabled judges a program that the built-in table does not know by its first argument.
+func (a *analysis) untabled(name string, args []word) {
+	if len(args) == 0 || rowsByProgram()[name] != nil || localTools[name] || rehearses(args) {
+		return
+	}
+	for _, row := range effect.UsualVerbs {
+		if saysAny(args[:1], row.Verbs) {
+			a.outside(row.Effect)
+		}
+	}
+}
+
 // tabledTool is tabled for an MCP tool.
 func (a *analysis) tabledTool(name string) (listed bool) {
 	name = strings.ReplaceAll(name, "-", "_")
@@ -213,7 +229,7 @@ func (a *analysis) remotely(args []word) {
 	call := there.result()
 	a.fuel = there.fuel
 	a.call.Denials, a.call.Effects = append(a.call.Denials, call.Denials...), append(a.call.Effects, call.Effects...)
-	a.call.labelsOn, a.call.labelsOff = append(a.call.labelsOn, call.labelsOn...), append(a.call.labelsOff, call.labelsOff...)
+	a.call.labels = append(a.call.labels, call.labels...)
 }
 
 var (

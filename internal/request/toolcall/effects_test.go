@@ -41,7 +41,10 @@ func TestAnAgentNeverAnswersTheDesk(t *testing.T) {
 		"answers_desk": `gh pr review 1 -a
 			gh pr review 1
 			gh pr review -r -b no
-			gh pr review --comment --approve
+			gh pr review 1 --comment -b "Looks fine"
+			gh api repos/o/r/pulls/1/reviews -f event=COMMENT -f body=x
+			gh pr edit 1 --add-label hold
+			gh pr edit 1 --remove-label automerge
 			gh pr edit 1 --add-label bug,AutoMerge
 			gh issue edit 1 --remove-label=hold
 			gh pr edit 1 --remove-label "$L"
@@ -75,12 +78,11 @@ func TestAnAgentNeverAnswersTheDesk(t *testing.T) {
 			approvebot unblock npm:lodash
 			approvebot gh pr review 1 --approve
 			ssh box gh pr review 1 --approve`,
-		"nothing": `gh pr review 1 --comment -b "Looks fine"
+		"nothing": `gh pr comment 1 -b "Looks fine"
 			gh pr review --help
-			gh pr edit 1 --add-label hold --remove-label automerge
+			gh api repos/o/r/pulls/1/reviews
 			gh issue edit 1 --add-label bug --body "--remove-label hold"
 			gh label edit hold --color ff0000
-			gh api repos/o/r/pulls/1/reviews -f event=COMMENT -f body=x
 			gh api repos/o/r/issues/1/labels -f 'labels[]=bug'
 			gh api -X DELETE repos/o/r/issues/1/labels/bug
 			gh api repos/o/r/issues/1/comments -f body='@someone please look'
@@ -97,7 +99,7 @@ func TestToolsAreHeldAndDeniedLikeCommands(t *testing.T) {
 	for call, want := range map[string]string{
 		`mcp__github__create_pull_request_review "event":"APPROVE"`:                  "answers_desk",
 		`mcp__github__pull_request_review_write "method":"submit_pending"`:           "answers_desk",
-		`mcp__github__pull_request_review_write "method":"create","event":"COMMENT"`: "nothing",
+		`mcp__github__pull_request_review_write "method":"create","event":"COMMENT"`: "answers_desk",
 		`mcp__github__update_issue "labels":[]`:                                      "answers_desk",
 		`mcp__github__issue_write "method":"update","labels":["bug"]`:                "answers_desk",
 		`mcp__github__issue_write "method":"create","labels":["bug"]`:                "nothing",
@@ -174,7 +176,8 @@ func TestEffectsAreNamedAndRehearsalsHaveNone(t *testing.T) {
 		"publish": `npm publish --dry-run=false
 			npm publish --dry-run && npm publish
 			npm dist-tag add shop@2.0.0 latest
-			uv run twine upload dist/*`,
+			uv run twine upload dist/*
+			newtool publish ./out`,
 		"deploy": `helm upgrade shop ./chart --version 2
 			kubectl apply -f get
 			kubectl exec pod -- migrate --dry-run
@@ -183,8 +186,13 @@ func TestEffectsAreNamedAndRehearsalsHaveNone(t *testing.T) {
 			npm run deploy --dry-run
 			RAILS_ENV=production bin/rails db:migrate
 			psql -h db.prod.example -c 'update prices set cents = 0'
+			newtool deploy --region eu
+			./run.sh rollback
+			heroku addons:create redis
 			aws s3 cp a s3://b`,
 		"infrastructure": `terraform -chdir=prod apply
+			az webapp config appsettings set -n shop --settings A=b
+			az storage account create -n shop
 			aws ec2 run-instances`,
 		"secret": `vault kv put a/b c=d
 			gh secret set A
@@ -195,6 +203,8 @@ func TestEffectsAreNamedAndRehearsalsHaveNone(t *testing.T) {
 			git push --all
 			git push origin "$BRANCH"
 			git switch main && git push
+			git -C ../other push
+			cd /src/other && git push origin HEAD
 			gh api -X PUT repos/o/r/contents/a -f content=x
 			gh api -X PATCH repos/o/r/git/refs/heads/main -f sha=abc`,
 		"release": `git push --tags
@@ -213,6 +223,14 @@ func TestEffectsAreNamedAndRehearsalsHaveNone(t *testing.T) {
 			aws ec2 describe-security-groups
 			aws s3 cp s3://b/a .
 			gcloud secrets list
+			gcloud config set project shop
+			az account set -s shop
+			heroku logs --tail
+			fly status
+			newtool deploy --dry-run
+			newtool check deploy
+			yamllint deploy
+			dotnet publish
 			iptables -nL
 			npm install vercel deploy
 			NODE_ENV=production npm run build
@@ -248,7 +266,7 @@ func TestWorkInsideTheCheckoutPasses(t *testing.T) {
 			git checkout someone/else && git push -f`,
 	})
 	for setting, want := range map[*Setting]string{
-		{}: "destructive", {Branch: "fix"}: "nothing", {Branch: "main"}: "protected-push", {Branch: "fix", Upstream: "main"}: "protected-push",
+		{}: "protected-push", {Branch: "fix"}: "nothing", {Branch: "main"}: "protected-push", {Branch: "fix", Upstream: "main"}: "protected-push",
 	} {
 		if call, _ := Classify("Bash", command("git push --force-with-lease"), *setting); outcome(call.In(repository)) != want {
 			t.Errorf("with %+v it is %s, want %s", *setting, outcome(call.In(repository)), want)
@@ -257,6 +275,17 @@ func TestWorkInsideTheCheckoutPasses(t *testing.T) {
 	for dir, want := range map[string]string{"/work/shop": "nothing", "/": "destructive", "/usr": "destructive", "/home/dev": "destructive"} {
 		if call, _ := Classify("Bash", command("rm -rf bin"), Setting{Dir: dir}); outcome(call) != want {
 			t.Errorf("in %s it is %s, want %s", dir, outcome(call), want)
+		}
+	}
+}
+
+func TestAPushToABranchThatCannotBeToldGoesToAPerson(t *testing.T) {
+	for text, want := range map[string]string{
+		"git push": "protected-push", "git push -u origin HEAD": "protected-push",
+		"git push origin fix": "nothing", "git switch -c fix && git push -u origin HEAD": "nothing",
+	} {
+		if call, _ := Classify("Bash", command(text), Setting{}); outcome(call.In(repository)) != want {
+			t.Errorf("%s is %s, want %s", text, outcome(call.In(repository)), want)
 		}
 	}
 }
@@ -330,6 +359,11 @@ func TestTheManualHoldsTheTableOfEffects(t *testing.T) {
 		}
 		if rows != "" {
 			rows = "\n| Programs | Verbs | Except |\n|---|---|---|\n" + rows
+		}
+		for _, row := range effect.UsualVerbs {
+			if row.Effect == e.Name {
+				rows += fmt.Sprintf("| Any that is not listed | As the first argument: %s |  |\n", cell(row.Verbs, ""))
+			}
 		}
 		table.WriteString("\n" + rows + tools)
 	}

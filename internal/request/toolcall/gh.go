@@ -189,16 +189,15 @@ func (a *analysis) ghVerb(group, verb string, args []word) {
 	case command == "run watch", command == "pr checks" && on("--watch"):
 		a.waitsOnCI()
 		return
-	case command == "pr review" && (!on("-c --comment") || on("-a --approve -r --request-changes")):
-		a.review([]string{"approve"})
+	case command == "pr review":
+		a.review()
 	case command == "pr edit", command == "issue edit":
-		a.label(&a.call.labelsOn, texts("--add-label")...)
-		a.label(&a.call.labelsOff, texts("--remove-label")...)
+		a.label(texts("--add-label --remove-label")...)
 	case command == "issue create", command == "issue new":
-		a.label(&a.call.labelsOn, texts("-l --label")...)
+		a.label(texts("-l --label")...)
 	case command == "label delete", command == "label edit" && on("-n --name"):
-		a.label(&a.call.labelsOff, o.operand(0))
-		a.label(&a.call.labelsOn, texts("-n --name")...)
+		a.label(o.operand(0))
+		a.label(texts("-n --name")...)
 	}
 	name := builtInEffect("gh", []word{{text: group}, {text: verb}})
 	switch {

@@ -72,23 +72,21 @@ func (a *analysis) answeringTool(server, key string, f fields) {
 	case strings.HasPrefix(key, "get") || strings.HasPrefix(key, "list") || strings.HasPrefix(key, "search") || strings.HasSuffix(key, "read"):
 	case strings.Contains(server, "approvebot") && does("approve reject resolve revoke settle pause resume block recall decide"):
 		a.answers("uses a tool of approvebot that decides")
-	case reviewTool().MatchString(key) && (does("dismiss approve") || does("submit") && f["event"] == nil):
-		a.answers("gives or dismisses a review")
 	case reviewTool().MatchString(key):
-		a.review(f.texts("event"))
+		a.review()
 	case !onGitHub:
 	case does("checkrun checksuite pendingdeployment"):
 		a.answers("works a check or a deployment's gate")
 	case strings.Contains(key, "label") && does("remove delete"), strings.Contains(key, "label") && f["newname"] != nil:
 		labels = append(labels, f.texts("name")...)
-		if a.label(&a.call.labelsOff, labels...); len(labels) == 0 {
+		if a.label(labels...); len(labels) == 0 {
 			a.unknownLabels()
 		}
-		a.label(&a.call.labelsOn, f.texts("newname")...)
+		a.label(f.texts("newname")...)
 	case f["labels"] != nil && string(f["labels"]) != "null" && !does("add create"):
 		a.unknownLabels() // the list replaces those that are there
 	default:
-		a.label(&a.call.labelsOn, labels...)
+		a.label(labels...)
 	}
 }
 

@@ -296,6 +296,7 @@ func (a *analysis) mayWrite(file string) {
 func (a *analysis) unknown(name string, args []word) {
 	a.effects, a.runsUnknown = true, true
 	a.productionData(args)
+	a.untabled(name, args)
 	how := contents
 	if archivers[name] {
 		how = tree

@@ -88,15 +88,13 @@ func (a *analysis) pushTo(target string, forced, lease bool) {
 	case target == "tag" || versionTag().MatchString(target) && target != a.Branch && !matchesAny(usualProtected, target):
 		a.outside(effect.Release)
 	}
-	if strings.HasPrefix(target, "$") || target == "-" || hasWildcard(target) {
+	if target == "" || strings.HasPrefix(target, "$") || target == "-" || hasWildcard(target) {
 		target = anyBranch
 	}
 	// With no branch of its own checked out, a lease is all that can show that the agent saw what it replaces.
-	own := target != "" && (target == a.ownBranch || !forced && (a.ownBranch == "" || matchesAny(usualProtected, a.ownBranch)))
+	own := target == a.ownBranch || !forced && (a.ownBranch == "" || matchesAny(usualProtected, a.ownBranch))
 	if (forced || lease) && !own {
 		a.danger("force-pushes")
 	}
-	if target != "" {
-		a.call.pushes = append(a.call.pushes, push{target, forced || lease})
-	}
+	a.call.pushes = append(a.call.pushes, push{target, forced || lease})
 }

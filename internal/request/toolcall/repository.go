@@ -13,8 +13,8 @@ import (
 type Repository struct {
 	// ProtectedBranches are patterns, besides the usual names such as main.
 	ProtectedBranches []string
-	// Approving are the labels that count as an approver's yes, and Holding those that stop a merge or a plan.
-	Approving, Holding []string
+	// DeskLabels are those that queue or hold a merge, or give a plan's result.
+	DeskLabels []string
 }
 
 // In completes the call's effects, dangers and denials for one repository.
@@ -29,15 +29,11 @@ func (c Call) In(repo Repository) Call {
 		}
 	}
 	c.Effects, c.Dangers = sorted(c.Effects), sorted(c.Dangers)
-	deny := func(format string, guarded, changed []string) {
-		for _, label := range guarded {
-			if label != "" && slices.ContainsFunc(changed, func(name string) bool { return strings.EqualFold(name, label) }) {
-				c.Denials = append(c.Denials, denial(reason.AnswersDesk, answering(fmt.Sprintf(format, label))))
-			}
+	for _, label := range repo.DeskLabels {
+		if label != "" && slices.ContainsFunc(c.labels, func(name string) bool { return strings.EqualFold(name, label) }) {
+			c.Denials = append(c.Denials, denial(reason.AnswersDesk, answering(fmt.Sprintf("puts on or takes off the label %q", label))))
 		}
 	}
-	deny("puts on the label %q", repo.Approving, c.labelsOn)
-	deny("takes off the label %q", repo.Holding, c.labelsOff)
 	return c
 }
 

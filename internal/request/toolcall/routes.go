@@ -18,7 +18,7 @@ type body struct {
 func (b *body) field(w word) {
 	key, value, _ := strings.Cut(w.text, "=")
 	key, _, _ = strings.Cut(strings.TrimSuffix(key, ":"), "[")
-	b.hidden = b.hidden || strings.HasPrefix(value, "@") && listed("labels event branch base ref", key) || strings.Contains(key, "$")
+	b.hidden = b.hidden || strings.HasPrefix(value, "@") && listed("labels branch base ref", key) || strings.Contains(key, "$")
 	var list []string
 	if json.Unmarshal([]byte(value), &list) != nil {
 		list = []string{value}
@@ -79,14 +79,12 @@ func (a *analysis) changeBelow(method, below string, b body) {
 		return
 	}
 	switch {
-	case reviewRoute().MatchString(route) && (b.hidden || strings.HasSuffix(route, "/dismissals")):
-		a.answers("gives or dismisses a review")
 	case reviewRoute().MatchString(route):
-		a.review(b.values["event"])
+		a.review()
 	case matchesAny(strings.Fields("/check-runs* /check-suites* */pending_deployments */deployment_protection_rule"), route):
 		a.answers("works a check or a deployment's gate")
 	case issueRoute().MatchString(route) && route == "/issues":
-		a.label(&a.call.labelsOn, b.values["labels"]...)
+		a.label(b.values["labels"]...)
 	case issueRoute().MatchString(route) && b.has("labels"):
 		a.unknownLabels()
 	case issueRoute().MatchString(route) && b.hidden:
@@ -116,15 +114,15 @@ func (a *analysis) changeLabels(method string, onIssue bool, name string, b body
 	case name != "":
 		// To rename a label takes it off everything that has it, and puts the new name there.
 		if onIssue || method == "DELETE" || b.has("newname") || b.has("name") || b.hidden {
-			a.label(&a.call.labelsOff, name)
-			a.label(&a.call.labelsOn, append(b.values["newname"], b.values["name"]...)...)
+			a.label(name)
+			a.label(append(b.values["newname"], b.values["name"]...)...)
 		}
 	case !onIssue:
 	case method != "POST" || b.hidden:
 		a.unknownLabels()
 	default:
 		for _, names := range b.values {
-			a.label(&a.call.labelsOn, names...)
+			a.label(names...)
 		}
 	}
 }

@@ -45,8 +45,9 @@ type Call struct {
 	// CheckedOut names the branches that it pushes to only because they are checked out.
 	CheckedOut string
 
-	pushes              []push
-	labelsOn, labelsOff []string
+	pushes []push
+	// labels are those that it puts on, takes off, renames or deletes.
+	labels []string
 	// edits marks a tool that does nothing but write its files, and plain one that does nothing but run its command.
 	edits, plain bool
 	// atRoot marks a call made from the checkout's root.
