@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy"
@@ -26,9 +27,10 @@ type Agent struct {
 	DeniedTools      []string `json:"denied_tools"`
 }
 
+// These are compiled on first use, since an agent's hook starts this program for every tool call.
 var (
-	agentName = regexp.MustCompile(`^[\w.-]{1,100}$`)
-	tokenHash = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+	agentName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.-]{1,100}$`) })
+	tokenHash = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^sha256:[0-9a-f]{64}$`) })
 )
 
 // SetDefaults gives an agent the narrowest mode.
@@ -36,10 +38,10 @@ func (a *Agent) SetDefaults() { a.Mode = desk.ModeReadOnly }
 
 // Check never repeats a bad hash, which may be the token itself.
 func (a *Agent) Check(at strictyaml.Place) {
-	if !agentName.MatchString(a.Name) || strings.EqualFold(a.Name, "owner") {
+	if !agentName().MatchString(a.Name) || strings.EqualFold(a.Name, "owner") {
 		at.Key("name").Errorf(`use letters, digits, ".", "_" and "-", and a name other than "owner"`)
 	}
-	if a.TokenHash = strings.ToLower(strings.TrimSpace(a.TokenHash)); !tokenHash.MatchString(a.TokenHash) {
+	if a.TokenHash = strings.ToLower(strings.TrimSpace(a.TokenHash)); !tokenHash().MatchString(a.TokenHash) {
 		at.Key("token_hash").Errorf("expected sha256: and 64 hex digits, never the token itself; `approvebot token new` prints both")
 	}
 	a.Person = checkLogin(at.Key("person"), a.Person)

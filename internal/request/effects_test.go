@@ -175,6 +175,23 @@ func TestAWindowEndsWithItsPolicyOrItsApproversRoleAndMeetsARulesTerms(t *testin
 	w.pending(bash("make second"))
 }
 
+func TestAClaimedWindowEndsWithItsApproversRole(t *testing.T) {
+	w := start(t, 2)
+	w.claimedWindow("repair")
+	w.shop.SetRole("maintainer", "read")
+	w.pending(bash("make test"))
+}
+
+// claimedWindow opens a window that covers make test, and claims it.
+func (w world) claimedWindow(target string) (id string) {
+	w.T.Helper()
+	window := protocol.Request{Kind: "maintenance-window", Repo: "acme/shop", Target: target, Arguments: json.RawMessage(`{"tests":"make test"}`)}
+	id = w.approved(window)
+	w.says(w.claim(id, window), protocol.Act, reason.Approved)
+	w.says(w.ask(bash("make test")), protocol.Act, reason.WindowCovers)
+	return id
+}
+
 // The digests and subjects here are what the first release stored for these calls.
 func TestRecordsOfTheFirstReleaseStillAnswerWhateverTheDescription(t *testing.T) {
 	w := start(t, 3)

@@ -30,12 +30,11 @@ func (a *api) applyWindow(ctx context.Context, who caller, in *asked, c *ruling.
 		if !covers(window, &c.Draft, in.call, time.Now()) {
 			continue
 		}
-		passed, err := ruling.CheckApprovers(ratelimit.WithPriority(ctx, ratelimit.Click), a.Config, window.Subject)
+		passed, err := a.Inbox.Recheck(ratelimit.WithPriority(ctx, ratelimit.Click), window)
 		if err != nil {
 			return err
 		}
-		// A window that its caller has claimed had its approvers checked then.
-		if passed == window.ID || window.State == desk.Executing {
+		if passed {
 			v := &c.Draft.Verdict
 			v.Lane, v.Reason, v.PolicyBug = desk.AutoApprove, reason.WindowCovers, false
 			v.Rationale = fmt.Sprintf("It is inside the maintenance window %s, which %s approved.", window.ID, strings.Join(window.Approvers(), " and "))
