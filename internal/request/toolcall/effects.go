@@ -150,9 +150,9 @@ func (a *analysis) tabled(name string, args []word) {
 var localTools = setOf("pytest jest vitest mocha rspec phpunit mypy pyright pylint flake8 black isort eslint prettier rubocop gofmt goimports " +
 	"shellcheck shfmt yamllint ansible-lint hadolint kubeconform tflint tfsec code vim nano open tree fd ag ack")
 
-// untabled judges a program that the built-in table does not know by its first argument.
+// untabled judges a program that no table knows by its first argument.
 func (a *analysis) untabled(name string, args []word) {
-	if len(args) == 0 || rowsByProgram()[name] != nil || localTools[name] || rehearses(args) {
+	if len(args) == 0 || localTools[name] || a.knows(name) || rehearses(args) {
 		return
 	}
 	for _, row := range effect.UsualVerbs {
