@@ -45,7 +45,8 @@ func (e *evaluation) act(s step) *Decision {
 // withdraw takes back the queue entry and the review that an earlier permission led to. Each is tried whatever became of the other.
 func (e *evaluation) withdraw(s step) *Decision {
 	if _, tried := did[Dequeue](e); e.pull.Queued != nil && !s.queue && !tried {
-		if e.live.InQueue || e.queued() {
+		// The read that stands in for a failed one may be older than the entry.
+		if e.live.InQueue || e.queued() || e.Read.Recalled && e.failure != nil {
 			return e.then(Dequeue{Why: s.Text})
 		}
 		// An entry that GitHub dropped is remembered, so that it is not made twice.

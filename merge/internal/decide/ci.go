@@ -22,7 +22,7 @@ func (e *evaluation) judgeCI() {
 		}
 	}
 	for _, unit := range e.Facts.Units {
-		if unit.Running && e.fresh(unit) && !slices.ContainsFunc(results, unit.Has) {
+		if unit.Running && e.mayLag(unit.At) && !slices.ContainsFunc(results, unit.Has) {
 			results = append(results, checks.Result{Name: unit.Title(), Outcome: checks.Running})
 			e.running = append(e.running, unit.Name)
 			e.wakeBy(unit.At.Add(stored.TieLimit))
@@ -34,7 +34,7 @@ func (e *evaluation) judgeCI() {
 
 // overrule lets a failure that has just come in stand against an older result of the same check.
 func (e *evaluation) overrule(results []checks.Result, failure *stored.Failure) {
-	if e.Now.Sub(failure.HeardAt) >= stored.TieLimit {
+	if !e.mayLag(failure.HeardAt) {
 		return
 	}
 	i := slices.IndexFunc(results, func(r checks.Result) bool { return r.ID == failure.ID && r.Name == failure.Name })
@@ -45,8 +45,6 @@ func (e *evaluation) overrule(results []checks.Result, failure *stored.Failure) 
 		results[i].Outcome = checks.Failed
 	}
 }
-
-func (e *evaluation) fresh(unit stored.Unit) bool { return e.Now.Sub(unit.At) < stored.TieLimit }
 
 // findRunning lists what the next read should wait for. If webhooks say that all of it has finished, the read lags.
 func (e *evaluation) findRunning(results []checks.Result) {
@@ -60,7 +58,7 @@ func (e *evaluation) findRunning(results []checks.Result) {
 	}
 	var unseen *stored.Unit
 	for _, unit := range e.Facts.Units {
-		if unit.Running || !e.fresh(unit) {
+		if unit.Running || !e.mayLag(unit.At) {
 			continue
 		}
 		if slices.Contains(e.running, unit.Name) || unit.IsResult() && !slices.ContainsFunc(results, unit.Has) {

@@ -23,7 +23,7 @@ func (e *evaluation) heedWebhooks() *Decision {
 			e.pull.Claims[i].Shown = claim.Shown || !e.live.UpdatedAt.Before(claim.At)
 		} else if e.outranksRead(claim) {
 			e.lagging = append(e.lagging, claim)
-			if !claim.HeardAt.After(e.Read.At) {
+			if e.stops(claim) || !claim.HeardAt.After(e.Read.At) {
 				e.lookAgain(claim.HeardAt)
 			}
 		}
@@ -138,9 +138,14 @@ func (e *evaluation) agrees(c stored.Claim) bool {
 }
 
 func (e *evaluation) outranksRead(c stored.Claim) bool {
-	tie := c.At.IsZero() || e.live.UpdatedAt.Equal(c.At)
-	return e.live.UpdatedAt.Before(c.At) || tie && e.Now.Sub(c.HeardAt) < stored.TieLimit
+	order := e.live.UpdatedAt.Truncate(time.Second).Compare(c.At.Truncate(time.Second))
+	// A review's payload need not carry the update time that the review itself gave the pull request.
+	tie := order == 0 || c.At.IsZero() || c.Topic == stored.TopicReview
+	return order < 0 || tie && e.mayLag(c.HeardAt)
 }
+
+// mayLag reports whether the read may lack what was heard at a time. It goes by when the read began, since a slow pass makes it no newer.
+func (e *evaluation) mayLag(heardAt time.Time) bool { return e.Read.At.Sub(heardAt) < stored.TieLimit }
 
 // stops reports whether a claim could keep a pull request from merging. The others only bring another look.
 func (e *evaluation) stops(c stored.Claim) bool {

@@ -1,0 +1,87 @@
+package decide
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/state/stored"
+)
+
+func TestCIThatEndsDuringASlowPassBringsAnotherLook(t *testing.T) {
+	w := mergeable()
+	w.live.Results[0].Outcome = checks.Running
+	w.Facts.Units = []stored.Unit{{Name: "suite:1", At: noon.Add(time.Second)}}
+	w.Now = noon.Add(time.Minute)
+	if d := w.decide(t); d.Wake.At.IsZero() {
+		t.Errorf("it waits for CI that has ended: %+v", d.Pull.Status)
+	}
+}
+
+func TestAReadThatLagsOverrulesNoStop(t *testing.T) {
+	hold := stored.Claim{Topic: stored.TopicLabel, Name: "hold", On: true, HeardAt: noon.Add(-time.Second)}
+	for name, spoil := range map[string]func(*world){
+		"a hold without a time, and a slow read": func(w *world) {
+			w.signal(stored.Signal{Claim: new(hold)})
+			w.Now = noon.Add(stored.TieLimit)
+		},
+		"a hold in whole seconds, and a read with fractions": func(w *world) {
+			claim := hold
+			claim.At, w.live.UpdatedAt = w.live.UpdatedAt, w.live.UpdatedAt.Add(300*time.Millisecond)
+			w.signal(stored.Signal{Claim: &claim})
+		},
+		"a hold heard by a replica whose clock is ahead": func(w *world) {
+			claim := hold
+			claim.HeardAt = noon.Add(time.Second)
+			w.signal(stored.Signal{Claim: &claim})
+		},
+		"an objection with an old update time": func(w *world) {
+			w.signal(stored.Signal{Claim: &stored.Claim{
+				Topic: stored.TopicReview, Name: "maintainer", Value: ghdata.ReviewChangesRequested, ReviewID: 5, At: noon.Add(-time.Hour), HeardAt: hold.HeardAt,
+			}})
+		},
+		"a failure, and a slow read": func(w *world) {
+			failed := w.live.Results[0]
+			failed.Outcome = checks.Failed
+			w.Facts.Failures = []*stored.Failure{{Result: failed, HeardAt: hold.HeardAt}}
+			w.Now = noon.Add(stored.TieLimit)
+		},
+	} {
+		w := mergeable()
+		spoil(w)
+		if d := w.decide(t); merges(d) || d.Wake.At.IsZero() {
+			t.Errorf("%s: the effect is %T, and the next look at %v", name, d.Effect, d.Wake.At)
+		}
+	}
+}
+
+// readFails makes the stored read, an hour old, stand in for one that has failed.
+func (w *world) readFails(t *testing.T) {
+	t.Helper()
+	w.Pull = *w.decide(t).Pull
+	w.Read = Recall(w.Pull, w.Pull.Read.Surface, w.Read.Policy, noon)
+	w.Now, w.Failure = noon.Add(time.Hour), &Failure{Err: errors.New("timeout")}
+}
+
+func TestAStopDequeuesThoughNoReadHasWorkedSinceItWasQueued(t *testing.T) {
+	w := mergeable()
+	w.live.HasQueue = true
+	w.readFails(t)
+	w.Pull.Queued.Confirmed, w.Facts.Pauses = true, []*stored.Pause{{Scope: "*"}}
+	d := w.decide(t)
+	if _, dequeues := d.Effect.(Dequeue); !dequeues {
+		t.Errorf("the effect is %T, and the entry %v", d.Effect, d.Pull.Queued)
+	}
+}
+
+func TestAStoredReadOfAnEarlierHeadDoesNotBringThatHeadBack(t *testing.T) {
+	w := mergeable()
+	w.Pull = *w.decide(t).Pull
+	w.live.Head, w.Change, w.Failure = "b", nil, &Failure{Err: errors.New("the diff timed out")}
+	pull := *w.decide(t).Pull
+	if read := Recall(pull, w.live.Surface, w.Read.Policy, noon); read != nil && read.Pull.Head != pull.Head {
+		t.Errorf("a read of %s stands in for one of %s", read.Pull.Head, pull.Head)
+	}
+}
