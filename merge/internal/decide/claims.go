@@ -140,7 +140,7 @@ func (e *evaluation) agrees(c stored.Claim) bool {
 func (e *evaluation) outranksRead(c stored.Claim) bool {
 	order := e.live.UpdatedAt.Truncate(time.Second).Compare(c.At.Truncate(time.Second))
 	// A review's payload need not carry the update time that the review itself gave the pull request.
-	tie := order == 0 || c.At.IsZero() || c.Topic == stored.TopicReview
+	tie := order == 0 || c.At.IsZero() || c.Topic == stored.TopicReview && !c.Shown
 	return order < 0 || tie && e.mayLag(c.HeardAt)
 }
 
@@ -158,8 +158,9 @@ func (e *evaluation) stops(c stored.Claim) bool {
 		labelling := e.labelling()
 		return labelling.RulesReadLabels || c.On && strings.EqualFold(c.Name, labelling.HoldLabel) || !c.On && e.isQueueLabel(c.Name)
 	case stored.TopicReview:
-		// The dismissal of the App's own review is its own doing.
-		return c.Value == ghdata.ReviewChangesRequested || c.Value == ghdata.ReviewDismissed && !strings.HasSuffix(c.Name, "[bot]")
+		// A review that was counted and is missing now may have been dismissed. The dismissal of the App's own is its own doing.
+		counted := e.record != nil && e.record.Live() && slices.ContainsFunc(e.record.Votes, func(v stored.Vote) bool { return v.ReviewID != 0 && v.ReviewID == c.ReviewID })
+		return counted || c.Value == ghdata.ReviewChangesRequested || c.Value == ghdata.ReviewDismissed && !strings.HasSuffix(c.Name, "[bot]")
 	}
 	return c.Topic != stored.TopicQueue
 }

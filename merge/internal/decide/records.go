@@ -142,7 +142,7 @@ func (e *evaluation) whyVoid() string {
 // standingVotes drops the votes of those who have since taken their review back or asked for changes.
 func (e *evaluation) standingVotes(record *stored.Approval) []stored.Vote {
 	return slices.DeleteFunc(slices.Clone(record.Votes), func(vote stored.Vote) bool {
-		if _, approves := e.standingReview(vote.By); vote.ReviewID != 0 && !approves && !e.reviewLags(vote.ReviewID) {
+		if _, approves := e.standingReview(vote.By); vote.ReviewID != 0 && !approves {
 			return true
 		}
 		return !vote.Token && slices.ContainsFunc(e.Facts.Reviews, func(r *stored.Review) bool {

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
@@ -83,5 +85,16 @@ func TestAStoredReadOfAnEarlierHeadDoesNotBringThatHeadBack(t *testing.T) {
 	pull := *w.decide(t).Pull
 	if read := Recall(pull, w.live.Surface, w.Read.Policy, noon); read != nil && read.Pull.Head != pull.Head {
 		t.Errorf("a read of %s stands in for one of %s", read.Pull.Head, pull.Head)
+	}
+}
+
+func TestAnApprovalDoesNotMergeOnAReadThatLacksItsReview(t *testing.T) {
+	for name, at := range map[string]time.Time{"no update time": {}, "an older one": noon.Add(-time.Hour)} {
+		w := mergeable()
+		w.record(desk.Approved, reason.Approved).Votes = []stored.Vote{{By: "maintainer", ReviewID: 5}}
+		w.Pull.Claims = []stored.Claim{{Topic: stored.TopicReview, Name: "maintainer", Value: ghdata.ReviewApproved, ReviewID: 5, At: at, HeardAt: noon, Shown: true}}
+		if d := w.decide(t); merges(d) {
+			t.Errorf("with %s it merges, though the review may have been dismissed", name)
+		}
 	}
 }
