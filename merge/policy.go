@@ -57,7 +57,7 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 // will not show it, the stored one stands: an owner who never locked anything stops nobody.
 func (e *engine) refreshSharedPolicy(ctx context.Context, of stored.Repo) error {
 	shared, err := e.GitHub.In(of).SharedPolicy(ctx)
-	if _, refused := errors.AsType[github.QueryError](err); refused && !waitsForLimit(err) {
+	if _, limited := github.WaitUntil(err); !limited && errors.As(err, new(github.QueryError)) {
 		e.Log.Warn("cannot read the owner's policy", "owner", of.Owner(), "error", err)
 		return nil
 	}
@@ -65,11 +65,6 @@ func (e *engine) refreshSharedPolicy(ctx context.Context, of stored.Repo) error 
 		return err
 	}
 	return e.keepSharedPolicy(ctx, of, shared)
-}
-
-func waitsForLimit(err error) bool {
-	_, limited := github.WaitUntil(err)
-	return limited
 }
 
 // policyOf stores the files that a read of a pull request found, and returns the policy that they make.

@@ -9,6 +9,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
@@ -355,7 +356,7 @@ func TestALargeGroupReachesTheInbox(t *testing.T) {
 	group.Group = "all"
 	for i := range 150 {
 		// Names that do not compress, since PostgreSQL limits an index entry's size.
-		group.With = append(group.With, fixtures.Bump{Name: "p" + approval.Key(fmt.Sprint(i))[:40], From: "1.0.0", To: "2.0.0"})
+		group.With = append(group.With, fixtures.Bump{Name: "p" + stored.Key(fmt.Sprint(i))[:40], From: "1.0.0", To: "2.0.0"})
 	}
 	w.Asks(green(repo, group))
 }

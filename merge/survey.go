@@ -87,10 +87,16 @@ func (s *survey) sweepPlans(ctx context.Context) error {
 
 func (s *survey) flush(ctx context.Context) error {
 	changes := s.changes
-	if s.changes = nil; len(changes) == 0 {
+	s.changes = nil
+	return s.writeAll(ctx, changes)
+}
+
+// writeAll makes changes in one transaction.
+func (e *engine) writeAll(ctx context.Context, changes []func(*store.Tx) error) error {
+	if len(changes) == 0 {
 		return nil
 	}
-	return s.DB.Write(ctx, func(tx *store.Tx) error {
+	return e.DB.Write(ctx, func(tx *store.Tx) error {
 		for _, change := range changes {
 			if err := change(tx); err != nil {
 				return err

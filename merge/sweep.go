@@ -189,15 +189,7 @@ func (e *engine) syncRepos(ctx context.Context, installation int64) (requests in
 		changes = append(changes, func(tx *store.Tx) error { return saveAndWake(tx, repo) })
 	}
 	for batch := range slices.Chunk(changes, syncBatch) {
-		err := e.DB.Write(ctx, func(tx *store.Tx) error {
-			for _, change := range batch {
-				if err := change(tx); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
+		if err := e.writeAll(ctx, batch); err != nil {
 			return requests, err
 		}
 	}

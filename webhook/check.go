@@ -21,7 +21,7 @@ func checkRun(d *delivery) error {
 	if run.Status != "completed" && run.Conclusion == "" {
 		return commit.MarkRunStarted(d.tx, result)
 	}
-	err := commit.MarkRunFinished(d.tx, result)
+	err := commit.MarkUnit(d.tx, stored.RunUnit(result), false)
 	if err != nil {
 		return err
 	}

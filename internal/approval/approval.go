@@ -88,7 +88,7 @@ func vote(tx *store.Tx, a *stored.Approval, actor Actor, answer Answer) error {
 		return save(tx, a, "approval_vote", actor, reason.Approved, what)
 	}
 	a.ExpiresAt = now.Add(a.Terms.Lasts)
-	if err := move(tx, a, desk.Approved, actor, reason.Approved, what); err != nil || a.Kind != KindHook {
+	if err := move(tx, a, desk.Approved, actor, reason.Approved, what); err != nil || a.Kind != stored.KindHook {
 		return err
 	}
 	// All that a hook's item does is hold, so approving it is the end of it.

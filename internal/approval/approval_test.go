@@ -153,7 +153,7 @@ func TestWhoMayApprove(t *testing.T) {
 	terms := func(approvals policy.Approvals, involved ...string) change {
 		approvals.Count, approvals.Role = 1, cmp.Or(approvals.Role, policy.RoleWrite)
 		return func(a *stored.Approval) {
-			a.Terms = approval.TermsOf(approvals, involved...)
+			a.Terms = stored.TermsOf(approvals, involved...)
 			a.Terms.Lasts = time.Hour
 		}
 	}

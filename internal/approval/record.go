@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -69,7 +68,7 @@ func insert(tx *store.Tx, a *stored.Approval, in desk.State, actor Actor, code r
 	}
 	if a.ExpiresAt.IsZero() {
 		a.ExpiresAt = a.CreatedAt.Add(pendingOther)
-		if a.Kind == desk.KindSelfMerge || a.Kind == desk.KindQueuedMerge || a.Kind == KindHook {
+		if a.Kind == desk.KindSelfMerge || a.Kind == desk.KindQueuedMerge || a.Kind == stored.KindHook {
 			a.ExpiresAt = a.CreatedAt.Add(pendingPull)
 		}
 	}
@@ -159,16 +158,5 @@ func (in *Inbox) Expire(ctx context.Context, _ store.Task) (again store.Again, e
 	return again, err
 }
 
-// Key derives a key or digest from the fields that identify a request.
-func Key(fields ...string) string { return stored.Key(fields...) }
-
-// TermsOf reads who may approve from a policy.
-func TermsOf(approvals policy.Approvals, involved ...string) stored.Terms {
-	return stored.TermsOf(approvals, involved...)
-}
-
 // ScopeName is a scope for people.
 func ScopeName(scope string) string { return stored.ScopeName(scope) }
-
-// KindHook is the kind of a record raised by a policy's hook.
-const KindHook = stored.KindHook

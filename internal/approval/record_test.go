@@ -64,7 +64,7 @@ func TestOnlyTheOperatorsLaneEntersTheInbox(t *testing.T) {
 }
 
 func TestTheSameKeyGetsTheSameRecordUnlessThatWasSuperseded(t *testing.T) {
-	if approval.Key("a", "bc") == approval.Key("ab", "c") || approval.Key("a b") == approval.Key("a", "b") {
+	if stored.Key("a", "bc") == stored.Key("ab", "c") || stored.Key("a b") == stored.Key("a", "b") {
 		t.Error("different fields make the same key")
 	}
 	onEach(t, func(s stand) {

@@ -10,6 +10,3 @@ type (
 	Landed     = ghdata.Landed
 	Refusal    = ghdata.Refusal
 )
-
-// LongestCall bounds how long GitHub works on a request.
-const LongestCall = ghdata.LongestCall

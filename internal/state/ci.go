@@ -41,11 +41,6 @@ func (c Commit) MarkSuiteFinished(tx *store.Tx, suite int64) error {
 		AND NOT EXISTS (SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND unit LIKE $3 || '%')`, c.RepoID, c.SHA, fmt.Sprintf("run:%d:", suite))
 }
 
-// MarkRunFinished notes that a run is over, whatever its suite does.
-func (c Commit) MarkRunFinished(tx *store.Tx, r checks.Result) error {
-	return c.MarkUnit(tx, stored.RunUnit(r), false)
-}
-
 // MarkRunStarted notes that a run's suite runs, unless the news of the run's end came first.
 func (c Commit) MarkRunStarted(tx *store.Tx, r checks.Result) error {
 	ended, err := column[string](tx, `SELECT unit FROM ci_units WHERE repo_id = $1 AND head = $2 AND unit = $3`, c.RepoID, c.SHA, stored.RunUnit(r))

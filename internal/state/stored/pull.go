@@ -65,14 +65,10 @@ type Labelling struct {
 	RulesReadLabels bool          `json:"rules_read_labels,omitempty"`
 }
 
-// Matters reports whether having a label could change the verdict.
-func (l Labelling) Matters(label string) bool {
-	return l.RulesReadLabels || l.QueueLabels.Has(label) || strings.EqualFold(label, l.HoldLabel)
-}
-
 // Heeds reports whether putting a label on could change the verdict.
 func (l Labelling) Heeds(label string) bool {
-	return l.Matters(label) && !slices.Contains(l.Labels, label)
+	matters := l.RulesReadLabels || l.QueueLabels.Has(label) || strings.EqualFold(label, l.HoldLabel)
+	return matters && !slices.Contains(l.Labels, label)
 }
 
 // Status says what a pull request waits for.

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/approvebot/approvebot/checks"
@@ -112,7 +113,7 @@ func (e *evaluation) outdated(review stored.Review) bool {
 }
 
 func refuse(code reason.Code, format string, args ...any) *reason.Refusal {
-	return &reason.Refusal{Code: code, Text: show("", code, "", format, args...).Text}
+	return &reason.Refusal{Code: code, Text: fmt.Sprintf(format, args...)}
 }
 
 // Actor is who gave an answer, and through which channel.

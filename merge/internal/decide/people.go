@@ -138,7 +138,12 @@ func (e *evaluation) awaitsPeoplesReview() bool {
 		return false
 	}
 	_, dismissed := did[Dismiss](e)
-	return e.live.ReviewDecision == "REVIEW_REQUIRED" || dismissed && e.needsReview() || slices.ContainsFunc(e.live.Reviews, func(r ghdata.Review) bool {
+	return e.live.ReviewDecision == "REVIEW_REQUIRED" || dismissed && e.needsReview() || e.undismissed()
+}
+
+// undismissed reports whether a review of the App's stands that GitHub would not let it dismiss.
+func (e *evaluation) undismissed() bool {
+	return slices.ContainsFunc(e.live.Reviews, func(r ghdata.Review) bool {
 		return r.ID != 0 && r.ID == e.pull.Undismissed && r.State == ghdata.ReviewApproved
 	})
 }

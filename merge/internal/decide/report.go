@@ -2,12 +2,10 @@ package decide
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
@@ -28,9 +26,7 @@ func (e *evaluation) report(s step) checks.Report {
 		r.Buttons = nil
 		body.Add("**Answer in approvebot's inbox,** or with `approvebot approvals`. This App gets no webhooks, so a button here would not work.")
 	}
-	if e.live != nil && !s.permitted && slices.ContainsFunc(e.live.Reviews, func(r ghdata.Review) bool {
-		return r.ID != 0 && r.ID == e.pull.Undismissed && r.State == ghdata.ReviewApproved
-	}) {
+	if e.live != nil && !s.permitted && e.undismissed() {
 		body.Add("**The App's earlier approving review still stands,** because GitHub would not let it dismiss it. Dismiss it by hand, and let the App dismiss reviews on this branch.")
 	}
 	if e.verdict.Lane != "" {
