@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,7 +28,8 @@ func (e *engine) runPostMerge(ctx context.Context, task store.Task) (store.Again
 	}
 	target := p.Repo.Target()
 	target.Number, target.Head, target.Base = p.Pull.Number, p.Facts.Intent.Head, p.Facts.Intent.Base
-	if left.Scan && p.Pull.Change != nil && p.Pull.Change.Scan == nil {
+	// What was known of the change is dropped when the base changes, which can happen while the merge is on its way.
+	if p.Pull.Change = cmp.Or(p.Pull.Change, new(stored.Change)); left.Scan && p.Pull.Change.Scan == nil {
 		err = p.scanAfterwards(ctx, target)
 	}
 	if err == nil && left.Branch != "" {

@@ -9,6 +9,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
+	"github.com/approvebot/approvebot/store"
 )
 
 // Things that happen in the middle of a pass, or arrive late or not at all.
@@ -346,4 +347,16 @@ func TestABumpThatAPersonMergedAndRevertedNeedsAPerson(t *testing.T) {
 	w.Idle()
 	pr.Revert("maintainer")
 	w.Waits(green(repo, patchBump), "action_required", reason.BumpReverted)
+}
+
+func TestAMergeIsScannedAfterwardsThoughItsBaseChangedOnTheWay(t *testing.T) {
+	w, repo := start(t, fixtures.ManualPolicy, harness.Level(6))
+	repo.Branch("dev")
+	b := majorBump
+	b.Files = fixtures.Files{".npmrc": "_authToken=" + token + "\n"}
+	pr := repo.OpenBump(b)
+	w.GitHub.Before(onMerge, func() { pr.Retarget("developer", "dev") })
+	w.GitHub.Fail(fixtures.Fault{Match: onMerge, After: true, Status: 502, Times: 1})
+	pr.PassCI()
+	w.Eventually("the finding", func() bool { return len(w.Audit(store.AuditFilter{Action: "scan_finding"})) > 0 })
 }
