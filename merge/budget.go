@@ -24,8 +24,15 @@ type budgetWait struct {
 // plainPayload replaces a task's payload, which an empty one would keep.
 const plainPayload = "-"
 
-// firstLook is the query, the diff and a lock file.
-var firstLook = ratelimit.Need{GraphQL: 1, REST: 2}
+// firstLook is the query, the diff and two versions of a lock file.
+var firstLook = ratelimit.Need{GraphQL: 1, REST: 3}
+
+// doubled is for a pass that ran out of budget while it read. With the same again it would stop at the same place for ever.
+func (w budgetWait) doubled() budgetWait {
+	const most = 100
+	w.Need = ratelimit.Need{GraphQL: min(max(2*w.Need.GraphQL, firstLook.GraphQL), most), REST: min(max(2*w.Need.REST, firstLook.REST), most)}
+	return w
+}
 
 func (w budgetWait) forMerge() bool { return w.Need.Content > 0 }
 

@@ -42,7 +42,7 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 		return store.Again{}, err
 	}
 	awaited := dueBudget(task)
-	if p.Pull.Head == "" {
+	if p.Pull.Head == "" && awaited.Need == (ratelimit.Need{}) {
 		awaited.Need = firstLook
 	} else if awaited.forMerge() && len(p.Facts.Signals) > 0 {
 		// What a webhook has said does not wait for the budget of a merge.
@@ -66,7 +66,7 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 				return tx.Wake(state.SweepTask(p.Repo.Installation))
 			})
 		case err != nil:
-			return budgetWait{Need: firstLook, Rank: awaited.Rank}.orFail(err)
+			return awaited.doubled().orFail(err)
 		case wake.Budget != nil:
 			return cmp.Or(p.wanted, budgetWait{Need: awaited.Need, Rank: p.Pull.Rank}).orFail(wake.Budget)
 		case wake.Retry == 0:
