@@ -25,7 +25,7 @@ func NotPaused(q store.Querier, target stored.Target) error {
 	if err != nil || pause == nil {
 		return err
 	}
-	return reason.Paused.Refuse("Nothing was done: %s paused %s. Resume it with approvebot resume.", pause.By, ScopeName(pause.Scope))
+	return reason.Paused.Refuse("Nothing was done: %s paused %s. Resume it with approvebot resume.", pause.By, stored.ScopeName(pause.Scope))
 }
 
 const whilePaused = "approvebot is paused"
@@ -87,7 +87,7 @@ func (in *Inbox) Resume(ctx context.Context, actor Actor, scope string) error {
 			return p.Scope != wanted.Scope && (p.RepoID == 0 || p.RepoID != wanted.RepoID)
 		})
 		if len(pauses) == 0 {
-			return reason.NotPaused.Refuse("Nothing was resumed: there is no pause on %s itself. List the pauses and name one exactly.", ScopeName(wanted.Scope))
+			return reason.NotPaused.Refuse("Nothing was resumed: there is no pause on %s itself. List the pauses and name one exactly.", stored.ScopeName(wanted.Scope))
 		}
 		for _, pause := range pauses {
 			if !wanted.ByOwner && (pause.ByOwner || pause.RepoID != wanted.RepoID) {
@@ -131,7 +131,7 @@ func (in *Inbox) scope(ctx context.Context, actor Actor, typed string, needs pol
 }
 
 func auditSwitch(tx *store.Tx, action string, actor Actor, pause *stored.Pause) error {
-	detail := stored.Detail{Text: said(actor, action+" "+ScopeName(pause.Scope), ""), Channel: actor.Channel, Target: stored.Target{Name: pause.Scope}}
+	detail := stored.Detail{Text: said(actor, action+" "+stored.ScopeName(pause.Scope), ""), Channel: actor.Channel, Target: stored.Target{Name: pause.Scope}}
 	repo, err := state.RepoByID(tx, pause.RepoID)
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func auditSwitch(tx *store.Tx, action string, actor Actor, pause *stored.Pause) 
 		detail.Target = repo.Target()
 	}
 	if action == "paused" {
-		detail.Reason, detail.Text = reason.Paused, said(actor, "paused "+ScopeName(pause.Scope), pause.Why)
+		detail.Reason, detail.Text = reason.Paused, said(actor, "paused "+stored.ScopeName(pause.Scope), pause.Why)
 	}
 	return state.Audit(tx, stored.Entry{Action: action, Actor: actor.Login, Subject: "pause:" + pause.Scope, Detail: detail})
 }

@@ -157,6 +157,3 @@ func (in *Inbox) Expire(ctx context.Context, _ store.Task) (again store.Again, e
 	})
 	return again, err
 }
-
-// ScopeName is a scope for people.
-func ScopeName(scope string) string { return stored.ScopeName(scope) }

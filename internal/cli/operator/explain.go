@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/server/view"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // pullName matches owner/repo#12, and a pull request's address with any tab, query or fragment.
@@ -64,7 +64,7 @@ func printExplanation(p *printer, e view.Explanation) {
 		p.field("Held by", hold.ID+": "+hold.Rationale)
 	}
 	for _, pause := range e.Pauses {
-		p.field("Paused", strings.TrimSpace(fmt.Sprintf("%s, by %s at %s. %s", approval.ScopeName(pause.Scope), pause.By, moment(pause.At), pause.Why)))
+		p.field("Paused", strings.TrimSpace(fmt.Sprintf("%s, by %s at %s. %s", stored.ScopeName(pause.Scope), pause.By, moment(pause.At), pause.Why)))
 	}
 	p.field("Refused", e.Notice)
 	printRetry(p, e.Retry)

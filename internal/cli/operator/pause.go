@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/server/api"
 	"github.com/approvebot/approvebot/internal/state/stored"
 )
@@ -38,7 +37,7 @@ func pauseCommand() *cobra.Command {
 				note(cmd, "Warning: %s covers no repository that approvebot knows. Check its spelling.", body.Scope)
 			}
 			return show(cmd, paused, func(p *printer) {
-				p.line("Paused %s (%s).", approval.ScopeName(body.Scope), count(paused.Repositories, "repository", "repositories"))
+				p.line("Paused %s (%s).", stored.ScopeName(body.Scope), count(paused.Repositories, "repository", "repositories"))
 				if body.Revoke {
 					p.line("Revoked %s.", count(paused.Revoked, "record", "records"))
 				}
@@ -62,7 +61,7 @@ func resumeCommand() *cobra.Command {
 				return err
 			}
 			return show(cmd, left, func(p *printer) {
-				p.line("Lifted the pause on %s.", approval.ScopeName(scopeOf(args)))
+				p.line("Lifted the pause on %s.", stored.ScopeName(scopeOf(args)))
 				if len(left.Pauses) > 0 {
 					p.heading("Still paused:")
 					printPauses(p, left)
