@@ -144,8 +144,7 @@ func (r Repo) ReadBranch(ctx context.Context, branch string) (Branch, error) {
 
 // Contains reports whether a commit is in the history of a tip.
 func (r Repo) Contains(ctx context.Context, tip, commit string) (bool, error) {
-	// Only the first page has the files, which are not needed.
-	comparison, err := Call[struct{ Status string }](ctx, r, http.MethodGet, "compare/"+url.PathEscape(commit)+"..."+url.PathEscape(tip)+"?per_page=1&page=2", nil)
+	comparison, err := Call[struct{ Status string }](ctx, r, http.MethodGet, "compare/"+url.PathEscape(commit)+"..."+url.PathEscape(tip)+"?per_page=1", nil)
 	if Refused(err) != nil {
 		return false, nil
 	}
