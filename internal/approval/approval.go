@@ -15,6 +15,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/request/details"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
@@ -101,11 +102,25 @@ func vote(tx *store.Tx, a *stored.Approval, actor Actor, answer Answer) error {
 // Revoke withdraws an approval at once. It needs the approver's role and nobody's consent.
 func (in *Inbox) Revoke(ctx context.Context, actor Actor, id, note string) (*stored.Approval, error) {
 	return in.change(ctx, actor, id, func(tx *store.Tx, a *stored.Approval) (*stored.Approval, error) {
-		if !a.Live() {
+		if !a.Live() && !ClaimedWindow(a) {
 			return a, reason.WrongState.Refuse("Nothing was revoked: %s.", Outcome(a))
 		}
-		return a, move(tx, a, desk.Revoked, actor, reason.Revoked, said(actor, "revoked it", note))
+		return a, revoke(tx, a, actor, said(actor, "revoked it", note))
 	})
+}
+
+// ClaimedWindow reports a maintenance window in use. Unlike any other claim it goes on permitting calls, so it can be revoked.
+func ClaimedWindow(a *stored.Approval) bool {
+	return a.State == desk.Executing && a.Kind == details.MaintenanceWindow
+}
+
+func revoke(tx *store.Tx, a *stored.Approval, actor Actor, why string) error {
+	if ClaimedWindow(a) {
+		if err := move(tx, a, desk.Approved, actor, reason.Revoked, "The claim is ended, so that the window can be revoked."); err != nil {
+			return err
+		}
+	}
+	return move(tx, a, desk.Revoked, actor, reason.Revoked, why)
 }
 
 // CanAskAgain reports whether a record ended in a way that an approver can reopen.

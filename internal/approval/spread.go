@@ -57,13 +57,17 @@ func (in *Inbox) spread(ctx context.Context, s spread) (revoked int, err error) 
 	if err != nil {
 		return 0, err
 	}
-	err = inBatches(ctx, in.DB, append(approved, pending...), func(tx *store.Tx, brief state.Brief) error {
+	claimed, err := state.Briefs(q, desk.Executing, 0, 0)
+	if err != nil {
+		return 0, err
+	}
+	err = inBatches(ctx, in.DB, append(append(approved, claimed...), pending...), func(tx *store.Tx, brief state.Brief) error {
 		a, err := find(tx, brief.ID)
-		if err != nil || !a.Live() || !s.Pause.Covers(a.Target) || a.CreatedAt.After(s.Pause.At) {
+		if err != nil || !a.Live() && !ClaimedWindow(a) || !s.Pause.Covers(a.Target) || a.CreatedAt.After(s.Pause.At) {
 			return err
 		}
 		revoked++
-		return errors.Join(move(tx, a, desk.Revoked, s.Actor, reason.Revoked, said(s.Actor, "revoked it with the kill switch", s.Pause.Why)), wake(tx, a, store.Low))
+		return errors.Join(revoke(tx, a, s.Actor, said(s.Actor, "revoked it with the kill switch", s.Pause.Why)), wake(tx, a, store.Low))
 	})
 	return revoked, err
 }

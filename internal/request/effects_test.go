@@ -182,6 +182,23 @@ func TestAClaimedWindowEndsWithItsApproversRole(t *testing.T) {
 	w.pending(bash("make test"))
 }
 
+func TestAClaimedWindowCanBeRevoked(t *testing.T) {
+	w := start(t, 2)
+	maintainer := approval.Actor{Login: "maintainer", Channel: approval.ByWeb}
+	_, err := w.Server.Inbox.Revoke(t.Context(), maintainer, w.claimedWindow("first"), "")
+	w.Must(err)
+	w.pending(bash("make test"))
+
+	w.claimedWindow("second")
+	w.shop.SetRole("maintainer", "admin")
+	_, err = w.Server.Inbox.Pause(t.Context(), maintainer, "acme/shop", "", true)
+	w.Must(err)
+	w.Must(w.Server.Inbox.Resume(t.Context(), maintainer, "acme/shop"))
+	if got := w.ask(bash("make test")); got.Next == protocol.Act {
+		t.Errorf("the window outlasted the kill switch: %s", got.Message)
+	}
+}
+
 // claimedWindow opens a window that covers make test, and claims it.
 func (w world) claimedWindow(target string) (id string) {
 	w.T.Helper()

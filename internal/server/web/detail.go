@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/server/view"
@@ -218,7 +219,7 @@ func (p detailPage) AsksPerson() bool {
 func (a access) buttons(facts view.Facts, latest bool) buttons {
 	record := facts.Record
 	b := buttons{
-		Reject: record.State == desk.Pending, Revoke: record.State == desk.Approved,
+		Reject: record.State == desk.Pending, Revoke: record.State == desk.Approved || approval.ClaimedWindow(record),
 		AskAgain: latest && facts.CanAskAgain(), Settle: record.State == desk.Uncertain,
 	}
 	switch {
