@@ -96,8 +96,9 @@ func (in Input) edits(isBump bool) (locks, manifests []deps.Edit, needs []Need) 
 		}
 		edit.Path, edit.Ecosystem = f.Path, format.Ecosystem
 		// Some tools write files that look partial, so only one that has become so is taken for cut short.
+		// The packages that it does list still count.
 		if edit.After.Partial && !edit.Before.Partial {
-			edit.After = deps.File{Unreadable: "it is cut short, or lacks a package that it refers to"}
+			edit.After.Unreadable = "it is cut short, or lacks a package that it refers to"
 		}
 		if isLock {
 			locks = append(locks, edit)

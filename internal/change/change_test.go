@@ -268,6 +268,9 @@ func describe(in deps.Incoming) string {
 func TestAChangeBringsInWhatItsFilesDidNotHaveBefore(t *testing.T) {
 	const named = "npm:rollup@4.1.1 4.1.0 named direct"
 	public := *purl.TypeInfo("npm").DefaultRegistry
+	poetry := func(source string) [2]string {
+		return edit("[[package]]\nname = 'a'\nversion = '2.0'\n" + source + "\n[metadata]\ncontent-hash = '«a|b»'\n")
+	}
 	for _, c := range []struct {
 		message string
 		files   files
@@ -278,7 +281,9 @@ func TestAChangeBringsInWhatItsFilesDidNotHaveBefore(t *testing.T) {
 		{rollup, files{"package-lock.json": npm(`"node_modules/b": {"version": "1.0.«0|1»", "resolved": "https://example.com/b"},`)}, "npm:b@1.0.1 1.0.0 private, " + named},
 		{rollup, files{"package-lock.json": npm(`"node_modules/b": {"version": "1.0.0", "resolved": "«https://example.com|` + public + `»/b"},`)}, "npm:b@1.0.0 1.0.0 moved, " + named},
 		{"Update dependency rollup to ^4.0.9", files{"package-lock.json": npm(""), "package.json": edit(`"rollup": "^4.0.«0|9»",`)}, named},
-		{rollup, files{"package-lock.json": {npm("")[0], "garbage"}}, named + " private, unread npm:package-lock.json"},
+		{rollup, files{"package-lock.json": {npm("")[0], "garbage"}}, named + ", unread npm:package-lock.json"},
+		{rollup, files{"package-lock.json": {"garbage", "more garbage"}}, named + " private, unread npm:package-lock.json"},
+		{rollup, files{"package-lock.json": edit(`{"lockfileVersion": 3, "packages": {"node_modules/rollup": {"version": "4.1.0"«|, "dev": true»}}}`)}, named},
 		{"Bump python from 3.12.7-slim to 3.12.8-slim", files{"Dockerfile": edit("FROM python:3.12.«7|8»-slim\n")}, "docker:python@3.12.8-slim 3.12.7-slim named direct"},
 		{"Update dependency tool to v1.2.4", files{"Makefile": edit("V = 1.2.«3|4»\n")}, ":tool@1.2.4 1.2.3 named direct"},
 
@@ -288,12 +293,23 @@ func TestAChangeBringsInWhatItsFilesDidNotHaveBefore(t *testing.T) {
 		{"", files{"go.mod": edit("module m\nrequire (\n«|\texample.com/a v1.0.0 // indirect\n»)\n")}, "gomod:example.com/a@v1.0.0"},
 		{"", files{"pom.xml": edit("<project><properties><v>1.«0|1»</v></properties><dependencies><dependency><groupId>s</groupId><artifactId>a</artifactId><version>${v}</version></dependency></dependencies></project>")}, "maven:s:a@1.1 1.0 direct"},
 		{"", files{".github/workflows/ci.yml": edit("- uses: acme/act@v«3|4»\n")}, "github-actions:acme/act@v4 v3 direct"},
+		{"", files{"poetry.lock": poetry(""), "docs/requirements.txt": edit("a==1.«0|5»\n")}, "pip:a@1.5 1.0 direct"},
+		{"", files{"poetry.lock": poetry(""), "docs/requirements.txt": edit("a>=1.«0|5»\n")}, ""},
+		{"", files{"api/poetry.lock": poetry("source = {url = 'https://example.com'}"), "docs/requirements.txt": edit("a==1.«0|5»\n")}, "pip:a@1.5 1.0 direct private"},
+		{"", files{"go.sum": edit("example.com/a v1.0.«0|1» h1:a=«\n|»")}, "gomod:example.com/a@v1.0.1 v1.0.0, unread gomod:go.sum"},
 		{"", files{"deno.lock": edit("«a|b»")}, "unread deno:deno.lock"},
 		{"", files{"main.go": edit("«a|b»")}, ""},
 	} {
 		if got := describe(pull{message: c.message, files: c.files, settings: scan.Settings{VersionSwaps: true}}.read().Incoming); got != c.want {
 			t.Errorf("%s %q:\n got %s\nwant %s", c.message, c.files, got, c.want)
 		}
+	}
+}
+
+func TestBothOfPubsHostsAreItsDefault(t *testing.T) {
+	pub := purl.TypeInfo("pub")
+	if !scan.IsDefaultHost("pub", *pub.DefaultRegistry) || !scan.IsDefaultHost("pub", pub.RegistryConfig.BaseURL) || scan.IsDefaultHost("pub", "https://example.com/") {
+		t.Error("a host is misjudged")
 	}
 }
 

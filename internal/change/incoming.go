@@ -21,17 +21,21 @@ const maxReleases = 10_000
 type arrivals struct {
 	byKey  map[deps.Release]deps.Arrival
 	unread []deps.Unread
-	// locked holds, for each package at the head, the folders whose changed lock files list it.
-	locked map[deps.Release][]string
+	// locked holds each package's copies in the changed lock files at the head.
+	locked map[deps.Release][]lockedCopy
+	// public says, of each package whose host is known, whether any copy is from the default one.
+	public map[deps.Release]bool
 }
+
+type lockedCopy struct{ folder, version string }
 
 func packageKey(ecosystem, name string) deps.Release {
 	return deps.Release{Ecosystem: ecosystem, Name: name}.Key()
 }
 
-// incoming takes the lock files' word first. A manifest or the bot's text adds only a package that those do not list.
+// incoming takes the lock files' word first. A manifest or the bot's text adds only a requirement that those do not meet.
 func (in Input) incoming(locks, manifests []deps.Edit, b *bump.Bump) deps.Incoming {
-	a := arrivals{byKey: map[deps.Release]deps.Arrival{}, locked: map[deps.Release][]string{}}
+	a := arrivals{byKey: map[deps.Release]deps.Arrival{}, locked: map[deps.Release][]lockedCopy{}, public: map[deps.Release]bool{}}
 	for _, lock := range locks {
 		a.addLock(lock)
 	}
@@ -80,10 +84,6 @@ func (a *arrivals) add(arrival deps.Arrival) {
 }
 
 func (a *arrivals) addLock(lock deps.Edit) {
-	if lock.After.Unreadable != "" {
-		a.cannotRead(lock.Ecosystem, lock.Path, lock.After.Unreadable)
-		return
-	}
 	// A release from another host is another release, even under the same name and version.
 	type copyOf struct {
 		name, version string
@@ -95,6 +95,16 @@ func (a *arrivals) addLock(lock deps.Edit) {
 			hosts[p.Source] = !scan.IsDefaultHost(lock.Ecosystem, p.Source)
 		}
 		return copyOf{p.Name, p.Version, hosts[p.Source]}
+	}
+	noteHosts := func(file deps.File) {
+		for _, p := range file.Packages {
+			key := packageKey(lock.Ecosystem, p.Name)
+			a.public[key] = a.public[key] || !identify(p).otherHost
+		}
+	}
+	if noteHosts(lock.After); lock.After.Unreadable != "" {
+		a.cannotRead(lock.Ecosystem, lock.Path, lock.After.Unreadable)
+		noteHosts(lock.Before)
 	}
 	before, after, direct := map[copyOf]bool{}, map[copyOf]bool{}, map[copyOf]deps.Use{}
 	for _, p := range lock.After.Packages {
@@ -116,7 +126,7 @@ func (a *arrivals) addLock(lock deps.Edit) {
 	}
 	for _, p := range lock.After.Packages {
 		c, key := identify(p), packageKey(lock.Ecosystem, p.Name)
-		a.locked[key] = append(a.locked[key], path.Dir(lock.Path))
+		a.locked[key] = append(a.locked[key], lockedCopy{path.Dir(lock.Path), p.Version})
 		if before[c] || p.Version == "" {
 			continue
 		}
@@ -145,23 +155,26 @@ func (a *arrivals) addManifest(manifest deps.Edit) {
 	}
 }
 
-// addPin counts a requirement's lowest version, unless a lock file beside or above the manifest says what it got.
+// addPin counts a requirement's lowest version, unless a lock file beside or above the manifest has one that meets it.
 func (a *arrivals) addPin(file string, pin bump.Pin, development bool) {
 	from, to := bump.Lowest(pin.From, pin.Ecosystem), bump.Lowest(pin.To, pin.Ecosystem)
 	// go.mod pins exactly, and go.sum may have held the version all along.
-	if to == "" || to == from || pin.Ecosystem != "gomod" && slices.ContainsFunc(a.locked[packageKey(pin.Ecosystem, pin.Name)], func(folder string) bool {
-		return folder == "." || strings.HasPrefix(file, folder+"/")
+	if to == "" || to == from || pin.Ecosystem != "gomod" && slices.ContainsFunc(a.locked[packageKey(pin.Ecosystem, pin.Name)], func(c lockedCopy) bool {
+		return (c.folder == "." || strings.HasPrefix(file, c.folder+"/")) && bump.Admits(pin.To, c.version, pin.Ecosystem)
 	}) {
 		return
 	}
 	a.add(deps.Arrival{
 		Release: deps.New(pin.Ecosystem, pin.Name, to), Replaces: from,
-		Direct: !pin.Indirect, Development: development, OtherHost: a.mayBePrivate(pin.Ecosystem),
+		Direct: !pin.Indirect, Development: development, OtherHost: a.mayBePrivate(pin.Ecosystem, pin.Name),
 	})
 }
 
-// mayBePrivate reports whether the file that would tell a package's host could not be read.
-func (a *arrivals) mayBePrivate(ecosystem string) bool {
+// mayBePrivate reports whether the lock files have a package from other hosts only, or the one that would tell could not be read.
+func (a *arrivals) mayBePrivate(ecosystem, name string) bool {
+	if public, known := a.public[packageKey(ecosystem, name)]; known {
+		return !public
+	}
 	return slices.ContainsFunc(a.unread, func(u deps.Unread) bool { return u.Hides(ecosystem) })
 }
 
@@ -181,8 +194,8 @@ func (a *arrivals) addNamed(b *bump.Bump) {
 		keys := arriving[name]
 		if _, exact := a.byKey[release.Key()]; exact {
 			keys = []deps.Release{release.Key()}
-		} else if d.Swapped || len(keys)+len(a.locked[name]) == 0 {
-			a.add(deps.Arrival{Release: release, OtherHost: a.mayBePrivate(d.Ecosystem)})
+		} else if d.Swapped || len(keys) == 0 && !slices.ContainsFunc(a.locked[name], func(c lockedCopy) bool { return bump.Admits(d.To, c.version, d.Ecosystem) }) {
+			a.add(deps.Arrival{Release: release, OtherHost: a.mayBePrivate(d.Ecosystem, d.Name)})
 			keys = []deps.Release{release.Key()}
 		}
 		// Where the bot names a range, its release is the one that the lock file got.

@@ -35,7 +35,7 @@ var ecosystems = []ecosystem{
 	{"npm", "npm_and_yarn", npmManifests, "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml"},
 	{"bun", "", npmManifests, "bun.lock bun.lockb"},
 	{"gomod", "go_modules", "go.mod go.work", "go.sum go.work.sum"},
-	{"pip", "", pythonManifests, "poetry.lock pipfile.lock pdm.lock pylock.toml"},
+	{"pip", "", pythonManifests, "poetry.lock pipfile.lock pdm.lock pylock.toml pylock.*.toml"},
 	{"uv", "", pythonManifests, "uv.lock"},
 	{"cargo", "", "cargo.toml", "cargo.lock"},
 	{"bundler", "", "gemfile gems.rb *.gemspec *.gemfile", "gemfile.lock gems.locked *.gemfile.lock"},

@@ -138,6 +138,12 @@ func Lowest(requirement, ecosystem string) string {
 	return list[0].low.core + list[0].low.suffix
 }
 
+// Admits reports whether a version meets a requirement.
+func Admits(requirement, version, ecosystem string) bool {
+	c := parseRange(requirement, ecosystem)
+	return version == Lowest(requirement, ecosystem) || c != nil && c.Match(version)
+}
+
 // Best gives the highest of the versions that a manifest's requirement admits, or the highest of all if it admits none.
 func Best(versions []string, requirement, ecosystem string) string {
 	if c := parseRange(requirement, ecosystem); c != nil && slices.ContainsFunc(versions, c.Match) {

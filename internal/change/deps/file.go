@@ -13,7 +13,7 @@ type File struct {
 	Format string `json:"format,omitempty"`
 	// Partial marks a file that lacks its last section, or a package that it refers to.
 	Partial bool `json:"partial,omitempty"`
-	// Unreadable says why nothing is known of the file.
+	// Unreadable says why the file's packages are not all known.
 	Unreadable string `json:"unreadable,omitempty"`
 }
 

@@ -194,13 +194,13 @@ func (l *Loader) completePatch(ctx context.Context, pull Pull, f *diff.File) err
 		return err
 	}
 	defer release()
-	after, err := l.fetchLarge(ctx, pull, f.Path, pull.Head)
+	after, err := l.fetchLarge(ctx, pull, f.Path, pull.Head, f.BlobSHA)
 	if err != nil {
 		return err
 	}
 	var before []byte
 	if f.Binary = bytes.IndexByte(after, 0) >= 0; !f.Binary && f.Status != "added" {
-		if before, err = l.fetchLarge(ctx, pull, cmp.Or(f.PreviousPath, f.Path), pull.mergeBase()); err != nil {
+		if before, err = l.fetchLarge(ctx, pull, cmp.Or(f.PreviousPath, f.Path), pull.mergeBase(), ""); err != nil {
 			return err
 		}
 	}
@@ -213,14 +213,20 @@ func (l *Loader) completePatch(ctx context.Context, pull Pull, f *diff.File) err
 	return nil
 }
 
-func (l *Loader) fetchLarge(ctx context.Context, pull Pull, path, commit string) ([]byte, error) {
-	place := commit + ":" + path
-	if content, kept := l.large.Get(place); kept {
-		return content, nil
+// fetchLarge remembers a file by its blob where the diff names that, and else by its place.
+func (l *Loader) fetchLarge(ctx context.Context, pull Pull, path, commit, blob string) ([]byte, error) {
+	name := commit + ":" + path
+	for _, known := range []string{blob, name} {
+		if content, kept := l.large.Get(known); kept {
+			return content, nil
+		}
 	}
 	content, err := pull.Repo.File(ctx, path, commit, lockfile.MaxSize)
 	if err == nil && len(content) <= keptSize {
-		l.large.Add(place, content)
+		if diff.BlobSHA(content) == blob {
+			name = blob
+		}
+		l.large.Add(name, content)
 	}
 	return content, err
 }

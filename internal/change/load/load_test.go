@@ -20,6 +20,7 @@ type repo struct {
 	// shows is another repository, whose diff this one gives, as a symbolic link can.
 	shows     *repo
 	downloads int
+	patchless bool
 	// stall is called before each download.
 	stall func(context.Context) error
 }
@@ -31,6 +32,10 @@ func lock(version string) string {
 func (r *repo) Compare(context.Context, string, string) (diff.Diff, error) {
 	r = cmp.Or(r.shows, r)
 	f := diff.File{Path: "package-lock.json", Status: "modified", BlobSHA: diff.BlobSHA([]byte(r.after))}
+	if r.patchless {
+		f.Additions = 1
+		return diff.Diff{Files: []diff.File{f}}, nil
+	}
 	return diff.Diff{Files: []diff.File{f.WithContents([]byte(r.before), []byte(r.after))}}, nil
 }
 
@@ -39,7 +44,7 @@ func (r *repo) File(ctx context.Context, _, commit string, _ int64) ([]byte, err
 		return nil, r.stall(ctx)
 	}
 	r.downloads++
-	return []byte(map[string]string{"base": r.before, "head": r.after}[commit]), nil
+	return []byte(map[string]string{"base": r.before, "head": r.after, "rebased": r.after}[commit]), nil
 }
 
 func read(ctx context.Context, loader *load.Loader, installation int64, r *repo) ([]deps.Arrival, error) {
@@ -58,6 +63,16 @@ func TestAFileIsFetchedOnceForAllRepositoriesAndReplicas(t *testing.T) {
 		got, err := read(t.Context(), load.New(db), int64(i), r)
 		if err != nil || r.downloads != want || len(got) != 1 || got[0].Replaces != "1.0.0" {
 			t.Errorf("%d downloads gave %+v, %v", r.downloads, got, err)
+		}
+	}
+}
+
+func TestAFileWithoutAPatchIsNotFetchedAgainForAnotherHead(t *testing.T) {
+	loader, r := load.New(open(t)), &repo{before: lock("1.0.0"), after: lock("1.0.1"), patchless: true}
+	for _, head := range []string{"head", "rebased"} {
+		pull, err := loader.Diff(t.Context(), load.Pull{Repo: r, Base: "base", Head: head})
+		if err != nil || r.downloads != 2 || !pull.Diff.Files[0].Whole() {
+			t.Errorf("%s: %d downloads gave %+v, %v", head, r.downloads, pull.Diff, err)
 		}
 	}
 }

@@ -24,14 +24,13 @@ import (
 )
 
 // Revision is part of the key under which results are remembered. Raise it when a reader changes.
-const Revision = "1"
+const Revision = "2"
 
 const (
 	// MaxSize is the largest file that is read.
 	MaxSize = 20 << 20
-	// A TOML or YAML parser takes many times its input in memory.
+	// A TOML parser takes many times its input in memory.
 	maxTOML     = 8 << 20
-	maxYAML     = 2 << 20
 	maxManifest = 2 << 20
 	maxPackages = 100_000
 	maxCopies   = 1000
@@ -63,15 +62,15 @@ var formats = []Format{
 	{"uv.lock", "uv", "pyproject.toml", maxTOML, "", readUV},
 	{"poetry.lock", "pip", "pyproject.toml", maxTOML, "", readPoetry},
 	{"pdm.lock", "pip", "pyproject.toml", maxTOML, "", readPoetry},
-	{"pylock.toml", "pip", "pyproject.toml", maxTOML, "", marked("lock-version")},
-	{"Pipfile.lock", "pip", "Pipfile", MaxSize, "", marked(`"_meta"`)},
+	{"pylock.toml", "pip", "pyproject.toml", maxTOML, "pylock.*.toml", readPylock},
+	{"Pipfile.lock", "pip", "Pipfile", MaxSize, "", readPipenv},
 	{"Gemfile.lock", "bundler", "", MaxSize, "{*.gemfile.lock,gems.locked}", readBundler},
 	{"composer.lock", "composer", "composer.json", MaxSize, "", readComposer},
 	{"packages.lock.json", "nuget", "", MaxSize, "", readNuGet},
 	{"gradle.lockfile", "gradle", "", MaxSize, "*gradle.lockfile", readGradle},
 	{"verification-metadata.xml", "gradle", "", MaxSize, "", marked("<verification-metadata")},
-	{"mix.lock", "mix", "", MaxSize, "", marked("%{")},
-	{"pubspec.lock", "pub", "", maxYAML, "", readPub},
+	{"mix.lock", "mix", "", MaxSize, "", readMix},
+	{"pubspec.lock", "pub", "", MaxSize, "", readPub},
 	{"Package.resolved", "swift", "", MaxSize, "", marked(`"pins"`)},
 
 	{"package.json", "npm", "", maxManifest, "", library},

@@ -160,6 +160,33 @@ source = { git = "https://git.example.com/b" }
 	{"packages.lock.json", `{"version":1,"dependencies":{"net6.0":{"A":{"type":"Direct","resolved":"2.0.0"},"B":{"type":"Transitive","resolved":"1.0.0"}},
 "net8.0":{"B":{"type":"Transitive","resolved":"3.0.0"},"web":{"type":"Project"}}}}`, "A@2.0.0* B@1.0.0 B@3.0.0"},
 	{"buildscript-gradle.lockfile", "# generated\ns:a:2.0.0=classpath\ns:b:1.0.0=classpath\nempty=\n", "s:a@2.0.0 s:b@1.0.0"},
+	{"pdm.lock", "[metadata]\nlock_version = \"4.5.0\"\n\n[[package]]\nname = \"a\"\nversion = \"2.0.0\"\n\n[[package]]\nname = \"b\"\nversion = \"1.0.0\"\n", "a@2.0.0 b@1.0.0"},
+	{"pylock.dev.toml", "lock-version = '1.0'\n\n[[packages]]\nname = 'a'\nversion = '2.0.0'\n\n[[packages]]\nname = 'b'\nversion = '1.0.0'\n", "a@2.0.0 b@1.0.0"},
+	{"Pipfile.lock", `{"_meta": {"pipfile-spec": 6}, "default": {"a": {"version": "==2.0.0"}}, "develop": {}, "docs": {"b": {"version": "==1.0.0"}}}`, "a@2.0.0 b@1.0.0"},
+	{"mix.lock", `%{
+  "alias": {:hex, :a, "2.0.0", "aa", [:mix], [{:b, "~> 1.0", [hex: :b, repo: "hexpm", optional: false]}], "hexpm", "ab"},
+  "b": {:hex, :b, "1.0.0", "ba", [:mix], [], "hexpm"},
+}
+`, "a@2.0.0 b@1.0.0"},
+	{"pubspec.lock", `packages:
+  a:
+    dependency: "direct main"
+    description:
+      name: a
+    source: hosted
+    version: "2.0.0"
+  b:
+    dependency: transitive
+    source: hosted
+    version: "1.0.0"
+  flutter:
+    description: flutter
+    source: sdk
+    version: "0.0.0"
+sdks:
+  dart: ">=3.0.0 <4.0.0"
+`, "a@2.0.0* b@1.0.0"},
+	{"Package.resolved", `{"pins": [{"identity": "a", "state": {"version": "2.0.0"}}, {"identity": "b", "state": {"version": "1.0.0"}}], "version": 3}`, "a@2.0.0 b@1.0.0"},
 	{"Cargo.toml", "[package]\nversion.workspace = true\n[dependencies]\na = \"2\"\n", "a@2*"},
 }
 
@@ -250,6 +277,40 @@ func TestNoPasswordInAnAddressIsKept(t *testing.T) {
 "b":{"version":"1.0.0","resolved":"https://ci:hunter2@example.com/hunter2/b.tgz?key=hunter2"}}}`)
 	if got := fmt.Sprint(file); strings.Contains(got, "hunter2") || file.Packages[0].Source != deps.Elsewhere || file.Packages[1].Source != "https://example.com/" {
 		t.Error(got)
+	}
+}
+
+func TestOnlyAPackageThatItsFileTakesFromAnotherPlaceHasASource(t *testing.T) {
+	const host, pdm, pylock = "https://example.com/", "[metadata]\n[[package]]\nname = 'a'\nversion = '1'\n", "lock-version = '1.0'\n[[packages]]\nname = 'a'\nversion = '1'\n"
+	const pipenv = `{"_meta": {"sources": [{"name": "own", "url": "https://example.com/simple"}]}, "default": {"a": {"version": "==1"%s}}}`
+	const pub = "packages:\n  a:\n    version: '1'\n    description:\n      url: \"https://example.com\"\n    source: "
+	for _, c := range [][3]string{
+		{"pdm.lock", pdm + "files = [{file = 'a.whl'}]", ""},
+		{"pdm.lock", pdm + "files = [{url = 'https://example.com/a.whl'}]", host},
+		{"pdm.lock", pdm + "git = 'https://example.com/a'", deps.Elsewhere},
+		{"pdm.lock", pdm + "path = '../a'", deps.Elsewhere},
+		{"poetry.lock", pdm + "source = {url = 'https://example.com/simple'}", host},
+		{"pylock.toml", pylock, ""},
+		{"pylock.toml", pylock + "index = 'https://example.com/simple'", host},
+		{"pylock.toml", pylock + "wheels = [{url = 'https://example.com/a.whl'}]", host},
+		{"pylock.toml", pylock + "vcs = {type = 'git'}", deps.Elsewhere},
+		{"Pipfile.lock", fmt.Sprintf(pipenv, ""), host},
+		{"Pipfile.lock", fmt.Sprintf(pipenv, `, "index": "gone"`), deps.Elsewhere},
+		{"Pipfile.lock", fmt.Sprintf(pipenv, `, "git": "https://example.com/a"`), deps.Elsewhere},
+		{"uv.lock", "version = 1\n[[package]]\nname = 'a'\nversion = '1'\n", ""},
+		{"uv.lock", "version = 1\n[[package]]\nname = 'a'\nversion = '1'\nsource = {path = 'a.whl'}", deps.Elsewhere},
+		{"mix.lock", "%{\n" + `"a": {:hex, :a, "1.0.0", "aa", [:mix], [], "hexpm", "ab"},` + "\n}", ""},
+		{"mix.lock", "%{\n" + `"a": {:hex, :a, "1.0.0", "aa", [:mix], [], "hexpm:acme", "ab"},` + "\n}", deps.Elsewhere},
+		{"pubspec.lock", pub + "hosted", host},
+		{"pubspec.lock", pub + "git", deps.Elsewhere},
+		{"composer.lock", `{"packages": [{"name": "s/a", "version": "1"}]}`, ""},
+		{"composer.lock", `{"packages": [{"name": "s/a", "version": "1", "source": {"type": "git"}}]}`, deps.Elsewhere},
+		{"Gemfile.lock", "GIT\n  remote: https://example.com/a.git\n  specs:\n    a (1.0.0)\n", host},
+		{"Cargo.lock", "version = 4\n[[package]]\nname = \"a\"\nversion = \"1.0.0\"\nsource = \"git+https://github.com/rust-lang/a#b\"\n", deps.Elsewhere},
+	} {
+		if file := read(c[0], c[1]); len(file.Packages) != 1 || file.Packages[0].Source != c[2] {
+			t.Errorf("%s %q: got %+v, want the source %q", c[0], c[1], file, c[2])
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package lockfile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -15,6 +14,9 @@ var (
 	goSumLine   = regexp.MustCompile(`^\S+ v\S+ h1:\S+$`)
 	gradleLine  = regexp.MustCompile(`^(?:#|empty=|[^\s:=]+:[^\s:=]+:[^\s=]+=)`)
 	bundlerLine = regexp.MustCompile(`^(?:[A-Z][A-Z ]+$| {2,}[^()]+(?:\([^()]*\)[^()]*)?$)`)
+	// hexLine captures the package, its version and, after the last list, its repository.
+	hexLine  = regexp.MustCompile(`\{:hex, :"?(\w+)"?, "([^"]+)"(?:.*\], "([^"]+)")?`)
+	pubField = regexp.MustCompile(`(?m)^ +(dependency|source|url|version): (.*)$`)
 )
 
 // byLines is the library's reading of a file whose every line has the given form.
@@ -57,18 +59,66 @@ func readBundler(name string, text []byte) (deps.File, error) {
 	return file, err
 }
 
-func readPub(name string, text []byte) (deps.File, error) {
-	// The library's YAML parser compares each key of a map with all the others.
-	if count(text, ":,-?") > 15*maxKeys {
-		return deps.File{}, errIntricate
+// readMix goes by lines: the library takes an alias for the package, and does not say which repository it is from.
+func readMix(_ string, text []byte) (file deps.File, err error) {
+	if text = bytes.TrimSpace(text); !bytes.HasPrefix(text, []byte("%{")) {
+		return file, errShape
 	}
-	return marked("packages:")(name, text)
+	file.Partial = !bytes.HasSuffix(text, []byte("}"))
+	for line := range bytes.Lines(text) {
+		m := hexLine.FindSubmatch(line)
+		if m == nil {
+			continue
+		}
+		p := deps.Package{Name: string(m[1]), Version: string(m[2])}
+		if repository := string(m[3]); repository != "" && repository != "hexpm" {
+			p.Source = deps.Elsewhere
+		}
+		file.Packages = append(file.Packages, p)
+	}
+	if len(file.Packages) != bytes.Count(text, []byte("{:hex,")) {
+		return file, errShape
+	}
+	return file, nil
+}
+
+// readPub goes by lines: the library does not say where a package is from, or whether it is direct.
+func readPub(_ string, text []byte) (deps.File, error) {
+	sections, err := entries(string(text), "")
+	at := slices.IndexFunc(sections, func(e entry) bool { return e.heading == "packages:" || e.heading == "packages: {}" })
+	if err != nil || at < 0 {
+		return deps.File{}, errShape
+	}
+	file := deps.File{Partial: !bytes.Contains(text, []byte("\nsdks:")), ListsDirect: true}
+	list, err := entries(sections[at].body, "  ")
+	for _, e := range list {
+		values := map[string]string{}
+		for _, m := range pubField.FindAllStringSubmatch(e.body, -1) {
+			values[m[1]] = unquote(m[2])
+		}
+		name, _ := e.pair()
+		p := deps.Package{Name: name, Version: values["version"], Source: values["url"]}
+		switch source := values["source"]; {
+		case p.Version == "":
+			return file, errShape
+		case source == "sdk" || source == "path":
+			continue
+		case source == "git":
+			p.Source = deps.Elsewhere
+		}
+		file.Packages = append(file.Packages, p)
+		if use, direct := strings.CutPrefix(values["dependency"], "direct "); direct {
+			file.Direct = append(file.Direct, deps.Use{Name: p.Name, Version: p.Version, Development: use == "dev"})
+		}
+	}
+	return file, err
 }
 
 func readComposer(name string, text []byte) (deps.File, error) {
 	type entry struct {
 		// Composer notifies the repository that a package was found in. It downloads from somewhere else.
-		Repository string `json:"notification-url"`
+		Repository   string `json:"notification-url"`
+		Source, Dist *struct{}
 	}
 	var lock struct {
 		Packages    []entry
@@ -82,7 +132,9 @@ func readComposer(name string, text []byte) (deps.File, error) {
 		return file, err
 	}
 	for i, e := range slices.Concat(lock.Packages, lock.PackagesDev) {
-		file.Packages[i].Source = cmp.Or(e.Repository, deps.Elsewhere)
+		if file.Packages[i].Source = e.Repository; e.Repository == "" && (e.Source != nil || e.Dist != nil) {
+			file.Packages[i].Source = deps.Elsewhere
+		}
 	}
 	return file, nil
 }

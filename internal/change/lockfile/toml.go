@@ -3,7 +3,6 @@ package lockfile
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -98,7 +97,7 @@ func readUV(name string, text []byte) (deps.File, error) {
 		Version int
 		Package []struct {
 			Name                 string
-			Source               struct{ Registry, Editable, Virtual, Directory string }
+			Source               struct{ Registry, Git, URL, Path, Editable, Virtual, Directory string }
 			Dependencies         []uvDependency
 			OptionalDependencies map[string][]uvDependency `toml:"optional-dependencies"`
 			DevDependencies      map[string][]uvDependency `toml:"dev-dependencies"`
@@ -118,7 +117,9 @@ func readUV(name string, text []byte) (deps.File, error) {
 			own[p.Name] = true
 			continue
 		}
-		all.Packages[i].Source = cmp.Or(p.Source.Registry, deps.Elsewhere)
+		if all.Packages[i].Source = p.Source.Registry; p.Source.Git+p.Source.URL+p.Source.Path != "" {
+			all.Packages[i].Source = deps.Elsewhere
+		}
 		file.Packages = append(file.Packages, all.Packages[i])
 	}
 	g := newGraph(&file)
@@ -145,33 +146,4 @@ func readUV(name string, text []byte) (deps.File, error) {
 	}
 	file.Partial = file.Partial || !file.ListsDirect
 	return file, nil
-}
-
-// readPoetry reads PDM's lock file too.
-func readPoetry(name string, text []byte) (deps.File, error) {
-	var lock struct {
-		Metadata *struct {
-			Poetry string `toml:"lock-version"`
-			PDM    string `toml:"lock_version"`
-		}
-		Package []struct{ Groups []string }
-	}
-	if err := toml.Unmarshal(text, &lock); err != nil || lock.Metadata == nil && len(lock.Package) == 0 {
-		return deps.File{}, errShape
-	}
-	file, err := library(name, text)
-	if err != nil {
-		return file, err
-	}
-	// The library calls a package development even if the main group needs it too.
-	for i, p := range lock.Package {
-		file.Packages[i].Development = len(p.Groups) > 0 && !slices.Contains(p.Groups, "main") && !slices.Contains(p.Groups, "default")
-	}
-	if file.Partial = lock.Metadata == nil; file.Partial {
-		return file, nil
-	}
-	if file.Format = cmp.Or(lock.Metadata.Poetry, lock.Metadata.PDM); file.Format == "" {
-		return file, nil
-	}
-	return file, knownFormat(file.Format, "1", "2", "3", "4")
 }

@@ -32,14 +32,13 @@ var (
 // packageTypes names each ecosystem as a package URL does, which knows its default registry.
 var packageTypes = map[string]string{"npm": "npm", "pip": "pypi", "cargo": "cargo", "bundler": "gem", "composer": "composer", "pub": "pub", "mix": "hex"}
 
-// furtherSources are defaults of a package manager that the library does not know.
+// furtherSources are defaults of a package manager that the library does not know. Without them, every package
+// in a lock file of Yarn 1, or in a Python one that names only its downloads, would pass for private and go unchecked.
 var furtherSources = map[string][]string{
-	"npm":       {"registry.yarnpkg.com"},
-	"pip":       {"files.pythonhosted.org"},
-	"cargo":     {"github.com/rust-lang"},
-	"pub":       {"pub.dev"},
-	"terraform": {"registry.terraform.io", "registry.opentofu.org"},
-	"composer":  {"api.github.com", "github.com"},
+	"npm":      {"registry.yarnpkg.com"},
+	"pip":      {"files.pythonhosted.org"},
+	"cargo":    {"github.com/rust-lang"},
+	"composer": {"api.github.com", "github.com"},
 }
 
 var (
@@ -56,6 +55,10 @@ func IsDefaultHost(ecosystem, source string) bool {
 func isDefaultSource(ecosystem, source string) bool {
 	registry := deps.Registry(ecosystem)
 	host, _, _ := strings.Cut(source, "/")
+	// Pub's downloads have moved to the host that the library knows as its website.
+	if registry == "pub" && strings.HasPrefix(purl.TypeInfo("pub").RegistryConfig.BaseURL, "https://"+host+"/") {
+		return true
+	}
 	// The library takes every subdomain for the default, and that of Python's test index is not.
 	return slices.Contains(furtherSources[registry], source) || slices.Contains(furtherSources[registry], host) ||
 		!strings.HasPrefix(host, "test.") && purl.IsDefaultRegistry(packageTypes[registry], "https://"+host)
