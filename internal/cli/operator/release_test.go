@@ -47,9 +47,16 @@ func TestAnOwnerFindsBlocksAndRecallsARelease(t *testing.T) {
 	says(t, "unblock npm:@acme/helper", "Lifted the block")
 	says(t, "blocks", "Nothing is blocked.")
 
+	// Once the revert has been read, it brings the older version in.
+	w.Idle()
 	var list api.Releases
-	if err := json.Unmarshal([]byte(says(t, "release client --json")), &list); err != nil || len(list.Releases) != 1 || len(list.Releases[0].Pulls) != 2 {
-		t.Errorf("%+v, %v", list, err)
+	if err := json.Unmarshal([]byte(says(t, "release client --json")), &list); err != nil || len(list.Releases) != 2 {
+		t.Fatalf("%+v, %v", list, err)
+	}
+	for _, r := range list.Releases {
+		if want := map[string][2]int{"1.14.0": {1, 2}, "1.14.1": {2, 1}}[r.Version]; len(r.Pulls) != want[0] || r.Pulls[0].Number != want[1] {
+			t.Errorf("%s is in %+v", r.Version, r.Pulls)
+		}
 	}
 	for _, line := range []string{"block lodash@4.17.21", "unblock npm:lodash@^4", "release lodash@4.17.21", "recall pypi:ctx@0.2"} {
 		fails(t, line, "like npm:lodash@4.17.21")
