@@ -2,12 +2,14 @@ package merge_test
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"testing"
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/change/deps"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/release/fleet"
@@ -52,6 +54,24 @@ func TestABlockBeatsAnApprovalAndTakesAPullRequestOutOfTheMergeQueue(t *testing.
 	w.Waits(pr, "success", reason.InMergeQueue)
 	if order(w, "/api/blocks"); pr.Queued() {
 		t.Error("it is still in the queue when the block is acknowledged")
+	}
+	w.Waits(pr, "failure", reason.ReleaseBlocked)
+}
+
+func TestABlockReachesAPullRequestThatWasQueuedBeforeReleasesWereRead(t *testing.T) {
+	w, repo := start(t, fixtures.ManualPolicy)
+	repo.Protect("main", queue)
+	pr := approved(w, repo, clientBump)
+	pr.PassCI()
+	w.Waits(pr, "success", reason.InMergeQueue)
+	w.Idle()
+	pull := storedPull(w, repo, pr)
+	pull.Change.KnowsReleases, pull.Change.Incoming, pull.Granted = false, deps.Incoming{}, false
+	w.Must(w.Server.DB.Write(t.Context(), func(tx *store.Tx) error {
+		return errors.Join(state.SavePull(tx, pull), tx.Exec(`DELETE FROM pull_releases`), tx.Exec(`DELETE FROM tracked_pulls`))
+	}))
+	if order(w, "/api/blocks"); pr.Queued() {
+		t.Fatal("it is still in the queue when the block is acknowledged")
 	}
 	w.Waits(pr, "failure", reason.ReleaseBlocked)
 }

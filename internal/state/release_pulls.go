@@ -125,7 +125,8 @@ func Sightings(q store.Querier, l release.Loose) ([]Sighting, error) {
 	return sightings(q, where, args...)
 }
 
-// OpenSightings lists the open pull requests that bring a release in, or could in a lock file that was not read.
+// OpenSightings lists the open pull requests that bring a release in, or could: in a lock file
+// that was not read, or in a change that was stored before releases were.
 func OpenSightings(q store.Querier, l release.Loose) ([]Sighting, error) {
 	where, args := matching(l)
 	read, err := sightings(q, where+` AND t.state = 'open'`, args...)
@@ -133,7 +134,31 @@ func OpenSightings(q store.Querier, l release.Loose) ([]Sighting, error) {
 		return nil, err
 	}
 	unread, err := sightings(q, `r.name = '' AND r.role = 'unread' AND r.registry IN ('', $1) AND t.state = 'open'`, l.Registry)
-	return append(read, unread...), err
+	if err != nil {
+		return nil, err
+	}
+	older, err := untracked(q)
+	return slices.Concat(read, unread, older), err
+}
+
+// untracked lists the managed pull requests that have not been read since the upgrade that began to store releases.
+func untracked(q store.Querier) (all []Sighting, err error) {
+	older, err := pulls(q, `WHERE open AND managed
+		AND NOT EXISTS (SELECT 1 FROM tracked_pulls t WHERE t.repo_id = pulls.repo_id AND t.number = pulls.number)
+		AND doc NOT LIKE '%"knows_releases":true%'`)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range older {
+		repo, err := RepoByID(q, p.RepoID)
+		if err != nil {
+			return nil, err
+		}
+		if repo != nil && repo.Active {
+			all = append(all, Sighting{Repo: *repo, Pull: stored.TrackedPull{RepoID: p.RepoID, Number: p.Number, Granted: p.Permitted, Queued: p.Queued != nil}})
+		}
+	}
+	return all, nil
 }
 
 // MergesUnderWay lists the merge calls that were sent for a release and have no outcome yet.

@@ -34,7 +34,7 @@ func (f *Fleet) announceBlock(ctx context.Context, task store.Task) (again store
 		return again, err
 	}
 	// A merge that is on its way belongs in the list.
-	if !f.settled(ctx, block.ID, nil) {
+	if !f.callsEnded(ctx, block.ID) {
 		return store.Again{At: time.Now().Add(time.Second)}, nil
 	}
 	q := f.DB.Reader(ctx)

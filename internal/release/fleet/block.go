@@ -36,7 +36,7 @@ func (f *Fleet) Block(ctx context.Context, actor approval.Actor, id release.ID, 
 		return block, err
 	}
 	block = release.Block{ID: id, By: actor.Login, Why: text.Clip(text.Plain(scan.Redact(strings.TrimSpace(why))), maxWhy), At: time.Now().UTC()}
-	var queued []state.Sighting
+	queued := false
 	err = f.DB.Write(ctx, func(tx *store.Tx) error {
 		known, err := state.FindBlock(tx, release.Loosely(id))
 		if err != nil {
@@ -49,11 +49,11 @@ func (f *Fleet) Block(ctx context.Context, actor approval.Actor, id release.ID, 
 			}
 		}
 		woken, err := putBlock(tx, block, actor.Channel)
-		queued = slices.DeleteFunc(woken, func(s state.Sighting) bool { return !s.Pull.Queued })
+		queued = anyQueued(woken)
 		return err
 	})
 	if err == nil {
-		poll(ctx, ghdata.LongestCall, func() bool { return f.settled(ctx, id, queued) })
+		poll(ctx, ghdata.LongestCall, func() bool { return f.callsEnded(ctx, id) && (!queued || f.leftQueues(ctx, id)) })
 	}
 	return block, err
 }
@@ -71,15 +71,20 @@ func poll(ctx context.Context, patience time.Duration, done func() bool) {
 	}
 }
 
-// settled reports whether no merge of a release is on its way, in a call or in a merge queue.
-func (f *Fleet) settled(ctx context.Context, id release.ID, queued []state.Sighting) bool {
-	q := f.DB.Reader(ctx)
-	calls, err := state.MergesUnderWay(q, release.Loosely(id))
-	return err == nil && !slices.ContainsFunc(calls, func(m *stored.Merge) bool { return time.Now().Before(m.InFlightUntil) }) &&
-		!slices.ContainsFunc(queued, func(s state.Sighting) bool {
-			pull, err := state.FindTrackedPull(q, s.Repo.ID, s.Pull.Number)
-			return err != nil || pull != nil && pull.Queued
-		})
+// callsEnded reports whether no merge call for a release is on its way.
+func (f *Fleet) callsEnded(ctx context.Context, id release.ID) bool {
+	calls, err := state.MergesUnderWay(f.DB.Reader(ctx), release.Loosely(id))
+	return err == nil && !slices.ContainsFunc(calls, func(m *stored.Merge) bool { return time.Now().Before(m.InFlightUntil) })
+}
+
+// leftQueues reports whether no pull request that could bring a release in is in a merge queue.
+func (f *Fleet) leftQueues(ctx context.Context, id release.ID) bool {
+	open, err := state.OpenSightings(f.DB.Reader(ctx), release.Loosely(id))
+	return err == nil && !anyQueued(open)
+}
+
+func anyQueued(open []state.Sighting) bool {
+	return slices.ContainsFunc(open, func(s state.Sighting) bool { return s.Pull.Queued })
 }
 
 // Unblock lifts the block on exactly this release or package.
