@@ -42,6 +42,7 @@ type payload struct {
 
 	PullRequest struct {
 		Number      int       `json:"number"`
+		Title       string    `json:"title"`
 		User        account   `json:"user"`
 		Head        ref       `json:"head"`
 		Base        ref       `json:"base"`

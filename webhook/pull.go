@@ -70,8 +70,15 @@ func (d *delivery) priority() store.Priority {
 	if insider && !pull.User.isBot() {
 		return store.Urgent
 	}
+	// A bump that sounds small will probably merge by itself, so those that need a button are read first.
+	if m := versionsInTitle.FindStringSubmatch(pull.Title); pull.User.isBot() && m != nil && (m[1] == "" || m[1] == m[2]) {
+		return store.Low
+	}
 	return store.Normal
 }
+
+// versionsInTitle finds the major versions in "from 1.2.3 to 1.2.4". Renovate names only the new one, and a major as "v2".
+var versionsInTitle = regexp.MustCompile(`(?:from v?(\d+)\.\S+ )?to v?([1-9]\d*)\.\d`)
 
 // claim is what a pull_request event says has changed, or nil.
 func (d *delivery) claim(known *stored.PullSummary) *stored.Claim {
