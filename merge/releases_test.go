@@ -31,7 +31,7 @@ var (
 	newClient  = upstream.NPM("client", "1.14.1")
 	helper     = upstream.NPM("helper", "4.2.1")
 	malware    = upstream.Advisory{ID: "MAL-1", Affects: helper}
-	askOften   = harness.Env("ADVISORY_INTERVAL", "2s")
+	askOften   = harness.Env("ADVISORY_INTERVAL", "5s")
 )
 
 func publishedLongAgo(w *harness.World, releases ...upstream.Release) {

@@ -98,6 +98,8 @@ func TestABurstOfSendersNeitherDisplacesNorDelaysOneThatKeepsUp(t *testing.T) {
 		for i := range stalled {
 			stalled[i] = bs.send(t, body)
 			go stalled[i].write(body[:chunkSize+1])
+			// One after another, so that every run has the same order.
+			time.Sleep(time.Microsecond)
 		}
 		time.Sleep(time.Millisecond)
 		began, steady := time.Now(), bs.send(t, body)

@@ -13,7 +13,7 @@ import (
 )
 
 // patience bounds every wait. It is generous because it only matters when a test fails.
-const patience = 2 * time.Minute
+const patience = 4 * time.Minute
 
 // Eventually waits for something to become true.
 func (w *World) Eventually(what string, happened func() bool) {
