@@ -72,9 +72,10 @@ func (db *DB) commitSideBySide() {
 }
 
 // nextGroup takes the oldest change whose scope is free, with others like it: all with a scope, or all without.
+// Tasks' changes have more reads than a webhook's, so they form groups of their own.
 func nextGroup(waiting []*write, busy map[string]bool) (group, rest []*write) {
 	for _, w := range waiting {
-		alike := len(group) == 0 || (w.scope == "") == (group[0].scope == "")
+		alike := len(group) == 0 || (w.scope == "") == (group[0].scope == "") && (w.scope == "" || w.byTask == group[0].byTask)
 		if alike && !busy[w.scope] && len(group) < maxGroup {
 			group = append(group, w)
 		} else {

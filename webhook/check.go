@@ -88,11 +88,7 @@ func reported(d *delivery, commit state.Commit, result checks.Result) error {
 // wakeAfterCI wakes the pull requests at a commit once its CI has finished or first fails.
 // It goes by the SHA, since a fork's events name no pull request.
 func wakeAfterCI(d *delivery, commit state.Commit, failed bool) error {
-	running, err := commit.Running(d.tx)
-	if err != nil {
-		return err
-	}
-	pulls, err := state.OpenPullsAt(d.tx, commit.RepoID, commit.SHA)
+	running, pulls, err := commit.Progress(d.tx)
 	if err != nil {
 		return err
 	}

@@ -26,16 +26,12 @@ func pullRequest(d *delivery) error {
 	if number <= 0 || !slices.Contains(decisive, d.Action) {
 		return nil
 	}
-	known, err := state.FindPullSummary(d.tx, d.repo.ID, number)
+	known, busy, err := state.FindPullAtWork(d.tx, d.repo, number)
 	if err != nil {
 		return err
 	}
 	if strings.HasPrefix(d.Action, "review_request") && (known == nil || !known.ReadsReviewRequests) {
 		return nil
-	}
-	idle, err := d.idle(number)
-	if err != nil {
-		return err
 	}
 	signal := stored.Signal{Claim: d.claim(known)}
 	if d.Action == "labeled" {
@@ -46,7 +42,8 @@ func pullRequest(d *delivery) error {
 	switch {
 	case known != nil && known.Merged, ownLabel && known != nil && known.Signature != "" && !known.Heeds(d.Label.Name):
 		return nil
-	case !idle:
+	case busy:
+		// A pass under way may be about to change what is known.
 		signal.Quiet = ownLabel && (known == nil || known.Signature == "")
 	case known == nil || !known.Open:
 		signal.Quiet = d.Action == "closed"
@@ -110,18 +107,12 @@ func (d *delivery) claim(known *stored.PullSummary) *stored.Claim {
 	return nil
 }
 
-// idle reports whether what is known of a pull request is final. A pass under way may be about to change it.
-func (d *delivery) idle(number int) (bool, error) {
-	task, err := store.FindTask(d.tx, d.repo.PullTask(number).Key)
-	return task == nil || task.Due.After(time.Now()), err
-}
-
 func review(d *delivery) error {
 	number, opinion := d.PullRequest.Number, strings.ToLower(d.Review.State)
 	if number <= 0 || d.Action != "dismissed" && (d.Action != "submitted" || opinion != "approved" && opinion != "changes_requested") {
 		return nil
 	}
-	known, err := state.FindPullSummary(d.tx, d.repo.ID, number)
+	known, busy, err := state.FindPullAtWork(d.tx, d.repo, number)
 	if err != nil {
 		return err
 	}
@@ -147,12 +138,11 @@ func review(d *delivery) error {
 	if d.Action == "dismissed" {
 		opinion = d.Action
 	}
-	idle, err := d.idle(number)
-	if err != nil || known != nil && known.Merged {
-		return err
+	if known != nil && known.Merged {
+		return nil
 	}
 	claim := &stored.Claim{Topic: stored.TopicReview, Name: d.Review.User.Login, Value: strings.ToUpper(opinion), ReviewID: d.Review.ID}
-	return d.signal(number, stopping(known, store.Urgent), stored.Signal{Claim: claim, Quiet: idle && known != nil && !known.Managed})
+	return d.signal(number, stopping(known, store.Urgent), stored.Signal{Claim: claim, Quiet: !busy && known != nil && !known.Managed})
 }
 
 // groupRef is how GitHub names a merge queue's branch: .../pr-NUMBER-BASESHA.

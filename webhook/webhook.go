@@ -113,8 +113,8 @@ func (in *intake) receive(w http.ResponseWriter, r *http.Request, event string) 
 	return outcome, err
 }
 
-// lenient reads what encoding/json would, in a fifth of the time.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.MatchCaseInsensitiveNames(true))
+// lenient keeps an odd title from losing its delivery, and spares the checks for it.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // payloadOf unwraps the form encoding that an App can be set to.
 func payloadOf(r *http.Request, body []byte) []byte {

@@ -43,11 +43,10 @@ func (c Commit) MarkSuiteFinished(tx *store.Tx, suite int64) error {
 
 // MarkRunStarted notes that a run's suite runs, unless the news of the run's end came first.
 func (c Commit) MarkRunStarted(tx *store.Tx, r checks.Result) error {
-	ended, err := column[string](tx, `SELECT unit FROM ci_units WHERE repo_id = $1 AND head = $2 AND unit = $3`, c.RepoID, c.SHA, stored.RunUnit(r))
-	if err != nil || len(ended) > 0 {
-		return err
-	}
-	return c.MarkUnit(tx, stored.UnitOf(r), true)
+	return tx.Exec(`INSERT INTO ci_units (repo_id, head, unit, running, changed_at) SELECT $1, $2, $3, TRUE, $4
+		WHERE NOT EXISTS (SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND unit = $5)
+		ON CONFLICT (repo_id, head, unit) DO UPDATE SET running = TRUE, changed_at = excluded.changed_at`,
+		c.RepoID, c.SHA, stored.UnitOf(r), time.Now().UnixMilli(), stored.RunUnit(r))
 }
 
 func (c Commit) markUnit(tx *store.Tx, unit string, running bool, at, ifOlderThan time.Time) error {
@@ -56,10 +55,9 @@ func (c Commit) markUnit(tx *store.Tx, unit string, running bool, at, ifOlderTha
 		c.RepoID, c.SHA, unit, running, at.UnixMilli(), millis(ifOlderThan))
 }
 
-// Running reports whether any unit still runs.
-func (c Commit) Running(q store.Querier) (bool, error) {
-	units, err := column[string](q, `SELECT unit FROM ci_units WHERE repo_id = $1 AND head = $2 AND running LIMIT 1`, c.RepoID, c.SHA)
-	return len(units) > 0, err
+// Progress reports whether any unit still runs, and lists the open pull requests at the commit, in one round trip.
+func (c Commit) Progress(q store.Querier) (running bool, pulls []*stored.PullSummary, err error) {
+	return summariesAnd(q, `repo_id = $1 AND head = $2 AND open`, `SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND running`, c.RepoID, c.SHA)
 }
 
 // Watch replaces the marks with what a read begun at readAt found running or over, and remembers the failures that it listed.

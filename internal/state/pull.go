@@ -82,6 +82,27 @@ func FindPullSummary(q store.Querier, repoID int64, number int) (*stored.PullSum
 	return first(docs[stored.PullSummary](q, `SELECT summary FROM pulls WHERE repo_id = $1 AND number = $2`, repoID, number))
 }
 
+// FindPullAtWork is FindPullSummary, and also reports whether the pull request's task is due or running.
+func FindPullAtWork(q store.Querier, repo stored.Repo, number int) (known *stored.PullSummary, busy bool, err error) {
+	busy, found, err := summariesAnd(q, `repo_id = $1 AND number = $2`, `SELECT 1 FROM tasks WHERE key = $3 AND (lease_until > 0 OR due_at <= $4)`,
+		repo.ID, number, repo.PullTask(number).Key, time.Now().UnixMilli())
+	known, err = first(found, err)
+	return known, busy, err
+}
+
+// summariesAnd lists pull requests, and in the same statement asks whether another query has a row. It saves a webhook a round trip.
+func summariesAnd(q store.Querier, where, other string, args ...any) (exists bool, pulls []*stored.PullSummary, err error) {
+	err = q.Each(`SELECT summary FROM pulls WHERE `+where+` UNION ALL SELECT '' WHERE EXISTS (`+other+`)`, func(rows *sql.Rows) error {
+		var summary sql.RawBytes
+		if err := rows.Scan(&summary); err != nil || len(summary) == 0 {
+			exists = true
+			return err
+		}
+		return decodeOnto(&pulls, summary)
+	}, args...)
+	return exists, pulls, err
+}
+
 // OpenPulls lists a repository's open pull requests.
 func OpenPulls(q store.Querier, repoID int64) ([]*stored.PullSummary, error) {
 	return docs[stored.PullSummary](q, `SELECT summary FROM pulls WHERE repo_id = $1 AND open ORDER BY number`, repoID)
