@@ -48,13 +48,20 @@ linters:
             - {pkg: github.com/google/go-github, desc: every call to GitHub lives in internal/github}
     forbidigo:
       forbid:
-        - {pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$', msg: the time comes from the Snapshot}
+        - {pattern: '^(time\.(Now|Since|Until)|context\.WithDeadline)$', msg: "replicas share the time of package clock"}
+        - {pattern: '^(time\.(Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)|clock\.(Now|Since|Until))$', msg: the time comes from the Snapshot}
   exclusions:
     rules:
       - linters: [forbidigo]
+        text: from the Snapshot
         path-except: ^(merge/internal/decide|checks|desk|internal/state/stored|internal/github/ghdata)/
       - linters: [forbidigo]
         path: _test\.go$
+      # These store no time.
+      - linters: [forbidigo]
+        path: ^(fixtures/|webhook/body\.go|internal/(cli|testkit|state/clock|server/metrics)/|internal/github/[^/]*$)
+      - linters: [forbidigo]
+        source: Set(Read|Write)Deadline
     presets:
       - std-error-handling
 formatters:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/merge/internal/decide"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -48,7 +49,7 @@ func (w budgetWait) orFail(err error) (store.Again, error) {
 
 // dueBudget is empty for a task that waits for none, or that something has woken before its time or at a higher rank.
 func dueBudget(task store.Task) (w budgetWait) {
-	if json.Unmarshal([]byte(task.Payload), &w) != nil || w.Until.After(time.Now()) || task.Priority < state.Priority(w.Rank) {
+	if json.Unmarshal([]byte(task.Payload), &w) != nil || w.Until.After(clock.Now()) || task.Priority < state.Priority(w.Rank) {
 		return budgetWait{Rank: rankOf(task.Priority)}
 	}
 	return w

@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/merge/internal/decide"
 )
@@ -90,7 +91,7 @@ func (p *pass) read(ctx context.Context) error {
 		// A token keeps the permissions that it was made with.
 		p.GitHub.Forget(p.Repo.Installation)
 	}
-	read := &decide.Read{At: time.Now(), Before: p.Facts}
+	read := &decide.Read{At: clock.Now(), Before: p.Facts}
 	live, err := p.github.ReadPullIn(ctx, p.Pull.Number, p.pageSize())
 	if errors.Is(err, github.ErrNoPull) {
 		p.Read = read

@@ -12,6 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/load"
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/merge/internal/decide"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -62,7 +63,7 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 		switch err = errors.Join(err, wake.Failure); {
 		case errors.Is(err, github.ErrGone):
 			// It was renamed, moved or removed, and the sweep finds out which.
-			return store.Again{At: time.Now().Add(time.Minute), Why: github.ErrGone.Error()}, e.DB.Write(ctx, func(tx *store.Tx) error {
+			return store.Again{At: clock.Now().Add(time.Minute), Why: github.ErrGone.Error()}, e.DB.Write(ctx, func(tx *store.Tx) error {
 				return tx.Wake(state.SweepTask(p.Repo.Installation))
 			})
 		case err != nil:
@@ -71,7 +72,7 @@ func (e *engine) runPull(ctx context.Context, task store.Task) (store.Again, err
 			return cmp.Or(p.wanted, budgetWait{Need: awaited.Need, Rank: p.Pull.Rank}).orFail(wake.Budget)
 		case wake.Retry == 0:
 			again := store.Again{At: wake.At, Priority: state.Priority(p.Pull.Rank), Payload: plainPayload}
-			if time.Until(wake.At) < stored.TieLimit {
+			if clock.Until(wake.At) < stored.TieLimit {
 				// It is still about what woke it.
 				again.Priority = min(again.Priority, task.Priority)
 			}
@@ -94,7 +95,7 @@ func (p *pass) run(ctx context.Context) (decide.Wake, error) {
 	// What an effect did must be written down, even during a shutdown.
 	durable := context.WithoutCancel(ctx)
 	for range maxDecisions {
-		p.Now = time.Now()
+		p.Now = clock.Now()
 		d, err := p.decide(durable)
 		switch {
 		case err != nil:
@@ -153,7 +154,7 @@ func (e *engine) load(ctx context.Context, task store.Task) (*pass, error) {
 
 func (e *engine) newPass(ctx context.Context, repo stored.Repo, number int) (*pass, error) {
 	p := &pass{engine: e, github: e.GitHub.In(repo), log: e.Log.With("pull_request", fmt.Sprintf("%s#%d", repo.Name, number)), release: func() {}}
-	p.Repo, p.Pull.RepoID, p.Pull.Number, p.Now = repo, repo.ID, number, time.Now()
+	p.Repo, p.Pull.RepoID, p.Pull.Number, p.Now = repo, repo.ID, number, clock.Now()
 	p.Server = decide.Server{
 		AppID: e.Settings.AppID, PublicURL: e.Settings.PublicURL, AdvisoryInterval: e.Settings.AdvisoryInterval,
 	}
@@ -181,7 +182,7 @@ func (p *pass) loadFacts(q store.Querier) (err error) {
 // webhooksOff reports whether GitHub is known to send none, so that a click on a check would never arrive.
 func (e *engine) webhooksOff(q store.Querier) bool {
 	ask := func() {
-		off, err := state.WebhooksOff(q, time.Now())
+		off, err := state.WebhooksOff(q, clock.Now())
 		e.noWebhooks.Store(off && err == nil)
 	}
 	if e.noWebhooks.Load() {

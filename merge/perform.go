@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/merge/internal/decide"
 )
@@ -20,7 +21,7 @@ func (p *pass) perform(ctx context.Context, effect decide.Effect) decide.Outcome
 		ctx = p.reserved
 	}
 	// A process that was frozen since the decision must not act after another replica has taken over.
-	ctx, cancel := context.WithDeadline(ctx, p.Now.Add(ghdata.LongestCall))
+	ctx, cancel := context.WithTimeout(ctx, clock.Until(p.Now.Add(ghdata.LongestCall)))
 	defer cancel()
 	// Stopping a merge goes before starting one.
 	stopping, merging := at(ctx, stored.RankStop), at(ctx, p.Pull.Rank)

@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -48,7 +49,7 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 		err = e.refreshSharedPolicy(ctx, *repo)
 	}
 	if errors.Is(err, errPolicyLags) {
-		return store.Again{At: time.Now().Add(lagRetry)}, nil
+		return store.Again{At: clock.Now().Add(lagRetry)}, nil
 	}
 	return store.Again{}, err
 }
@@ -152,7 +153,7 @@ func (e *engine) provePolicy(ctx context.Context, reader stored.Repo, holder str
 	reader.Name = holder
 	var proven []string
 	for _, push := range pushes {
-		shown := push.ShownBy(file, time.Now())
+		shown := push.ShownBy(file, clock.Now())
 		if !shown && file.Commit != push.Before {
 			if shown, err = e.GitHub.In(reader).Contains(ctx, file.Commit, push.After); err != nil {
 				return err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/github/ghdata"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/merge/internal/decide"
 
 	"github.com/approvebot/approvebot/checks"
@@ -33,14 +34,14 @@ func (p *pass) show(ctx context.Context) error {
 	}
 	task := state.Task(p.Repo.Task(stored.TaskCheck, p.Pull.Head), state.Priority(w.rank))
 	if w.rank == stored.RankCourtesy && p.Settings.WritesPerMinute > 0 {
-		task.Due = time.Now().Add(courtesyDelay)
+		task.Due = clock.Now().Add(courtesyDelay)
 	} else if err = p.write(ctx, p.github, *w); err == nil {
 		return nil
 	} else if until, limited := github.WaitUntil(err); limited {
 		task.Due = until
 	} else {
 		p.log.Warn("cannot write the check run", "error", err)
-		task.Due = time.Now().Add(time.Second)
+		task.Due = clock.Now().Add(time.Second)
 	}
 	return p.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return tx.Wake(task) })
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/change/scan"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/text"
 
 	"github.com/approvebot/approvebot/internal/github/ghdata"
@@ -260,7 +261,7 @@ func (s *survey) wake(repo stored.Repo, number int) {
 }
 
 func coming(task *store.Task) bool {
-	return task != nil && (task.LastError != "" || !task.Due.After(time.Now()))
+	return task != nil && (task.LastError != "" || !task.Due.After(clock.Now()))
 }
 
 func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
@@ -268,7 +269,7 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 	for i, suspect := range batch {
 		repos[i], numbers[i] = suspect.repo, suspect.known.Number
 	}
-	readAt := time.Now()
+	readAt := clock.Now()
 	surfaces, queries, err := s.GitHub.Surfaces(ctx, repos, numbers)
 	if s.cost += queries; err != nil {
 		return err

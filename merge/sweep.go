@@ -9,6 +9,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -30,7 +31,7 @@ func (e *engine) runInstallations(ctx context.Context, task store.Task) (store.A
 	if err != nil {
 		return store.Again{}, err
 	}
-	return store.Again{At: time.Now().Add(e.Settings.SweepInterval), Payload: plainPayload}, e.DB.Write(ctx, func(tx *store.Tx) error {
+	return store.Again{At: clock.Now().Add(e.Settings.SweepInterval), Payload: plainPayload}, e.DB.Write(ctx, func(tx *store.Tx) error {
 		for _, installation := range listed {
 			sweep := state.SweepTask(installation.ID)
 			going, err := store.FindTask(tx, sweep.Key)
@@ -98,7 +99,7 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 		case done.After != began:
 			// A task that fails keeps its old payload, and would pay for the finished groups again.
 			e.Log.Warn("the sweep was interrupted", "installation", task.Installation, "error", err)
-			until = time.Now().Add(time.Second)
+			until = clock.Now().Add(time.Second)
 		case task.Failures >= groupRetries && len(repos) > len(group):
 			e.Log.Error("the sweep passes over repositories that keep failing", "installation", task.Installation, "from", group[0].Name, "error", err)
 			err = s.passOver(ctx, group, err)
@@ -113,7 +114,7 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 		done.After = group[len(group)-1].ID
 	}
 	budgets, err := e.Limiter.Budgets(ctx, task.Installation)
-	return store.Again{At: time.Now().Add(sweepInterval(e.Settings.SweepInterval, done, budgets)), Priority: store.Background, Payload: "{}"}, err
+	return store.Again{At: clock.Now().Add(sweepInterval(e.Settings.SweepInterval, done, budgets)), Priority: store.Background, Payload: "{}"}, err
 }
 
 func (s *survey) passOver(ctx context.Context, group []*stored.Repo, cause error) error {

@@ -30,7 +30,7 @@ func statusJob(p Priority) job {
 // A backlog runs jobs on a simulated clock, each waking when it was told to.
 type backlog struct {
 	t        *testing.T
-	clock    *clock
+	clock    *fakeClock
 	github   *github
 	replicas []*Limiter
 	waiting  []*job // latest first
@@ -39,7 +39,7 @@ type backlog struct {
 }
 
 func newBacklog(t *testing.T, l limits, shared Ledger, replicas int) *backlog {
-	b := &backlog{t: t, clock: &clock{}}
+	b := &backlog{t: t, clock: &fakeClock{}}
 	b.github = &github{limits: l, clock: b.clock, primary: map[string]*hourly{}}
 	for range replicas {
 		b.replicas = append(b.replicas, New(Config{WritesPerMinute: l.writes, ContentPerHour: l.content, Ledger: shared, now: b.clock.Now}))

@@ -14,13 +14,13 @@ import (
 	"time"
 )
 
-type clock struct{ elapsed atomic.Int64 }
+type fakeClock struct{ elapsed atomic.Int64 }
 
 var start = time.Date(2026, 3, 2, 9, 0, 0, 370e6, time.UTC)
 
-func (c *clock) Now() time.Time      { return start.Add(time.Duration(c.elapsed.Load())) }
-func (c *clock) add(d time.Duration) { c.elapsed.Add(int64(d)) }
-func (c *clock) reach(t time.Time)   { c.add(max(t.Sub(c.Now()), 0)) }
+func (c *fakeClock) Now() time.Time      { return start.Add(time.Duration(c.elapsed.Load())) }
+func (c *fakeClock) add(d time.Duration) { c.elapsed.Add(int64(d)) }
+func (c *fakeClock) reach(t time.Time)   { c.add(max(t.Sub(c.Now()), 0)) }
 
 type limits struct{ rest, graphql, writes, content, queryCost int }
 
@@ -32,7 +32,7 @@ type hourly struct {
 // github enforces one installation's limits, and shares no code with the limiter.
 type github struct {
 	limits
-	clock             *clock
+	clock             *fakeClock
 	primary           map[string]*hourly
 	written, created  []time.Time
 	requests, refused int

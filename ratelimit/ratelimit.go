@@ -14,6 +14,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/approvebot/approvebot/internal/state/clock"
 )
 
 // Config sets up a Limiter.
@@ -24,7 +26,7 @@ type Config struct {
 	// Ledger shares the budgets between replicas. Nil keeps them in memory.
 	Ledger Ledger
 
-	// now is the clock. Nil is time.Now.
+	// now is the clock. Nil is clock.Now.
 	now func() time.Time
 }
 
@@ -39,7 +41,7 @@ type Limiter struct {
 // New returns a Limiter.
 func New(config Config) *Limiter {
 	if config.now == nil {
-		config.now = time.Now
+		config.now = clock.Now
 	}
 	return &Limiter{config: config, states: map[int64]*state{}}
 }

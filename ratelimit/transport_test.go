@@ -17,14 +17,14 @@ import (
 // A rig is a limiter in front of a real server whose answer the test sets.
 type rig struct {
 	*Limiter
-	clock   *clock
+	clock   *fakeClock
 	server  *httptest.Server
 	handler atomic.Value
 	hits    atomic.Int64
 }
 
 func newRig(t *testing.T, config Config) *rig {
-	r := &rig{clock: &clock{}}
+	r := &rig{clock: &fakeClock{}}
 	config.now = r.clock.Now
 	r.Limiter = New(config)
 	r.answer(200, "{}")

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/approvebot/approvebot/internal/state/clock"
 )
 
 const auditPage = 500
@@ -50,7 +52,7 @@ func auditHead(q Querier) (head AuditRow, err error) {
 
 // Audit appends a row in the transaction of the change it records, setting its Seq, At and Hash.
 func (tx *Tx) Audit(row AuditRow) error {
-	row.At, tx.watched = time.Now(), tx.watched || row.Approval != ""
+	row.At, tx.watched = clock.Now(), tx.watched || row.Approval != ""
 	return tx.session.audit(row)
 }
 

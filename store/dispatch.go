@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/approvebot/approvebot/internal/state/clock"
 )
 
 const (
@@ -41,6 +43,9 @@ func (db *DB) Work(ctx context.Context, log *slog.Logger, handle Handler) error 
 	d := &dispatcher{db: db, log: log, handle: handle, turns: turns{served: map[string]time.Time{}}, own: map[string]int64{}}
 	tasks, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	if db.Shared() {
+		go db.followClock(tasks)
+	}
 	err := d.loop(ctx, tasks)
 	if err != nil {
 		stop()
@@ -65,7 +70,7 @@ func (d *dispatcher) loop(ctx, tasks context.Context) error {
 				return err
 			}
 		}
-		began := time.Now()
+		began := clock.Now()
 		picked, next, err := d.look(ctx, began)
 		if err != nil && ctx.Err() == nil {
 			d.log.Error("cannot dispatch work", "error", err)
@@ -75,8 +80,8 @@ func (d *dispatcher) loop(ctx, tasks context.Context) error {
 			d.start(ctx, tasks, l)
 		}
 		// A flood of wakes must not keep this loop busy all the time.
-		sleep(ctx, min(time.Since(began), 100*time.Millisecond))
-		timer.Reset(time.Until(next))
+		sleep(ctx, min(clock.Since(began), 100*time.Millisecond))
+		timer.Reset(clock.Until(next))
 	}
 }
 

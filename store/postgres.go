@@ -5,16 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
+
+	"github.com/approvebot/approvebot/internal/state/clock"
 )
 
 const (
 	minPostgresConnections = 12
+	clockInterval          = time.Second
 	// endWhenSilent has the server release the locks of a replica that vanishes in the middle of a transaction.
 	// It is shorter than the time that the others give a lease's renewal.
 	endWhenSilent = `set_config('idle_in_transaction_session_timeout', '4s', true)`
@@ -35,13 +39,26 @@ func connectPostgres(ctx context.Context, url string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	ping, cancel := context.WithTimeout(ctx, networkTimeout)
-	defer cancel()
-	if err := connections.Ping(ping); err != nil {
-		connections.Close()
-		return nil, fmt.Errorf("cannot reach PostgreSQL: %s", strings.Join(strings.Fields(err.Error()), " "))
+	db := &DB{readers: &pool{DB: stdlib.OpenDBFromPool(connections)}, postgres: connections}
+	// The first reading waits for a connection, so only the second is exact.
+	for range 2 {
+		if err := db.readClock(ctx); err != nil {
+			return nil, errors.Join(fmt.Errorf("cannot reach PostgreSQL: %s", strings.Join(strings.Fields(err.Error()), " ")), db.Close())
+		}
 	}
-	return &DB{readers: &pool{DB: stdlib.OpenDBFromPool(connections)}, postgres: connections}, nil
+	return db, nil
+}
+
+// readClock sets the process's clock by the database's.
+func (db *DB) readClock(ctx context.Context) error {
+	return clock.Follow(func() (int64, error) { return number(db.Reader(ctx), `SELECT `+postgresNow) })
+}
+
+// followClock keeps it set. A reading that fails leaves it as it is.
+func (db *DB) followClock(ctx context.Context) {
+	for sleep(ctx, clockInterval); ctx.Err() == nil; sleep(ctx, clockInterval) {
+		_ = db.readClock(ctx)
+	}
 }
 
 func openPostgres(ctx context.Context, url string) (*DB, error) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/approvebot/approvebot/internal/state/clock"
 )
 
 // probeGap is the least time between two probes.
@@ -28,7 +30,7 @@ func (db *DB) Ready(ctx context.Context) error {
 	r.mu.Lock()
 	if r.next == nil {
 		r.next = &probe{done: make(chan struct{})}
-		time.AfterFunc(time.Until(r.last.Add(probeGap)), db.probe)
+		time.AfterFunc(clock.Until(r.last.Add(probeGap)), db.probe)
 	}
 	p := r.next
 	r.mu.Unlock()
@@ -44,13 +46,13 @@ func (db *DB) probe() {
 	r := &db.readiness
 	r.mu.Lock()
 	p := r.next
-	r.next, r.last = nil, time.Now()
+	r.next, r.last = nil, clock.Now()
 	r.mu.Unlock()
 	defer close(p.done)
 	// While the database hangs, probes must not pile up.
 	ctx, cancel := context.WithTimeout(WithScope(context.Background(), "ready"), networkTimeout)
 	defer cancel()
 	p.err = db.Write(ctx, func(tx *Tx) error {
-		return tx.Exec(`INSERT INTO settings (name, value) VALUES ('ready', $1) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, time.Now().Format(time.RFC3339Nano))
+		return tx.Exec(`INSERT INTO settings (name, value) VALUES ('ready', $1) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, clock.Now().Format(time.RFC3339Nano))
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"math"
 	"time"
+
+	"github.com/approvebot/approvebot/internal/state/clock"
 )
 
 // never is the due time of a running task that nothing has woken again.
@@ -56,7 +58,7 @@ type Task struct {
 // Wake makes a task due. It never postpones one.
 func (tx *Tx) Wake(task Task) error {
 	if task.Due.IsZero() {
-		task.Due = time.Now()
+		task.Due = clock.Now()
 	}
 	tx.woke = true
 	task.Lane = cmp.Or(task.Lane, task.Key)
@@ -74,13 +76,13 @@ func (tx *Tx) Wake(task Task) error {
 // WakeWaiting makes due every task of an installation that was kept from its work.
 func (tx *Tx) WakeWaiting(installation int64) error {
 	tx.woke = true
-	return tx.Exec(`UPDATE tasks SET due_at = $2 WHERE installation = $1 AND last_error <> '' AND due_at > $2`, installation, time.Now().UnixMilli())
+	return tx.Exec(`UPDATE tasks SET due_at = $2 WHERE installation = $1 AND last_error <> '' AND due_at > $2`, installation, clock.Now().UnixMilli())
 }
 
 // WakeWaitingFor makes due every task whose last run gave this as its reason to wait.
 func (tx *Tx) WakeWaitingFor(why string) error {
 	tx.woke = true
-	return tx.Exec(`UPDATE tasks SET due_at = $2 WHERE last_error = $1 AND due_at > $2`, why, time.Now().UnixMilli())
+	return tx.Exec(`UPDATE tasks SET due_at = $2 WHERE last_error = $1 AND due_at > $2`, why, clock.Now().UnixMilli())
 }
 
 // FindTask returns the task with a key, or nil when there is nothing to do. A running task is due now.
@@ -91,7 +93,7 @@ func FindTask(q Querier, key string) (*Task, error) {
 		var due int64
 		err := rows.Scan(&found.Lane, &found.Installation, &found.Payload, &found.Delivery, &found.Priority, &due, &found.Failures, &found.LastError)
 		if due == never {
-			due = time.Now().UnixMilli()
+			due = clock.Now().UnixMilli()
 		}
 		found.Due = time.UnixMilli(due).UTC()
 		return err
@@ -108,7 +110,7 @@ type Backlog struct {
 
 // ReadBacklog measures the queue.
 func ReadBacklog(q Querier) (backlog Backlog, err error) {
-	now := time.Now().UnixMilli()
+	now := clock.Now().UnixMilli()
 	err = q.Each(`SELECT count(*), coalesce(min(due_at), $1), (SELECT count(*) FROM tasks WHERE lease_until > 0)
 		FROM tasks WHERE `+anyPriority+` AND due_at <= $1`, func(rows *sql.Rows) error {
 		var oldest int64

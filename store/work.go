@@ -7,6 +7,8 @@ import (
 	"database/sql"
 	"errors"
 	"time"
+
+	"github.com/approvebot/approvebot/internal/state/clock"
 )
 
 const (
@@ -15,7 +17,7 @@ const (
 	// lease is how long a killed replica's tasks wait before another takes them.
 	lease = 15 * time.Second
 
-	// Leases go by the database's clock, in Unix milliseconds, so that replicas' clocks need not agree.
+	// The database's time, in Unix milliseconds. A lease asks for it directly, since a replica may have been paused.
 	postgresNow = `(extract(epoch FROM clock_timestamp()) * 1000)::bigint`
 	sqliteNow   = `CAST(unixepoch('subsec') * 1000 AS INTEGER)`
 )
@@ -67,7 +69,7 @@ func (db *DB) claim(ctx context.Context, l line) (claimed *job, err error) {
 			RETURNING key, installation, payload, delivery, failures`, func(rows *sql.Rows) error {
 			claimed = j
 			return rows.Scan(&j.Key, &j.Installation, &j.Payload, &j.Delivery, &j.Failures)
-		}, l.lane, int(l.priority), time.Now().UnixMilli(), lease.Milliseconds(), j.token, int64(never))
+		}, l.lane, int(l.priority), clock.Now().UnixMilli(), lease.Milliseconds(), j.token, int64(never))
 	})
 	return claimed, err
 }
@@ -81,7 +83,7 @@ func (d *dispatcher) work(ctx context.Context, j *job) error {
 	failures := 0
 	if err != nil {
 		failures = j.Failures + 1
-		again = Again{At: time.Now().Add(min(time.Second<<min(j.Failures, 8), maxBackoff)), Why: err.Error()}
+		again = Again{At: clock.Now().Add(min(time.Second<<min(j.Failures, 8), maxBackoff)), Why: err.Error()}
 		d.log.Warn("task failed", "task", j.Key, "delivery", j.Delivery, "failures", failures, "error", err)
 	}
 	return d.db.writeLease(context.WithoutCancel(ctx), j.Lane, func(tx *Tx) error { return finish(tx, j, again, failures) })

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"time"
+
+	"github.com/approvebot/approvebot/internal/state/clock"
 )
 
 var errClosed = errors.New("the database is not open for writing")
@@ -96,7 +97,7 @@ func (w *write) run(in session) (err error) {
 
 // answer lets the callers of a group go. err is the whole group's.
 func (db *DB) answer(group []*write, err error) {
-	db.crowd.note(group, time.Now())
+	db.crowd.note(group, clock.Now())
 	for _, w := range group {
 		if err != nil {
 			w.err = err

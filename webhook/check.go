@@ -7,6 +7,7 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -101,7 +102,7 @@ func wakeAfterCI(d *delivery, commit state.Commit, failed bool) error {
 		case failed && pull.CI != checks.Red:
 			err = d.interrupt(pull)
 		case !running || pull.IgnoresChecks:
-			err = d.wake(pull.Number, state.Priority(pull.Rank), laterOf(pull.SettlesAt, time.Now()))
+			err = d.wake(pull.Number, state.Priority(pull.Rank), laterOf(pull.SettlesAt, clock.Now()))
 		}
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -146,7 +147,7 @@ func (d *delivery) wake(number int, priority store.Priority, due time.Time) erro
 
 // signal keeps what only this payload knows, and unless it is quiet wakes the pull request. A pass that is under way will not act.
 func (d *delivery) signal(number int, priority store.Priority, s stored.Signal) error {
-	s.ID, s.At, s.Sender = d.id, time.Now(), d.Sender.Login
+	s.ID, s.At, s.Sender = d.id, clock.Now(), d.Sender.Login
 	if s.Claim != nil {
 		s.Claim.HeardAt, s.Claim.At = s.At, d.PullRequest.UpdatedAt
 	}

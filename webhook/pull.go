@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -126,7 +126,7 @@ func review(d *delivery) error {
 	} else {
 		r := stored.Review{
 			ID: d.Review.ID, Reviewer: d.Review.User.Login, Approves: approves,
-			Head: d.Review.CommitID, Base: d.PullRequest.Base.Ref, SubmittedAt: d.Review.SubmittedAt, ReceivedAt: time.Now(),
+			Head: d.Review.CommitID, Base: d.PullRequest.Base.Ref, SubmittedAt: d.Review.SubmittedAt, ReceivedAt: clock.Now(),
 		}
 		if known != nil && known.Head == r.Head {
 			r.Revision, r.BaseCommit = known.Revision, known.BaseCommit

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -63,6 +63,6 @@ func wakePolicy(d *delivery) error {
 func notePolicyPush(d *delivery, branch string) error {
 	return state.ChangePolicyPushes(d.tx, d.repo.Name, func(pushes []stored.PolicyPush) []stored.PolicyPush {
 		pushes = slices.DeleteFunc(pushes, func(earlier stored.PolicyPush) bool { return d.Forced || earlier.After == d.Before })
-		return append(pushes, stored.PolicyPush{Branch: branch, Before: d.Before, After: d.After, HeardAt: time.Now()})
+		return append(pushes, stored.PolicyPush{Branch: branch, Before: d.Before, After: d.After, HeardAt: clock.Now()})
 	})
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
@@ -148,7 +149,7 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 	// The events of one repository come in bursts, and one look a second at its row is enough.
 	lookedAt, _ := in.looked.Load(d.repo)
 	at, _ := lookedAt.(time.Time)
-	look, fresh := aboutRepo && time.Since(at) > time.Second, false
+	look, fresh := aboutRepo && clock.Since(at) > time.Second, false
 	// An owner's .github repository holds the policy of the others, so its events are ordered against all of them.
 	if aboutRepo && !strings.HasSuffix(strings.ToLower(d.repo.Name), "/.github") {
 		ctx = store.WithScope(ctx, d.repo.PullTask(0).Lane)
@@ -169,7 +170,7 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 		return "repeated", err
 	}
 	if look {
-		in.looked.Store(d.repo, time.Now())
+		in.looked.Store(d.repo, clock.Now())
 	}
 	return "recorded", nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/details"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
@@ -82,7 +83,7 @@ func vote(tx *store.Tx, a *stored.Approval, actor Actor, answer Answer) error {
 	if slices.ContainsFunc(a.Votes, actor.cast) {
 		return reason.AlreadyApproved.Refuse("Nothing was changed: %s has already approved. It needs %d more from others.", actor.Login, a.Terms.Count-len(a.Votes))
 	}
-	now := time.Now().UTC()
+	now := clock.Now().UTC()
 	a.Votes = append(a.Votes, stored.Vote{By: actor.Login, Token: actor.Token, Channel: actor.Channel, ReviewID: answer.ReviewID, Bulk: actor.inBulk, At: now})
 	what := said(actor, "approved it", answer.Note)
 	if len(a.Votes) < a.Terms.Count {

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -31,7 +32,7 @@ func NotPaused(q store.Querier, target stored.Target) error {
 const whilePaused = "approvebot is paused"
 
 // AfterPause puts a task to sleep until a pause is lifted. The timer covers a resume that comes while the task still runs.
-func AfterPause() store.Again { return store.Again{At: time.Now().Add(time.Minute), Why: whilePaused} }
+func AfterPause() store.Again { return store.Again{At: clock.Now().Add(time.Minute), Why: whilePaused} }
 
 // Pause throws the kill switch for stored.Everything, an owner or a repository. With revoke
 // it also withdraws all that is pending or granted there, and returns how many that were.
@@ -45,13 +46,13 @@ func (in *Inbox) Pause(ctx context.Context, actor Actor, scope, why string, revo
 	if err != nil {
 		return 0, err
 	}
-	pause.By, pause.Why, pause.At = actor.Login, clean(why), time.Now().UTC()
+	pause.By, pause.Why, pause.At = actor.Login, clean(why), clock.Now().UTC()
 	payload, err := json.Marshal(spread{*pause, actor, revoke})
 	if err != nil {
 		return 0, err
 	}
 	// The pause holds as soon as it is stored. The task finishes the rest if this process dies first.
-	task := store.Task{Key: stored.TaskPause + ":" + rand.Text(), Payload: string(payload), Priority: store.Urgent, Due: time.Now().Add(time.Minute)}
+	task := store.Task{Key: stored.TaskPause + ":" + rand.Text(), Payload: string(payload), Priority: store.Urgent, Due: clock.Now().Add(time.Minute)}
 	err = in.DB.Write(ctx, func(tx *store.Tx) error {
 		if err := state.SavePause(tx, pause); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -61,7 +62,7 @@ func insert(tx *store.Tx, a *stored.Approval, in desk.State, actor Actor, code r
 		return fmt.Errorf("the inbox takes only the operator lane, not %q", a.Verdict.Lane)
 	}
 	a.ID, a.Seq, a.State, a.Used = strings.ToLower(rand.Text()[:idLength]), 0, in, 0
-	a.Subject, a.Uses, a.CreatedAt = cmp.Or(a.Subject, a.Key), max(a.Uses, 1), time.Now().UTC()
+	a.Subject, a.Uses, a.CreatedAt = cmp.Or(a.Subject, a.Key), max(a.Uses, 1), clock.Now().UTC()
 	a.Note = nil
 	if in != desk.Pending || a.Reopens != "" {
 		a.Note = &stored.Note{By: actor.Login, Reason: code, Text: why}
@@ -101,7 +102,7 @@ func move(tx *store.Tx, a *stored.Approval, next desk.State, actor Actor, code r
 }
 
 func save(tx *store.Tx, a *stored.Approval, action string, actor Actor, code reason.Code, why string) error {
-	a.UpdatedAt = time.Now().UTC()
+	a.UpdatedAt = clock.Now().UTC()
 	detail := stored.Detail{Reason: code, Text: why, Channel: actor.Channel, Target: a.Target, Digest: a.Digest}
 	if a.Seq == 0 {
 		detail.Verdict = &a.Verdict
@@ -125,7 +126,7 @@ func wake(tx *store.Tx, a *stored.Approval, priority store.Priority) error {
 }
 
 func expire(tx *store.Tx, a *stored.Approval) error {
-	if deadline := a.Deadline(); deadline.IsZero() || time.Now().Before(deadline) {
+	if deadline := a.Deadline(); deadline.IsZero() || clock.Now().Before(deadline) {
 		return nil
 	}
 	next, code, why, priority := desk.Expired, reason.Expired, "Nobody answered in time.", store.Normal
@@ -146,7 +147,7 @@ func expire(tx *store.Tx, a *stored.Approval) error {
 func (in *Inbox) Expire(ctx context.Context, _ store.Task) (again store.Again, err error) {
 	const batch = 100
 	err = in.DB.Write(ctx, func(tx *store.Tx) error {
-		overdue, earliest, err := state.OverdueApprovals(tx, time.Now(), batch)
+		overdue, earliest, err := state.OverdueApprovals(tx, clock.Now(), batch)
 		again.At = earliest
 		for _, a := range overdue {
 			if err == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/protocol"
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -124,7 +125,7 @@ func draftOf(who caller, in *asked) stored.Approval {
 		draft.Request.Environment = draft.Target.Name
 	}
 	if in.lasts > 0 {
-		draft.ExpiresAt = time.Now().UTC().Add(min(in.lasts, longestWait))
+		draft.ExpiresAt = clock.Now().UTC().Add(min(in.lasts, longestWait))
 	}
 	return draft
 }

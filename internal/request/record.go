@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/protocol"
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -121,7 +122,7 @@ func (a *api) spend(ctx context.Context, who caller, in *asked, subject string, 
 		if begun = record.State == desk.Approved && record.ID == passed; !begun {
 			return nil
 		}
-		return approval.Begin(tx, record, time.Now().UTC().Add(within))
+		return approval.Begin(tx, record, clock.Now().UTC().Add(within))
 	})
 	switch {
 	case err != nil:

@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/request/toolcall"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 )
@@ -27,7 +28,7 @@ func (a *api) applyWindow(ctx context.Context, who caller, in *asked, c *ruling.
 		return err
 	}
 	for _, window := range windows {
-		if !covers(window, &c.Draft, in.call, time.Now()) {
+		if !covers(window, &c.Draft, in.call, clock.Now()) {
 			continue
 		}
 		passed, err := a.Inbox.Recheck(ratelimit.WithPriority(ctx, ratelimit.Click), window)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/release/fleet"
+	"github.com/approvebot/approvebot/internal/state/clock"
 
 	"github.com/approvebot/approvebot/internal/approval/notify"
 	"github.com/approvebot/approvebot/internal/github"
@@ -85,18 +86,18 @@ func (s *Server) handler() store.Handler {
 			ctx = store.WithScope(ctx, task.Lane)
 		}
 		if suspended, err := state.Suspended(s.DB.Reader(ctx), task.Installation); err != nil || suspended {
-			return store.Again{At: time.Now().Add(s.Settings.SweepInterval), Why: "the App's installation is suspended"}, err
+			return store.Again{At: clock.Now().Add(s.Settings.SweepInterval), Why: "the App's installation is suspended"}, err
 		}
-		started := time.Now()
+		started := clock.Now()
 		again, err := handle(ctx, task)
 		if until, limited := github.WaitUntil(err); limited {
 			again, err = store.Again{At: until, Why: "waiting for GitHub's rate limit"}, nil
 		}
-		s.metrics.Task(kind, time.Since(started), err != nil)
+		s.metrics.Task(kind, clock.Since(started), err != nil)
 		return again, err
 	}
 }
 
 func (s *Server) prune(ctx context.Context, _ store.Task) (store.Again, error) {
-	return store.Again{At: time.Now().Add(time.Hour)}, s.DB.Write(ctx, func(tx *store.Tx) error { return state.Prune(tx, time.Now().Add(-s.Settings.Retention)) })
+	return store.Again{At: clock.Now().Add(time.Hour)}, s.DB.Write(ctx, func(tx *store.Tx) error { return state.Prune(tx, clock.Now().Add(-s.Settings.Retention)) })
 }

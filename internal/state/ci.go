@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -24,12 +25,12 @@ type Commit struct {
 
 // MarkUnit notes whether a unit runs.
 func (c Commit) MarkUnit(tx *store.Tx, unit string, running bool) error {
-	return c.markUnit(tx, unit, running, time.Now(), time.Now().Add(time.Hour))
+	return c.markUnit(tx, unit, running, clock.Now(), clock.Now().Add(time.Hour))
 }
 
 // MarkUnitIfNew notes that a unit runs, unless it is known already: a late webhook must not revive it.
 func (c Commit) MarkUnitIfNew(tx *store.Tx, unit string) error {
-	return c.markUnit(tx, unit, true, time.Now(), time.Time{})
+	return c.markUnit(tx, unit, true, clock.Now(), time.Time{})
 }
 
 // MarkSuiteFinished notes that a suite is over. If none of its runs was heard of, it may have held any required check.
@@ -46,7 +47,7 @@ func (c Commit) MarkRunStarted(tx *store.Tx, r checks.Result) error {
 	return tx.Exec(`INSERT INTO ci_units (repo_id, head, unit, running, changed_at) SELECT $1, $2, $3, TRUE, $4
 		WHERE NOT EXISTS (SELECT 1 FROM ci_units WHERE repo_id = $1 AND head = $2 AND unit = $5)
 		ON CONFLICT (repo_id, head, unit) DO UPDATE SET running = TRUE, changed_at = excluded.changed_at`,
-		c.RepoID, c.SHA, stored.UnitOf(r), time.Now().UnixMilli(), stored.RunUnit(r))
+		c.RepoID, c.SHA, stored.UnitOf(r), clock.Now().UnixMilli(), stored.RunUnit(r))
 }
 
 func (c Commit) markUnit(tx *store.Tx, unit string, running bool, at, ifOlderThan time.Time) error {
@@ -94,11 +95,11 @@ func (c Commit) saveFailure(tx *store.Tx, key int64, change func(*stored.Failure
 	if err != nil {
 		return err
 	}
-	f := cmp.Or(known, &stored.Failure{Until: time.Now().Add(unlistedGrace)})
+	f := cmp.Or(known, &stored.Failure{Until: clock.Now().Add(unlistedGrace)})
 	change(f)
 	return putDoc(tx, f, `INSERT INTO ci_failures (doc, repo_id, head, run_id, seen_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (repo_id, head, run_id) DO UPDATE SET doc = excluded.doc, seen_at = excluded.seen_at`,
-		c.RepoID, c.SHA, key, time.Now().UnixMilli())
+		c.RepoID, c.SHA, key, clock.Now().UnixMilli())
 }
 
 // RememberFailure keeps a failure that a read has listed.
@@ -112,7 +113,7 @@ func (c Commit) HearFailure(tx *store.Tx, r checks.Result, statusID int64) error
 		if !f.Until.IsZero() {
 			f.Result = r
 		}
-		f.HeardAt, f.EndedAt, f.StatusID = time.Now(), r.EndedAt, max(f.StatusID, statusID)
+		f.HeardAt, f.EndedAt, f.StatusID = clock.Now(), r.EndedAt, max(f.StatusID, statusID)
 	})
 }
 

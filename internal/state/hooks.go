@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -32,5 +33,5 @@ func TakeGathered(tx *store.Tx, batch string) ([]string, error) {
 
 // NoteBatchSent makes now the batch's HookEventTime.
 func NoteBatchSent(tx *store.Tx, batch string) error {
-	return tx.Exec(`INSERT INTO hook_events (key, subject, at) VALUES ($1, $1, $2) ON CONFLICT (key) DO UPDATE SET at = excluded.at`, batch, time.Now().UnixMilli())
+	return tx.Exec(`INSERT INTO hook_events (key, subject, at) VALUES ($1, $1, $2) ON CONFLICT (key) DO UPDATE SET at = excluded.at`, batch, clock.Now().UnixMilli())
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -72,7 +73,7 @@ func SaveCulprit(tx *store.Tx, repoID int64, base, culprit string) error {
 // SaveSubmission records a head. That must come before the pull request is opened.
 func SaveSubmission(tx *store.Tx, s stored.Submission) error {
 	return tx.Exec(`INSERT INTO submissions (repo_id, branch, head, agent, person, at) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-		s.RepoID, s.Branch, s.Head, s.Agent, s.Person, time.Now().UnixMilli())
+		s.RepoID, s.Branch, s.Head, s.Agent, s.Person, clock.Now().UnixMilli())
 }
 
 // Submissions lists what agents submitted from a branch, oldest first.

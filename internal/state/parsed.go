@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/change/deps"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -56,10 +57,5 @@ func (row ParsedFile) Pack() ([]byte, error) {
 
 // SaveParsed remembers a packed row.
 func SaveParsed(tx *store.Tx, key string, packed []byte) error {
-	return tx.Exec(`INSERT INTO parsed_files (key, saved_at, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, key, time.Now().UnixMilli(), packed)
-}
-
-// pruneParsed forgets the files that were read long ago.
-func pruneParsed(tx *store.Tx) error {
-	return tx.Exec(`DELETE FROM parsed_files WHERE saved_at < $1`, time.Now().Add(-parsedRetention).UnixMilli())
+	return tx.Exec(`INSERT INTO parsed_files (key, saved_at, content) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, key, clock.Now().UnixMilli(), packed)
 }

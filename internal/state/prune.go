@@ -1,10 +1,10 @@
 package state
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -16,7 +16,7 @@ const (
 	pruneBatch = 1000
 )
 
-// Prune deletes what ended before a time. It keeps the audit, every record that is
+// Prune deletes what ended before a time. It keeps the audit, blocks, every record that is
 // pending, approved, executing or uncertain, a refusal that still holds, and all that bears on an open pull request.
 // When a table has more than a batch to delete, it stops there and wakes the pruning task again.
 func Prune(tx *store.Tx, before time.Time) error {
@@ -25,7 +25,10 @@ func Prune(tx *store.Tx, before time.Time) error {
 	// Without its record, a refused request or plan could be put to a person again by whoever made it.
 	const refusalHolds = `(state IN ('rejected', 'revoked') AND (subject LIKE 'request:%' OR subject LIKE 'plan:%')
 		AND NOT EXISTS (SELECT 1 FROM approvals later WHERE later.subject = t.subject AND later.seq > t.seq))`
-	ended, hints := before.UnixMilli(), time.Now().Add(-hintRetention).UnixMilli()
+	const unwatched = `(repo_id, number) IN (SELECT repo_id, number FROM tracked_pulls WHERE state IN ('merged', 'closed') AND ended_at < $1)`
+	ago := func(d time.Duration) int64 { return clock.Now().Add(-d).UnixMilli() }
+	ended, hints := before.UnixMilli(), ago(hintRetention)
+	watched := min(ended, ago(WatchMerges))
 	for _, step := range []struct {
 		table, key, where string
 		before            int64
@@ -44,6 +47,11 @@ func Prune(tx *store.Tx, before time.Time) error {
 		{"submissions", "repo_id, branch, head, agent", `at < $1 AND NOT EXISTS (SELECT 1 FROM pulls p WHERE p.open AND p.repo_id = t.repo_id)`, ended},
 		{"hook_events", "key", `at < $1 AND subject IN (SELECT subject FROM hook_events WHERE at < $1 EXCEPT SELECT 'pull:' || repo_id || ':' || number FROM pulls WHERE open)`, ended},
 		{"pulls", "repo_id, number", `saved_at < $1 AND NOT open`, ended},
+		{"parsed_files", "key", `saved_at < $1`, ago(parsedRetention)},
+		{"pull_releases", "repo_id, number, key", unwatched, watched},
+		{"recalls", "repo_id, number", unwatched, watched},
+		{"tracked_pulls", "repo_id, number", unwatched, watched},
+		{"releases", "key", `first_seen < $1 AND NOT EXISTS (SELECT 1 FROM pull_releases r WHERE r.key = t.key)`, watched},
 	} {
 		deleted, err := column[int](tx, fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %[2]s FROM %[1]s AS t WHERE %[3]s LIMIT %d) RETURNING 1`,
 			step.table, step.key, step.where, pruneBatch), step.before)
@@ -54,5 +62,5 @@ func Prune(tx *store.Tx, before time.Time) error {
 			return tx.Wake(store.Task{Key: stored.TaskPrune, Priority: store.Background})
 		}
 	}
-	return errors.Join(pruneAskedPlans(tx, before), pruneParsed(tx), PruneReleases(tx, before))
+	return pruneAskedPlans(tx, before)
 }

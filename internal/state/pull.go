@@ -3,11 +3,11 @@ package state
 import (
 	"database/sql"
 	"encoding/json"
-	"time"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -18,7 +18,7 @@ func SavePull(tx *store.Tx, p *stored.Pull) error {
 	if err != nil {
 		return err
 	}
-	now, deniedBy, wouldMergeAt := time.Now().UnixMilli(), "", int64(0)
+	now, deniedBy, wouldMergeAt := clock.Now().UnixMilli(), "", int64(0)
 	if v := p.Verdict; v != nil && v.Lane == desk.Deny && v.Reason != reason.Paused && v.Reason != reason.Held {
 		deniedBy = stored.HeldBy(*v)
 	}
@@ -85,7 +85,7 @@ func FindPullSummary(q store.Querier, repoID int64, number int) (*stored.PullSum
 // FindPullAtWork is FindPullSummary, and also reports whether the pull request's task is due or running.
 func FindPullAtWork(q store.Querier, repo stored.Repo, number int) (known *stored.PullSummary, busy bool, err error) {
 	busy, found, err := summariesAnd(q, `repo_id = $1 AND number = $2`, `SELECT 1 FROM tasks WHERE key = $3 AND (lease_until > 0 OR due_at <= $4)`,
-		repo.ID, number, repo.PullTask(number).Key, time.Now().UnixMilli())
+		repo.ID, number, repo.PullTask(number).Key, clock.Now().UnixMilli())
 	known, err = first(found, err)
 	return known, busy, err
 }
@@ -135,5 +135,5 @@ func WrittenCheck(q store.Querier, repoID int64, head string) (checks.Written, e
 // SaveWrittenCheck records what the check run of a commit was set to.
 func SaveWrittenCheck(tx *store.Tx, repoID int64, head string, written checks.Written) error {
 	return putDoc(tx, written, `INSERT INTO check_runs (doc, repo_id, head, saved_at) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (repo_id, head) DO UPDATE SET doc = excluded.doc, saved_at = excluded.saved_at`, repoID, head, time.Now().UnixMilli())
+		ON CONFLICT (repo_id, head) DO UPDATE SET doc = excluded.doc, saved_at = excluded.saved_at`, repoID, head, clock.Now().UnixMilli())
 }

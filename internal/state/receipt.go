@@ -3,6 +3,7 @@ package state
 import (
 	"time"
 
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -13,7 +14,7 @@ const (
 
 // SaveReceipt stores what came of a person's form, and clears away the oldest.
 func SaveReceipt[T any](tx *store.Tx, key, person string, result T) error {
-	now := time.Now()
+	now := clock.Now()
 	err := tx.Exec(`DELETE FROM receipts WHERE at < $1 OR person = $2 AND at < (SELECT at FROM receipts WHERE person = $2 ORDER BY at DESC LIMIT 1 OFFSET $3)`,
 		now.Add(-receiptLife).UnixMilli(), person, receiptsPerPerson)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/release"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -40,7 +41,7 @@ func releaseFacts(q store.Querier, where string, args ...any) (all []ReleaseFact
 			return err
 		}
 		f.Known = release.Known{FirstSeen: fromMillis(seen), Published: fromMillis(published), Checked: fromMillis(checked), Failed: fromMillis(failed)}
-		f.AgeAsked = published != 0 || time.Since(fromMillis(ageDue)) < ageOverdue
+		f.AgeAsked = published != 0 || clock.Since(fromMillis(ageDue)) < ageOverdue
 		err := errors.Join(json.Unmarshal(id, &f.ID), json.Unmarshal(advisories, &f.Advisories))
 		all = append(all, f)
 		return err
@@ -115,7 +116,7 @@ const (
 func (s AdvisorySchedule) args() []any {
 	var since time.Time
 	if s.Of == release.Merged {
-		since = time.Now().Add(-WatchMerges)
+		since = clock.Now().Add(-WatchMerges)
 	}
 	return []any{string(s.Of), millis(since), s.AfterAnswer.Milliseconds(), s.AfterFailure.Milliseconds()}
 }

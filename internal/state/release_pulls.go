@@ -186,19 +186,3 @@ func SaveRecall(tx *store.Tx, r *stored.Recall) error {
 
 // WatchMerges is how long after a merge its releases are still checked for advisories.
 const WatchMerges = 14 * 24 * time.Hour
-
-// PruneReleases forgets the pull requests that ended before a time, and the releases that none is left for. Blocks stay.
-func PruneReleases(tx *store.Tx, before time.Time) error {
-	const ended = `(repo_id, number) IN (SELECT repo_id, number FROM tracked_pulls WHERE state IN ('merged', 'closed') AND ended_at < $1)`
-	for _, statement := range []string{
-		`DELETE FROM pull_releases WHERE ` + ended,
-		`DELETE FROM recalls WHERE ` + ended,
-		`DELETE FROM tracked_pulls WHERE ` + ended,
-		`DELETE FROM releases WHERE first_seen < $1 AND NOT EXISTS (SELECT 1 FROM pull_releases r WHERE r.key = releases.key)`,
-	} {
-		if err := tx.Exec(statement, min(before.UnixMilli(), time.Now().Add(-WatchMerges).UnixMilli())); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/release"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -61,8 +62,8 @@ const watchMargin = time.Hour
 
 // WatchBase has a merged pull request's base read at a time, and before that whenever a webhook tells of it.
 func WatchBase(tx *store.Tx, repo stored.Repo, number int, at time.Time) error {
-	if at.Before(time.Now()) {
-		at = time.Now()
+	if at.Before(clock.Now()) {
+		at = clock.Now()
 	}
 	task := Task(repo.Task(stored.TaskSoak, ""), store.Normal)
 	task.Due = at
@@ -71,7 +72,7 @@ func WatchBase(tx *store.Tx, repo stored.Repo, number int, at time.Time) error {
 
 // WakeSoak reads a repository's bases now, if a later wave waits on one.
 func WakeSoak(tx *store.Tx, repo stored.Repo) error {
-	watched, err := column[int](tx, `SELECT 1 FROM tracked_pulls WHERE repo_id = $1 AND watch_until > 0 AND watch_until > $2 LIMIT 1`, repo.ID, time.Now().UnixMilli())
+	watched, err := column[int](tx, `SELECT 1 FROM tracked_pulls WHERE repo_id = $1 AND watch_until > 0 AND watch_until > $2 LIMIT 1`, repo.ID, clock.Now().UnixMilli())
 	if err != nil || len(watched) == 0 {
 		return err
 	}

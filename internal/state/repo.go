@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -102,7 +102,7 @@ func ChangePolicyPushes(tx *store.Tx, repo string, change func([]stored.PolicyPu
 	if err != nil {
 		return err
 	}
-	encoded, err := doc(slices.DeleteFunc(change(pushes), func(p stored.PolicyPush) bool { return time.Since(p.HeardAt) > stored.LagLimit }))
+	encoded, err := doc(slices.DeleteFunc(change(pushes), func(p stored.PolicyPush) bool { return clock.Since(p.HeardAt) > stored.LagLimit }))
 	return errors.Join(err, SaveSetting(tx, policyPushesName(repo), encoded))
 }
 

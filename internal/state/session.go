@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -17,7 +18,7 @@ type Session struct {
 
 // SaveSession adds a session, and clears away those that have expired.
 func SaveSession(tx *store.Tx, s Session) error {
-	if err := tx.Exec(`DELETE FROM sessions WHERE expires_at < $1`, time.Now().UnixMilli()); err != nil {
+	if err := tx.Exec(`DELETE FROM sessions WHERE expires_at < $1`, clock.Now().UnixMilli()); err != nil {
 		return err
 	}
 	return tx.Exec(`INSERT INTO sessions (key, login, by_token, expires_at) VALUES ($1, $2, $3, $4)`, s.Key, s.Login, s.Token, s.ExpiresAt.UnixMilli())
@@ -31,7 +32,7 @@ func FindSession(q store.Querier, key string) (found *Session, err error) {
 		err := rows.Scan(&found.Login, &found.Token, &expires)
 		found.ExpiresAt = time.UnixMilli(expires)
 		return err
-	}, key, time.Now().UnixMilli())
+	}, key, clock.Now().UnixMilli())
 	return found, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -76,7 +77,7 @@ func SaveSetting(tx *store.Tx, name, value string) error {
 
 // RecordDelivery notes a webhook, and reports whether it is new.
 func RecordDelivery(tx *store.Tx, id string) (bool, error) {
-	return tx.Changed(`INSERT INTO deliveries (id, received_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, time.Now().UnixMilli())
+	return tx.Changed(`INSERT INTO deliveries (id, received_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, clock.Now().UnixMilli())
 }
 
 // Delivered reports whether a webhook was recorded.
@@ -87,5 +88,5 @@ func Delivered(q store.Querier, id string) (bool, error) {
 
 // RecordHookEvent notes that a hook fired, and reports whether that is the first time.
 func RecordHookEvent(tx *store.Tx, key, subject string) (bool, error) {
-	return tx.Changed(`INSERT INTO hook_events (key, subject, at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, key, subject, time.Now().UnixMilli())
+	return tx.Changed(`INSERT INTO hook_events (key, subject, at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, key, subject, clock.Now().UnixMilli())
 }

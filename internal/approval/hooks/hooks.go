@@ -18,6 +18,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -151,7 +152,7 @@ func notify(tx *store.Tx, hook policy.Hook, e Event) error {
 	if fresh, err := state.RecordHookEvent(tx, id, e.Subject); err != nil || !fresh {
 		return err
 	}
-	return Send(tx, Notification{ID: id, Hook: hook.Name, To: hook.Params.Target, Message: scan.Redact(hook.Params.Message), At: time.Now().UTC(), Event: e})
+	return Send(tx, Notification{ID: id, Hook: hook.Name, To: hook.Params.Target, Message: scan.Redact(hook.Params.Message), At: clock.Now().UTC(), Event: e})
 }
 
 // Send has a notification delivered once the transaction commits.

@@ -16,6 +16,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -53,7 +54,7 @@ func queueWrite(tx *store.Tx, hook policy.Hook, e Event) error {
 	if fresh, err := state.RecordHookEvent(tx, id, e.Subject); err != nil || !fresh {
 		return err
 	}
-	w := write{ID: id, Hook: hook, At: time.Now().UTC(), Subject: e.Subject, Target: e.Target}
+	w := write{ID: id, Hook: hook, At: clock.Now().UTC(), Subject: e.Subject, Target: e.Target}
 	if hook.Action == policy.ActionComment {
 		// Only inside a code span does GitHub leave mentions and references alone.
 		w.Comment = scan.Redact(hook.Comment(text.Code(e.Title), e.Target.Number, text.Code(string(e.Reason))))
@@ -108,7 +109,7 @@ func (h Writer) Handle(ctx context.Context, task store.Task) (store.Again, error
 	switch {
 	case err == nil:
 		return store.Again{}, h.end(ctx, w, reason.HookActed, fmt.Sprintf("Hook %q %s after %s.", w.Hook.Name, did, w.Hook.On))
-	case limited || ctx.Err() != nil || github.Refused(err) == nil && time.Since(w.At) < giveUpAfter:
+	case limited || ctx.Err() != nil || github.Refused(err) == nil && clock.Since(w.At) < giveUpAfter:
 		return store.Again{}, err
 	}
 	return store.Again{}, h.end(ctx, w, reason.HookFailed, fmt.Sprintf("Hook %q was given up: %s", w.Hook.Name, text.Clip(text.Plain(scan.Redact(err.Error())), 300)))

@@ -22,6 +22,7 @@ import (
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -73,7 +74,7 @@ func (n notifier) handle(ctx context.Context, task store.Task) (store.Again, err
 		return store.Again{}, n.gather(ctx, target, note, task.Payload)
 	}
 	failed := n.send(ctx, target, note)
-	age := time.Since(note.At)
+	age := clock.Since(note.At)
 	switch {
 	case failed == nil:
 		return store.Again{}, n.end(ctx, note, reason.Notified, fmt.Sprintf("Hook %q notified %s of %s.", note.Hook, target.Name, note.Event.On))
@@ -86,7 +87,7 @@ func (n notifier) handle(ctx context.Context, task store.Task) (store.Again, err
 	// Waiting as long again as the notification is old doubles the wait, with no count to keep.
 	wait := min(max(age, failed.retryAfter, shortestWait), longestWait)
 	n.Log.Warn("notification not delivered", "hook", note.Hook, "target", target.Name, "delivery", note.ID, "why", failed.why, "retry_in", wait.Round(time.Second).String())
-	return store.Again{At: time.Now().Add(wait), Why: failed.why}, nil
+	return store.Again{At: clock.Now().Add(wait), Why: failed.why}, nil
 }
 
 // end records how a notification ended. The audit's action is the reason code.

@@ -16,6 +16,7 @@ import (
 	"github.com/approvebot/approvebot/internal/config"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
@@ -48,14 +49,14 @@ func (n notifier) gather(ctx context.Context, target config.Target, note hooks.N
 	batch := batchPrefix + stored.Key(append(releasesOf(e.Bump), e.Bump.Ecosystem, e.On, strings.ToLower(target.Name))...)[:32]
 	return n.DB.Write(ctx, func(tx *store.Tx) error {
 		return errors.Join(state.Gather(tx, batch, e.Subject, encoded),
-			tx.Wake(store.Task{Key: batch, Priority: store.Low, Due: time.Now().Add(target.Gather.Std())}))
+			tx.Wake(store.Task{Key: batch, Priority: store.Low, Due: clock.Now().Add(target.Gather.Std())}))
 	})
 }
 
 // sendBatch turns what was gathered into one notification.
 func (n notifier) sendBatch(ctx context.Context, batch string) (store.Again, error) {
 	last, err := state.HookEventTime(n.DB.Reader(ctx), batch)
-	if next := last.Add(quietTime); err != nil || time.Now().Before(next) {
+	if next := last.Add(quietTime); err != nil || clock.Now().Before(next) {
 		return store.Again{At: next}, err
 	}
 	return store.Again{}, n.DB.Write(ctx, func(tx *store.Tx) error {
@@ -93,7 +94,7 @@ func takeCurrent(tx *store.Tx, batch string) (notes []hooks.Notification, err er
 }
 
 func oneMessage(batch string, notes []hooks.Notification) hooks.Notification {
-	first, now := notes[0], time.Now().UTC()
+	first, now := notes[0], clock.Now().UTC()
 	b := first.Event.Bump
 	note := hooks.Notification{
 		ID: stored.Key(batch, now.String())[:32], Hook: first.Hook, To: first.To, Message: first.Message, At: now,

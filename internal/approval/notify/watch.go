@@ -16,6 +16,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text/names"
 	"github.com/approvebot/approvebot/store"
@@ -52,7 +53,7 @@ type Watcher struct {
 
 // Handle implements store.Handler.
 func (w Watcher) Handle(ctx context.Context, _ store.Task) (store.Again, error) {
-	now := time.Now()
+	now := clock.Now()
 	stuck := sync.OnceValues(func() ([]Stuck, error) { return w.Stuck(w.DB.Reader(ctx)) })
 	next := now.Add(min(watchInterval, w.Settings.SweepInterval))
 	var errs []error
@@ -141,7 +142,7 @@ func (w Watcher) digest(ctx context.Context, target config.Target, due time.Time
 	}
 	stuck = slices.DeleteFunc(slices.Clone(stuck), func(s Stuck) bool { return !covers(s.Repo.Name) })
 	note := hooks.Notification{
-		ID: id, Hook: EventDigest, To: target.Name, At: time.Now().UTC(), Items: waitingItems, Pages: []string{inboxPage, "/pulls?stuck=true"},
+		ID: id, Hook: EventDigest, To: target.Name, At: clock.Now().UTC(), Items: waitingItems, Pages: []string{inboxPage, "/pulls?stuck=true"},
 		Event: hooks.Event{On: EventDigest, Subject: subject, Title: fmt.Sprintf("%d waiting for a person, %d stuck", waiting, len(stuck))},
 	}
 	for _, s := range stuck[:min(len(stuck), maxDigestItems)] {

@@ -12,6 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
@@ -35,7 +36,7 @@ func (f *Fleet) announceBlock(ctx context.Context, task store.Task) (again store
 	}
 	// A merge that is on its way belongs in the list.
 	if !f.callsEnded(ctx, block.ID) {
-		return store.Again{At: time.Now().Add(time.Second)}, nil
+		return store.Again{At: clock.Now().Add(time.Second)}, nil
 	}
 	q := f.DB.Reader(ctx)
 	seen, err := state.Sightings(q, release.Loosely(block.ID))

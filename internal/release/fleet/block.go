@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
@@ -35,7 +36,7 @@ func (f *Fleet) Block(ctx context.Context, actor approval.Actor, id release.ID, 
 	if id, err = release.Checked(id); err != nil {
 		return block, err
 	}
-	block = release.Block{ID: id, By: actor.Login, Why: text.Clip(text.Plain(scan.Redact(strings.TrimSpace(why))), maxWhy), At: time.Now().UTC()}
+	block = release.Block{ID: id, By: actor.Login, Why: text.Clip(text.Plain(scan.Redact(strings.TrimSpace(why))), maxWhy), At: clock.Now().UTC()}
 	queued := false
 	err = f.DB.Write(ctx, func(tx *store.Tx) error {
 		known, err := state.FindBlock(tx, release.Loosely(id))
@@ -74,7 +75,7 @@ func poll(ctx context.Context, patience time.Duration, done func() bool) {
 // callsEnded reports whether no merge call for a release is on its way.
 func (f *Fleet) callsEnded(ctx context.Context, id release.ID) bool {
 	calls, err := state.MergesUnderWay(f.DB.Reader(ctx), release.Loosely(id))
-	return err == nil && !slices.ContainsFunc(calls, func(m *stored.Merge) bool { return time.Now().Before(m.InFlightUntil) })
+	return err == nil && !slices.ContainsFunc(calls, func(m *stored.Merge) bool { return clock.Now().Before(m.InFlightUntil) })
 }
 
 // leftQueues reports whether no pull request that could bring a release in is in a merge queue.
@@ -127,7 +128,7 @@ func followMalware(tx *store.Tx, id release.ID, before, after release.Known) err
 	switch {
 	case err != nil:
 	case malware != nil && block == nil:
-		_, err = putBlock(tx, release.Block{ID: id, By: stored.Self, Why: "OSV lists it as malware, in " + malware.ID + ".", At: time.Now().UTC(), Advisory: malware.ID}, "")
+		_, err = putBlock(tx, release.Block{ID: id, By: stored.Self, Why: "OSV lists it as malware, in " + malware.ID + ".", At: clock.Now().UTC(), Advisory: malware.ID}, "")
 	case malware == nil && block != nil && block.Advisory != "":
 		err = liftBlock(tx, id, approval.Actor{Login: stored.Self}, fmt.Sprintf("OSV no longer lists %s as malware.", id))
 	}

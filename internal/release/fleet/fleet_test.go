@@ -188,7 +188,7 @@ func TestPruningKeepsOpenPullRequestsRecentMergesAndBlocks(t *testing.T) {
 		w.end(w.open(3, named("lib")), true, 15*day)
 		_, err := w.Block(w.Context(), approval.OwnerToken(approval.ByAPI), named("lib"), "")
 		w.must(err)
-		w.write(func(tx *store.Tx) error { return state.PruneReleases(tx, time.Now()) })
+		w.write(func(tx *store.Tx) error { return state.Prune(tx, time.Now()) })
 		found, err := Find(w.read(), "LIB", nil)
 		if w.must(err); len(found) != 1 || len(found[0].Pulls) != 2 || found[0].Block == nil || found[0].FirstSeen.IsZero() {
 			w.Errorf("%+v", found)

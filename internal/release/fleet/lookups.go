@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/release/sources"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -26,7 +27,7 @@ func (f *Fleet) retryAfter() time.Duration { return min(10*time.Second, f.Interv
 // lookUpAges asks deps.dev about a few releases at a time, since it has no batches.
 func (f *Fleet) lookUpAges(ctx context.Context, _ store.Task) (again store.Again, err error) {
 	q := f.DB.Reader(ctx)
-	due, err := state.AgesDue(q, time.Now(), maxAgesDue)
+	due, err := state.AgesDue(q, clock.Now(), maxAgesDue)
 	if err != nil {
 		return again, err
 	}
@@ -62,7 +63,7 @@ func (f *Fleet) saveAges(tx *store.Tx, asked []state.ReleaseFacts, published []t
 		if i < len(errs) && errs[i] == nil {
 			at, wait = published[i], f.Interval
 		}
-		if err := state.SaveAge(tx, r.Key, at, time.Now().Add(wait)); err != nil {
+		if err := state.SaveAge(tx, r.Key, at, clock.Now().Add(wait)); err != nil {
 			return err
 		}
 		if !r.AgeAsked || !at.IsZero() {
@@ -81,7 +82,7 @@ func (f *Fleet) lookUpAdvisories(ctx context.Context, _ store.Task) (store.Again
 func (f *Fleet) recheckMerges(ctx context.Context, _ store.Task) (store.Again, error) {
 	again, err := f.renew(ctx, release.Merged, f.Interval*4/5, f.Interval)
 	// Nothing wakes it for a new merge.
-	if soon := time.Now().Add(f.Interval / 4); again.At.IsZero() || again.At.After(soon) {
+	if soon := clock.Now().Add(f.Interval / 4); again.At.IsZero() || again.At.After(soon) {
 		again.At = soon
 	}
 	return again, err
@@ -90,7 +91,7 @@ func (f *Fleet) recheckMerges(ctx context.Context, _ store.Task) (store.Again, e
 // renew asks OSV about one batch. An answer is due at the age latest, and is taken along from earliest on, which makes for few batches.
 func (f *Fleet) renew(ctx context.Context, of release.State, earliest, latest time.Duration) (again store.Again, err error) {
 	q, schedule := f.DB.Reader(ctx), state.AdvisorySchedule{Of: of, AfterAnswer: earliest, AfterFailure: f.retryAfter()}
-	due, err := schedule.Due(q, time.Now(), sources.MaxBatch)
+	due, err := schedule.Due(q, clock.Now(), sources.MaxBatch)
 	if err == nil && len(due) > 0 {
 		err = f.askOSV(ctx, due)
 	}
@@ -114,7 +115,7 @@ func (f *Fleet) askOSV(ctx context.Context, due []state.ReleaseFacts) error {
 	return f.DB.Write(ctx, func(tx *store.Tx) error {
 		var changed []string
 		for i, r := range due {
-			known, now := r.Known, time.Now()
+			known, now := r.Known, clock.Now()
 			if known.Advisories = answers[i].Advisories; answers[i].Err == nil {
 				known.Checked, known.Failed = now, time.Time{}
 			} else {

@@ -14,6 +14,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/ratelimit"
@@ -96,7 +97,7 @@ func (f *Fleet) openRevert(ctx context.Context, task store.Task) (again store.Ag
 	if err != nil || recall == nil || recall.State != stored.RecallPending {
 		return again, err
 	}
-	if settles := recall.SentAt.Add(ghdata.LongestCall); time.Now().Before(settles) {
+	if settles := recall.SentAt.Add(ghdata.LongestCall); clock.Now().Before(settles) {
 		return store.Again{At: settles, Why: "GitHub may still be working on the last call"}, nil
 	}
 	revert, err := f.revert(ctx, *repo, recall)
@@ -137,12 +138,12 @@ func (f *Fleet) revert(ctx context.Context, repo stored.Repo, recall *stored.Rec
 		return revert, err
 	}
 	earlier := recall.SentAt
-	recall.SentAt = time.Now().UTC()
+	recall.SentAt = clock.Now().UTC()
 	save := func(tx *store.Tx) error { return state.SaveRecall(tx, recall) }
 	if err := f.DB.Write(ctx, func(tx *store.Tx) error { return errors.Join(approval.NotPaused(tx, repo.Target()), save(tx)) }); err != nil {
 		return revert, err
 	}
-	call, cancel := context.WithDeadline(ctx, recall.SentAt.Add(ghdata.LongestCall))
+	call, cancel := context.WithTimeout(ctx, clock.Until(recall.SentAt.Add(ghdata.LongestCall)))
 	defer cancel()
 	title := text.Clip(fmt.Sprintf("Revert #%d: recall %s", recall.Number, recall.Release), maxTitle)
 	revert, err = remote.Revert(call, node, title, fmt.Sprintf("%s\n\nThat brought in %s, which was recalled. This waits for a person to approve it.", firstLine, text.Code(recall.Release.String())))

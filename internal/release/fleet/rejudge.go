@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -36,7 +37,7 @@ func (f *Fleet) rejudge(ctx context.Context, _ store.Task) (again store.Again, e
 		return again, err
 	}
 	if len(stale) == rejudgeBatch {
-		again.At = time.Now()
+		again.At = clock.Now()
 	}
 	return again, f.DB.Write(ctx, func(tx *store.Tx) error {
 		var errs []error
@@ -66,7 +67,7 @@ func judgeAll(q store.Querier, stale []state.StalePull, interval time.Duration) 
 		if c.Facts, err = facts.load(pull.RepoID, pull.Number, *c); err != nil {
 			return nil, nil, err
 		}
-		c.Now, c.Interval = time.Now(), interval
+		c.Now, c.Interval = clock.Now(), interval
 		j := release.Judge(*c)
 		if outcome(j, pull.TrackedPull) != pull.Outcome {
 			changed = append(changed, pull)

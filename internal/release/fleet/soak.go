@@ -9,6 +9,7 @@ import (
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
@@ -26,7 +27,7 @@ func (f *Fleet) readBases(ctx context.Context, task store.Task) (again store.Aga
 	if err != nil || repo == nil || !repo.Active {
 		return again, err
 	}
-	watched, err := state.WatchedMerges(q, repo.ID, time.Now())
+	watched, err := state.WatchedMerges(q, repo.ID, clock.Now())
 	if err != nil {
 		return again, err
 	}
@@ -55,7 +56,7 @@ func repoOf(q store.Querier, task store.Task) (repo *stored.Repo, name string, e
 
 // readBase costs two requests, however many merges there are. They come oldest first.
 func (f *Fleet) readBase(ctx context.Context, repo stored.Repo, base string, merges []state.WatchedMerge, rules checks.Rules) error {
-	now, remote := time.Now().UTC(), f.GitHub.In(repo)
+	now, remote := clock.Now().UTC(), f.GitHub.In(repo)
 	history, err := remote.BaseCI(ctx, base)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -26,7 +27,7 @@ func Track(tx *store.Tx, pull *stored.Pull, judged *release.Case) error {
 	if before == nil {
 		before = new(stored.TrackedPull)
 	}
-	now := time.Now().UTC()
+	now := clock.Now().UTC()
 	t := standing(*before, pull, now)
 	if judged != nil {
 		if err := noteCase(&t, *judged, now); err != nil {

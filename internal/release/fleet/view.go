@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 )
@@ -142,9 +143,9 @@ func (r *Release) Summary() string {
 		sentences = append(sentences, "Blocked.")
 	}
 	if !r.Published.IsZero() {
-		sentences = append(sentences, "Published "+ago(time.Since(r.Published))+".")
+		sentences = append(sentences, "Published "+ago(clock.Since(r.Published))+".")
 	} else if !r.FirstSeen.IsZero() {
-		sentences = append(sentences, "First seen "+ago(time.Since(r.FirstSeen))+".")
+		sentences = append(sentences, "First seen "+ago(clock.Since(r.FirstSeen))+".")
 	}
 	for _, advisory := range r.Advisories {
 		ids = append(ids, advisory.ID)
@@ -157,7 +158,7 @@ func (r *Release) Summary() string {
 	case r.Checked.IsZero():
 		sentences = append(sentences, "Advisories unknown.")
 	default:
-		sentences = append(sentences, "No advisory as of "+ago(time.Since(r.Checked))+".")
+		sentences = append(sentences, "No advisory as of "+ago(clock.Since(r.Checked))+".")
 	}
 	for _, standing := range []Standing{Reverted, Red, Rejected, Merged, Waiting} {
 		if n := r.Count(standing); n > 0 {

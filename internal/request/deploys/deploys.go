@@ -12,6 +12,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
@@ -73,7 +74,7 @@ func deploymentIn(repo stored.Repo, payload []byte) *state.Deployment {
 	}
 	run, _ := strconv.ParseInt(match[1], 10, 64) // 18 digits always fit
 	d := &state.Deployment{
-		ID: e.Deployment.ID, RunID: run, Environment: e.Environment, ReceivedAt: time.Now().UTC(),
+		ID: e.Deployment.ID, RunID: run, Environment: e.Environment, ReceivedAt: clock.Now().UTC(),
 		Commit: cmp.Or(e.Deployment.SHA, e.SHA), Ref: cmp.Or(e.Deployment.Ref, e.Ref), Creator: cmp.Or(e.Deployment.Creator.Login, e.Sender.Login),
 		Findings: scan.Secrets(text.Clip(e.Deployment.Description+"\n"+string(e.Deployment.Payload), maxScanned)),
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/github"
+	"github.com/approvebot/approvebot/internal/state/clock"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
@@ -53,7 +54,7 @@ func Handler(s *ruling.Config) store.Handler {
 	}
 }
 
-func later(why string) store.Again { return store.Again{At: time.Now().Add(lookAgain), Why: why} }
+func later(why string) store.Again { return store.Again{At: clock.Now().Add(lookAgain), Why: why} }
 
 func (j *job) run(ctx context.Context) (store.Again, error) {
 	if j.d.Closed {
@@ -64,7 +65,7 @@ func (j *job) run(ctx context.Context) (store.Again, error) {
 			return store.Again{}, err
 		}
 	}
-	if j.repo.Policy == nil && time.Since(j.d.ReceivedAt) < policyPatience {
+	if j.repo.Policy == nil && clock.Since(j.d.ReceivedAt) < policyPatience {
 		return later("the repository's policy has not been read yet"), nil
 	}
 	c, err := j.decide(j.DB.Reader(ctx))

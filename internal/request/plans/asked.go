@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strings"
-	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
@@ -12,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/ruling"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -163,7 +163,7 @@ func (j *job) noteBare(ctx context.Context, plan *state.AskedPlan, bare bool) er
 			return err // a newer plan has woken the task again
 		}
 		if saved.BareSince = 0; bare {
-			saved.BareSince = time.Now().UnixMilli()
+			saved.BareSince = clock.Now().UnixMilli()
 		}
 		return state.SaveAskedPlan(tx, stored.Target{RepoID: j.repo.ID, Number: j.number}, *saved)
 	})

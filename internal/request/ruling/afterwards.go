@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -42,7 +43,7 @@ func (c *Case) OweScan(tx *store.Tx) error {
 	if err != nil {
 		return err
 	}
-	return tx.Wake(store.Task{Key: c.owed, Payload: string(payload), Priority: store.Low, Due: time.Now().Add(scanPatience)})
+	return tx.Wake(store.Task{Key: c.owed, Payload: string(payload), Priority: store.Low, Due: clock.Now().Add(scanPatience)})
 }
 
 // ScanAfterwards does the scan that is owed, if one is, and raises an alert on a finding.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/server/httpjson"
 	"github.com/approvebot/approvebot/internal/server/view"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -17,7 +18,7 @@ func (a api) exportAudit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	since, err := view.Since(values.Get("since"), time.Now())
+	since, err := view.Since(values.Get("since"), clock.Now())
 	if err != nil {
 		return err
 	}

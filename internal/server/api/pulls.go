@@ -13,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 )
 
 // Pulls is part of the list of open managed pull requests, the longest wait first. The counts cover all of its pages.
@@ -82,7 +83,7 @@ func (a api) report(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	since, err := view.Since(cmp.Or(values.Get("since"), view.DefaultReportSince), time.Now())
+	since, err := view.Since(cmp.Or(values.Get("since"), view.DefaultReportSince), clock.Now())
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -70,7 +71,7 @@ func (r *redeliverer) list(ctx context.Context) (complete bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	horizon := time.Now().Add(-window)
+	horizon := clock.Now().Add(-window)
 	for pages := range pagesPerRun {
 		page, next, err := r.GitHub.Deliveries(ctx, p.Cursor)
 		switch {
@@ -112,7 +113,7 @@ func record(tx *store.Tx, page []github.Delivery, p progress, horizon time.Time)
 		}
 		switch {
 		case !d.Arrived():
-			missed.Next = time.Now()
+			missed.Next = clock.Now()
 			err = state.AddMissed(tx, missed)
 		case d.Redelivery:
 			err = state.SaveMissed(tx, missed)

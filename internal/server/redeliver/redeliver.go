@@ -12,6 +12,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/ratelimit"
 	"github.com/approvebot/approvebot/store"
 )
@@ -51,7 +52,7 @@ func Handler(c *Config) store.Handler { return (&redeliverer{Config: c}).run }
 func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if time.Now().After(r.listAfter) {
+	if clock.Now().After(r.listAfter) {
 		if err := r.noteHook(ratelimit.WithPriority(ctx, ratelimit.Sweep)); err != nil {
 			return store.Again{}, err
 		}
@@ -64,9 +65,9 @@ func (r *redeliverer) run(ctx context.Context, _ store.Task) (store.Again, error
 		case !complete:
 			return after(batchPause, "more deliveries to list"), nil
 		}
-		r.listAfter = time.Now().Add(r.Interval)
+		r.listAfter = clock.Now().Add(r.Interval)
 	}
-	due, err := state.MissedDue(r.DB.Reader(ctx), time.Now(), batchSize)
+	due, err := state.MissedDue(r.DB.Reader(ctx), clock.Now(), batchSize)
 	if err != nil {
 		return store.Again{}, err
 	}
@@ -89,7 +90,7 @@ func (r *redeliverer) noteHook(ctx context.Context) error {
 }
 
 func after(wait time.Duration, why string) store.Again {
-	return store.Again{At: time.Now().Add(wait), Priority: store.Low, Why: why}
+	return store.Again{At: clock.Now().Add(wait), Priority: store.Low, Why: why}
 }
 
 func (r *redeliverer) ask(ctx context.Context, missed state.Missed) error {
@@ -129,5 +130,5 @@ func nextAttempt(missed state.Missed, wait time.Duration) time.Time {
 	for range missed.Asked - 1 {
 		wait = min(3*wait, window)
 	}
-	return time.Now().Add(wait)
+	return clock.Now().Add(wait)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
@@ -74,7 +75,7 @@ func (r *Reader) Pulls() ([]*Listed, error) {
 	if _, err := r.Repos(); err != nil {
 		return nil, err
 	}
-	rows, all, now := make([]Listed, len(unread)+len(briefs)), []*Listed{}, time.Now()
+	rows, all, now := make([]Listed, len(unread)+len(briefs)), []*Listed{}, clock.Now()
 	pull := &stored.Pull{PullSummary: stored.PullSummary{Open: true, Managed: true}}
 	for i, brief := range append(unread, briefs...) {
 		repo, err := r.Repo(brief.RepoID)
@@ -110,7 +111,7 @@ func (l *Listed) row(f Facts) Pull {
 	why := f.Why()
 	now := *l
 	now.Reason = why.Reason
-	now.Stuck = now.stuck(time.Now())
+	now.Stuck = now.stuck(clock.Now())
 	row := Pull{
 		Repo: l.Repo.Name, Number: l.Number, Title: l.Title, Reason: why.Reason, Text: why.Text,
 		Since: l.Since, Stuck: now.Stuck, InInbox: l.InInbox, Remedy: now.remedy(),

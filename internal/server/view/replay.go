@@ -12,6 +12,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
 )
@@ -65,7 +66,7 @@ func Replay(q store.Querier, settings config.Settings, trial Trial) (*Replayed, 
 	if _, err := policy.Parse([]byte(trial.Policy)); err != nil {
 		return nil, reason.PolicyInvalid.Refuse("Nothing was replayed: %s. Check the file with approvebot policy check.", scan.Redact(err.Error()))
 	}
-	since, err := Since(cmp.Or(trial.Since, DefaultSince), time.Now())
+	since, err := Since(cmp.Or(trial.Since, DefaultSince), clock.Now())
 	if err != nil {
 		return nil, err
 	}

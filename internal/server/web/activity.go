@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 )
@@ -55,7 +56,7 @@ var budgetLabels = map[string]string{"rest": "REST requests", "graphql": "GraphQ
 
 func (v *visit) showActivity() error {
 	page := activityPage{Since: cmp.Or(v.r.FormValue("since"), view.DefaultReportSince), Periods: periods}
-	since, err := view.Since(page.Since, time.Now())
+	since, err := view.Since(page.Since, clock.Now())
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (v *visit) showActivity() error {
 	if err != nil {
 		return err
 	}
-	first := time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, 1-chartDays)
+	first := clock.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, 1-chartDays)
 	merges, err := state.CountMerges(v.q, first)
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/approval"
@@ -14,6 +13,7 @@ import (
 	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/store"
@@ -206,7 +206,7 @@ func (p *detailPage) describe(facts view.Facts) {
 		p.Notice, p.Holds, p.Unmet = pull.Notice, facts.Holds(), facts.Unmet()
 	}
 	// A task that is merely due says nothing, and neither does one that tidies up after the end.
-	if retry := facts.Retry; retry != nil && p.Status.Reason != reason.Merged && p.Status.Reason != reason.Closed && (retry.Failures > 0 || retry.At.After(time.Now())) {
+	if retry := facts.Retry; retry != nil && p.Status.Reason != reason.Merged && p.Status.Reason != reason.Closed && (retry.Failures > 0 || retry.At.After(clock.Now())) {
 		p.Retry = retry
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/server/view"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/text"
 )
 
@@ -37,7 +38,7 @@ func parseTemplates(root string) templates {
 		"short": text.Short, "join": strings.Join, "count": count, "number": number,
 		"span": span, "relative": relative, "stamp": stamp, "lane": laneName, "words": words,
 		"release": releasePath, "recall": recallText, "limit": func() string { return fleet.Limit },
-		"label": view.Label, "votes": votes, "since": time.Since, "seconds": func(n int) time.Duration { return time.Duration(n) * time.Second },
+		"label": view.Label, "votes": votes, "since": clock.Since, "seconds": func(n int) time.Duration { return time.Duration(n) * time.Second },
 	}
 	all := templates{}
 	for _, name := range []string{"inbox", "pulls", "repos", "releases", "release", "receipt", "detail", "activity", "signin"} {
@@ -114,7 +115,7 @@ func span(d time.Duration) string {
 }
 
 func relative(t time.Time) string {
-	switch age := time.Since(t); {
+	switch age := clock.Since(t); {
 	case age < 0:
 		return "in " + span(-age)
 	case age < time.Minute:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/ratelimit"
 )
@@ -88,7 +89,7 @@ func hourly(n int) *rate.Limiter { return rate.NewLimiter(rate.Every(time.Hour/t
 
 func newRoleCache(ask func(context.Context, stored.Repo, string) (policy.Role, error)) *roleCache {
 	people, _ := lru.New2Q[string, *person](maxPeople) // the size is valid
-	return &roleCache{ask: ask, now: time.Now, members: hourly(memberListsPerHour), strangers: hourly(strangerListsPerHour), people: people}
+	return &roleCache{ask: ask, now: clock.Now, members: hourly(memberListsPerHour), strangers: hourly(strangerListsPerHour), people: people}
 }
 
 // lock returns a person whose mu the caller must unlock.

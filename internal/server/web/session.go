@@ -13,6 +13,7 @@ import (
 
 	"github.com/approvebot/approvebot/internal/approval"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -69,7 +70,7 @@ func (v *visit) findViewer() (*viewer, error) {
 // startSession replaces any session that the browser had, and goes on to next.
 func (v *visit) startSession(actor approval.Actor, next string) error {
 	secret, former := rand.Text(), v.sessionKey(v.cookie(sessionCookie))
-	session := state.Session{Key: v.sessionKey(secret), Login: actor.Login, Token: actor.Token, ExpiresAt: time.Now().Add(sessionLife)}
+	session := state.Session{Key: v.sessionKey(secret), Login: actor.Login, Token: actor.Token, ExpiresAt: clock.Now().Add(sessionLife)}
 	err := v.DB.Write(v.r.Context(), func(tx *store.Tx) error {
 		if err := state.DeleteSession(tx, former); err != nil {
 			return err
