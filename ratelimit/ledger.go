@@ -35,18 +35,40 @@ func (l *Limiter) update(ctx context.Context, installation int64, change func(*s
 		return nil
 	}
 	err := l.config.Ledger.Update(ctx, installation, func(stored []byte) ([]byte, error) {
-		s, err := l.decode(stored)
+		s, err := l.reuse(installation, stored)
 		if err != nil {
 			return nil, err
 		}
 		s.advance(l.config)
 		change(s)
-		return json.Marshal(s)
+		encoded, err := json.Marshal(s)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.written[installation] = written{s, string(encoded)}
+		return encoded, err
 	})
 	if err != nil {
 		return fmt.Errorf("rate limit state of installation %d: %w", installation, err)
 	}
 	return nil
+}
+
+// written is a state as this replica last gave it to the ledger.
+type written struct {
+	state   *state
+	encoded string
+}
+
+// reuse spares the decoding if no other replica has written since.
+func (l *Limiter) reuse(installation int64, stored []byte) (*state, error) {
+	l.mu.Lock()
+	last := l.written[installation]
+	delete(l.written, installation)
+	l.mu.Unlock()
+	if len(stored) > 0 && last.encoded == string(stored) {
+		return last.state, nil
+	}
+	return l.decode(stored)
 }
 
 func (l *Limiter) decode(stored []byte) (*state, error) {

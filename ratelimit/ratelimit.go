@@ -34,8 +34,9 @@ type Config struct {
 type Limiter struct {
 	config Config
 
-	mu     sync.Mutex
-	states map[int64]*state
+	mu      sync.Mutex
+	states  map[int64]*state
+	written map[int64]written
 }
 
 // New returns a Limiter.
@@ -43,7 +44,7 @@ func New(config Config) *Limiter {
 	if config.now == nil {
 		config.now = clock.Now
 	}
-	return &Limiter{config: config, states: map[int64]*state{}}
+	return &Limiter{config: config, states: map[int64]*state{}, written: map[int64]written{}}
 }
 
 // WaitError says that GitHub did not act, and when to try again.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"sync"
 	"time"
 
 	"github.com/approvebot/approvebot/internal/change/deps"
@@ -41,17 +42,22 @@ func Parsed(q store.Querier, key string) (*deps.File, error) {
 	return &row.File, nil
 }
 
+// packers are reused, since each takes over a megabyte.
+var packers = sync.Pool{New: func() any {
+	packer, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return packer
+}}
+
 // Pack encodes the row, which is too slow to do inside a transaction.
 func (row ParsedFile) Pack() ([]byte, error) {
 	var packed bytes.Buffer
-	packer, err := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
-	if err != nil {
-		return nil, err
-	}
+	packer := packers.Get().(*gzip.Writer)
+	defer packers.Put(packer)
+	packer.Reset(&packed)
 	if err := json.NewEncoder(packer).Encode(row); err != nil {
 		return nil, err
 	}
-	err = packer.Close()
+	err := packer.Close()
 	return packed.Bytes(), err
 }
 
