@@ -98,6 +98,20 @@ tool_approval:
 	}
 }
 
+func TestWithoutExtendsALockLeavesTheRepositorysRulesInTheirOrder(t *testing.T) {
+	// The owner has a rule named no-react too, which is not locked.
+	p := under(t, `tool_approval:
+  enabled: true
+  rules:
+    - {name: no-react, expr: '"react" in request.dependencies', action: deny}
+    - {name: all, expr: "true", action: auto-approve}
+`, ownersFile)
+	v := desk.Desk{Level: 6, Rules: p.Rules(), Locked: p.LockedRules()}.Resolve(desk.Request{Kind: desk.KindSelfMerge, Dependencies: []string{"react"}})
+	if got := ruleNames(p); v.Lane != desk.Deny || !slices.Equal(got, []string{"no-react", "all", "payments.v2"}) {
+		t.Errorf("%s under the rules %v", v.Lane, got)
+	}
+}
+
 func TestALockThatChangesNothingKeepsTheRevision(t *testing.T) {
 	own := "dry_run: true\nmerge: {method: merge}"
 	if under(t, own, "locked: [dry_run, approvals.allow_self]\ndry_run: true").Digest() != parsed(t, own).Digest() {

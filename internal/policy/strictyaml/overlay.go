@@ -80,8 +80,8 @@ type Overlay struct {
 	Inherit bool
 	// Fixed paths are as the base has them, or absent if it lacks them.
 	Fixed []Path
-	// ByName lists combine by their items' names: an item replaces the base's in
-	// its place, and new ones come first. Any other list is replaced whole.
+	// ByName lists combine by their items' names. With Inherit an item replaces the base's in its place, and
+	// new ones come first. Without, the document's keep their order. Any other list is replaced whole.
 	ByName []Path
 	// Line is where faults in the base's values are reported.
 	Line int
@@ -121,12 +121,14 @@ func (o Overlay) combine(path Path, own, base *yaml.Node) *yaml.Node {
 	owned, inherited := members(own), members(base)
 	ownByName, baseByName := index(owned), index(inherited)
 	for _, m := range owned {
-		if baseByName[m.name] == nil {
-			add(m.name, m.value, nil)
+		if !o.Inherit || baseByName[m.name] == nil {
+			add(m.name, m.value, baseByName[m.name])
 		}
 	}
 	for _, m := range inherited {
-		add(m.name, ownByName[m.name], m.value)
+		if o.Inherit || ownByName[m.name] == nil {
+			add(m.name, ownByName[m.name], m.value)
+		}
 	}
 	return combined
 }
