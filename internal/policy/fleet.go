@@ -136,10 +136,14 @@ func (p *Policy) isLocked(path strictyaml.Path) bool {
 	return slices.ContainsFunc(p.lockedPaths(), path.Within)
 }
 
-// isFloor reports whether a rule holds requests back and is locked by its name.
-// Where the whole list is locked there are no other rules, and its priorities count as written.
+// isFloor reports whether a rule holds requests back and is locked. Where the whole list is locked there are no
+// other rules, and its priorities count as written, unless the policy is turned off and only floors are left.
 func (p *Policy) isFloor(name string, action desk.Lane) bool {
-	return action != desk.AutoApprove && slices.Contains(p.Locked, strings.Join(rulesPath.Child(name), "."))
+	return action != desk.AutoApprove && (p.locksRuleByName(name) || !p.ToolApproval.Enabled && p.isLocked(rulesPath))
+}
+
+func (p *Policy) locksRuleByName(name string) bool {
+	return slices.Contains(p.Locked, strings.Join(rulesPath.Child(name), "."))
 }
 
 // LockedRules returns the rules that act as floors. They bind even where the policy is not enabled.
@@ -162,7 +166,7 @@ func (p *Policy) checkLocks(at strictyaml.Place) {
 		at.Key("locked").Index(i).Errorf("there is no %q to lock; %s", lock, hint)
 	}
 	for i, rule := range p.ToolApproval.Rules {
-		if p.isFloor(rule.Name, rule.Action) && rule.MinLevel != 0 {
+		if rule.Action != desk.AutoApprove && p.locksRuleByName(rule.Name) && rule.MinLevel != 0 {
 			at.Key("tool_approval").Key("rules").Index(i).Key("min_acmm_level").Errorf("a locked rule holds at every level, since a repository can lower its own; remove this key")
 		}
 	}

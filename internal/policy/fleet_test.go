@@ -134,6 +134,16 @@ tool_approval: {rules: [{name: rest, expr: "true", action: operator-approve}, {n
 	}
 }
 
+func TestTurningThePolicyOffDoesNotLiftALockOnAllRules(t *testing.T) {
+	for _, lock := range []string{"tool_approval.rules", "tool_approval.rules.no-rm"} {
+		p := under(t, "tool_approval: {enabled: false}", "locked: ["+lock+`]
+tool_approval: {enabled: true, rules: [{name: no-rm, expr: 'request.tool == "rm"', action: deny}]}`)
+		if v := (desk.Desk{Level: 6, Locked: p.LockedRules()}).Resolve(desk.Request{Kind: desk.KindAgentTool, Tool: "rm"}); v.Lane != desk.Deny {
+			t.Errorf("%s: got %+v", lock, v)
+		}
+	}
+}
+
 func TestARulesTermsCannotReplaceALockedMethod(t *testing.T) {
 	p := under(t, `tool_approval: {rules: [{name: r, expr: "true", action: auto-approve, with: {method: merge, count: 2}}]}`, "locked: [merge]")
 	if tight := p.For(desk.Verdict{TermsOf: []string{"r"}}); tight.Merge.Method != MethodSquash || tight.Approvals.Count != 2 ||
