@@ -158,6 +158,19 @@ pull_requests: {trusted: [{login: release-user, paths: [CHANGELOG.md]}, {login: 
 	}
 }
 
+func TestACommitWhosePushIsNoLongerListedIsNotTheTrustedAccounts(t *testing.T) {
+	w, repo := start(t, ruled(permitAll+`pull_requests: {trusted: [{login: release-user, paths: ["**"]}]}`))
+	w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
+	pr := repo.OpenPR(fixtures.Pull{Author: "release-user"})
+	pr.Push(fixtures.Change{Author: "release-user", Pusher: "developer"})
+	for range 100 {
+		pr.Push(fixtures.Change{Author: "release-user", Pusher: "release-user", Files: fixtures.Files{"CHANGELOG.md": pr.Head().SHA + "\n"}})
+	}
+	pr.PassCI()
+	w.Sweep()
+	w.Waits(pr, "action_required", reason.ForeignCommit)
+}
+
 func TestATrustedAccountIsStillScanned(t *testing.T) {
 	w, repo := start(t, ruled(permitAll+`pull_requests: {trusted: [{login: release-user, paths: ["**"]}]}`))
 	pr := repo.OpenPR(fixtures.Pull{Author: "release-user", Files: fixtures.Files{".github/CODEOWNERS": "* @release-user\n"}})

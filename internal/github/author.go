@@ -44,12 +44,12 @@ func (r Repo) TeamsOf(ctx context.Context, login string) (teams []string, comple
 	return slices.Compact(teams), complete && !data.Organization.Teams.PageInfo.HasNextPage, nil
 }
 
-// Pushers maps each commit that a branch has pointed to, in its last hundred moves, to
-// the login that first pushed it there. Unlike a commit's author, nobody can forge that.
+// Pushers maps each commit that a branch has pointed to, in its last hundred moves, to the login that first
+// pushed it there, or to "" if GitHub does not say. Unlike a commit's author, nobody can forge that.
 func (r Repo) Pushers(ctx context.Context, branch string) (map[string]string, error) {
 	moves, err := Call[[]struct {
-		After string
-		Actor struct{ Login string }
+		Before, After string
+		Actor         struct{ Login string }
 	}](ctx, r, http.MethodGet, "activity?per_page=100&ref="+url.QueryEscape("refs/heads/"+branch), nil)
 	if Refused(err) != nil {
 		// Older Enterprise Servers do not say.
@@ -59,6 +59,10 @@ func (r Repo) Pushers(ctx context.Context, branch string) (map[string]string, er
 	// The newest move comes first.
 	for _, move := range moves {
 		pushers[move.After] = move.Actor.Login
+	}
+	if len(moves) > 0 {
+		// Or what was there before the list begins would pass for part of its oldest push.
+		pushers[moves[len(moves)-1].Before] = ""
 	}
 	return pushers, err
 }

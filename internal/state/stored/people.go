@@ -7,7 +7,7 @@ type People struct {
 	AuthorTeams    []string `json:"author_teams,omitempty"`
 	// TeamsUnknown means that AuthorTeams may lack some.
 	TeamsUnknown bool `json:"teams_unknown,omitempty"`
-	// Pushers maps each commit that was once the head to the login that pushed it.
+	// Pushers maps each commit that was once the head to the login that pushed it, which is empty if that is not known.
 	Pushers map[string]string `json:"pushers,omitempty"`
 }
 

@@ -25,11 +25,12 @@ func (e *evaluation) findPeople() Input {
 		e.pull.People = e.People
 	}
 	_, trusted := e.trustedAccount()
+	_, pushListed := e.people().Pushers[e.pull.Head]
 	need := NeedPeople{
 		ReviewRequests: e.policy.Desk.Reads("review_requests"),
 		// Only people are in teams.
 		Teams:   e.policy.Desk.Reads("author_teams") && !e.live.Author.IsBot() && e.pull.Author != "",
-		Pushers: trusted && !e.live.Fork && e.people().Pushers[e.pull.Head] == "" && slices.ContainsFunc(e.live.Commits, e.unsigned),
+		Pushers: trusted && !e.live.Fork && !pushListed && slices.ContainsFunc(e.live.Commits, e.unsigned),
 	}
 	if e.People == nil && !e.Read.Recalled && need != (NeedPeople{}) {
 		return need
@@ -90,7 +91,7 @@ func (e *evaluation) unsigned(c ghdata.Commit) bool {
 func (e *evaluation) pushedByTrusted(i int) bool {
 	account, trusted := e.trustedAccount()
 	for _, commit := range e.live.Commits[i:] {
-		if pusher := e.people().Pushers[commit.SHA]; pusher != "" {
+		if pusher, wasHead := e.people().Pushers[commit.SHA]; wasHead {
 			return trusted && strings.EqualFold(pusher, account.Login)
 		}
 	}
