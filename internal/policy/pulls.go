@@ -2,6 +2,7 @@ package policy
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,7 +10,10 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/invopop/jsonschema"
 
+	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy/strictyaml"
+	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/text"
 	"github.com/approvebot/approvebot/internal/text/names"
 )
 
@@ -37,8 +41,22 @@ func (p PullRequests) TrustedAccount(login string) (Account, bool) {
 	return p.Trusted[i], true
 }
 
-// MayChange reports whether the account is trusted for a path.
-func (a Account) MayChange(path string) bool {
+// UntrustedPaths objects if a trusted account changes other paths than its own.
+// That is a doubt and not a finding of the scan, so that it binds at level 6 too.
+func (p PullRequests) UntrustedPaths(author string, paths []string) []desk.Finding {
+	account, trusted := p.TrustedAccount(author)
+	if !trusted {
+		return nil
+	}
+	outside := slices.DeleteFunc(slices.Clone(paths), account.mayChange)
+	if len(outside) == 0 {
+		return nil
+	}
+	return []desk.Finding{{Code: reason.UntrustedPath,
+		Message: fmt.Sprintf("%s is not trusted for %s. To change that, add the path under pull_requests.trusted.", author, text.List(outside))}}
+}
+
+func (a Account) mayChange(path string) bool {
 	return slices.ContainsFunc(a.Paths, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, path) })
 }
 

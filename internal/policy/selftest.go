@@ -131,7 +131,7 @@ func (p *Policy) decideTest(d desk.Desk, test Test) (desk.Verdict, uint64) {
 	if p.Level != nil {
 		d.Level = min(d.Level, *p.Level)
 	}
-	request := test.Request.request()
+	request := test.Request.request(p.PullRequests)
 	request.Held = names.Contains(request.Labels, p.PullRequests.HoldLabel)
 	if test.Expect != desk.SecurityScan {
 		request.Scan = &desk.Scan{}
@@ -154,7 +154,7 @@ func (t Test) failure(v desk.Verdict) string {
 	return ""
 }
 
-func (r TestRequest) request() desk.Request {
+func (r TestRequest) request(pulls PullRequests) desk.Request {
 	request := desk.Request{
 		Kind: r.Kind, Tool: r.Tool, Repo: r.Repo, Number: r.Number, Labels: r.Labels, Author: r.Author, Title: r.Title,
 		ChecksGreen: r.ChecksGreen, ReadOnly: r.ReadOnly, Command: r.Command, Base: r.Base, Files: r.Files,
@@ -169,8 +169,9 @@ func (r TestRequest) request() desk.Request {
 	}
 	if r.Kind == desk.KindSelfMerge || r.Kind == desk.KindQueuedMerge {
 		request.UpdateType = cmp.Or(r.UpdateType, "unknown")
-		if slices.ContainsFunc(r.Files, func(path string) bool { return names.Contains(Paths, path) }) {
-			request.Doubts = []desk.Finding{{Code: reason.PolicyChange, Message: "It changes the policy, which always takes a person."}}
+		request.Doubts = pulls.UntrustedPaths(r.Author, r.Files)
+		if Among(r.Files) {
+			request.Doubts = append(request.Doubts, desk.Finding{Code: reason.PolicyChange, Message: "It changes the policy, which always takes a person."})
 		}
 	}
 	if r.Agent != "" {

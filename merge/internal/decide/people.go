@@ -114,19 +114,6 @@ func (e *evaluation) foreignCommit(c ghdata.Commit) desk.Finding {
 	return doubt(reason.ForeignCommit, "Commit %s is not a commit by %s with GitHub's signature.%s", sha, author, remedy)
 }
 
-// untrustedPaths is a doubt and not a finding of the scan, so that it binds at level 6 too.
-func (e *evaluation) untrustedPaths() []desk.Finding {
-	account, trusted := e.trustedAccount()
-	if !trusted {
-		return nil
-	}
-	outside := slices.DeleteFunc(slices.Clone(e.pull.Change.Paths), account.MayChange)
-	if len(outside) == 0 {
-		return nil
-	}
-	return []desk.Finding{doubt(reason.UntrustedPath, "%s is not trusted for %s. To change that, add the path under pull_requests.trusted.", e.pull.Author, text.List(outside))}
-}
-
 // mayReview reports whether the App may give the review that protection requires.
 func (e *evaluation) mayReview() bool {
 	return !e.bySelf() && e.rules().Merge.Review != policy.ReviewNever

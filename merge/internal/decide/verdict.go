@@ -60,7 +60,7 @@ func doubt(code reason.Code, format string, args ...any) desk.Finding {
 
 func (e *evaluation) doubts() []desk.Finding {
 	change := e.pull.Change
-	doubts := slices.Concat(e.releases.Findings(), e.provenance(), e.untrustedPaths())
+	doubts := slices.Concat(e.releases.Findings(), e.provenance(), e.rules().PullRequests.UntrustedPaths(e.live.Author.Login(), change.Paths))
 	if len(e.live.Truncated) > 0 {
 		unread := doubt(reason.ListTruncated, "It has more %s than can be read, and one of them might stop it. Merge it by hand.", text.List(e.live.Truncated))
 		unread.Deny = true
