@@ -71,6 +71,25 @@ func (h Hook) Comment(title string, number int, reason string) string {
 	return fill(h.Params.Message, commentPlaceholders, []string{title, strconv.Itoa(number), reason})
 }
 
+var (
+	codeSpan = regexp.MustCompile("`[^`{]+`")
+	// breaksSpans matches what can keep backticks from making a code span: another backtick, a table, a block of HTML.
+	breaksSpans = regexp.MustCompile("(?m)[`|]|^[ >]*<")
+	blankLine   = regexp.MustCompile(`\n\s*\n`)
+)
+
+// titleStaysCode reports whether a title, set in backticks, is code wherever the message has it.
+func titleStaysCode(message string) bool {
+	const mark = "{title}"
+	for _, paragraph := range blankLine.Split(fill(message, []string{"title"}, []string{mark}), -1) {
+		paragraph = codeSpan.ReplaceAllString(paragraph, "code")
+		if strings.Contains(paragraph, mark) && (breaksSpans.MatchString(paragraph) || strings.Contains(paragraph, `\`+mark)) {
+			return false
+		}
+	}
+	return true
+}
+
 var targetName = regexp.MustCompile(`^[\w.-]{1,100}$`)
 
 // IsTargetName reports whether name can name a notification target.
@@ -115,6 +134,8 @@ func (h *Hook) Check(at strictyaml.Place) {
 	case h.Action == ActionComment:
 		if err := checkPlaceholders(params.Message, commentPlaceholders); err != nil {
 			at.Key("message").Errorf("%v", err)
+		} else if !titleStaysCode(params.Message) {
+			at.Key("message").Errorf("{{title}} is set as code so that it mentions nobody, which fails inside backticks, a table or HTML; put it in plain text")
 		}
 	case h.Action == ActionLabel && len(params.Labels) == 0:
 		at.Errorf("label needs labels, such as params: {labels: [needs-rebase]}")
