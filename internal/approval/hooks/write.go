@@ -28,6 +28,7 @@ const TaskWrite = "hook"
 
 const (
 	giveUpAfter = 24 * time.Hour
+	brokenRetry = 5 * time.Minute
 	// clockSkew is how far GitHub's clock may be behind this server's.
 	clockSkew = 5 * time.Minute
 )
@@ -100,7 +101,13 @@ func (h Writer) Handle(ctx context.Context, task store.Task) (store.Again, error
 	if err != nil {
 		return store.Again{}, err
 	}
-	// The policy may have changed since the hook fired.
+	// The policy may have changed since the hook fired, and a broken one does not say which labels it reserves.
+	if under.Broken != "" && w.Hook.Action == policy.ActionLabel {
+		if time.Since(w.At) < giveUpAfter {
+			return store.Again{At: time.Now().Add(brokenRetry), Why: "the policy is broken"}, nil
+		}
+		return store.Again{}, h.end(ctx, w, reason.HookFailed, fmt.Sprintf("Hook %q set nothing: %s is broken.", w.Hook.Name, under.Source))
+	}
 	if i := slices.IndexFunc(w.Hook.Params.Labels, under.Policy.ReservedLabel); i >= 0 {
 		return store.Again{}, h.end(ctx, w, reason.HookFailed, fmt.Sprintf("Hook %q set nothing: %q is now a queue or plan label.", w.Hook.Name, w.Hook.Params.Labels[i]))
 	}

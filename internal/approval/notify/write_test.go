@@ -51,8 +51,8 @@ func TestAHookThatGitHubRefusesIsGivenUpAndAudited(t *testing.T) {
 	}
 }
 
-func TestAPauseHoldsAHookBackAndItNeverSetsWhatHasBecomeAQueueLabel(t *testing.T) {
-	w, _ := start(t, 0)
+// pausedHook returns a pull request whose hook waits, behind a pause, to set the label "seen".
+func pausedHook(w *harness.World) *fixtures.PR {
 	const hook = holdAll + "hooks: [{name: mark, on: approval_pending, action: label, params: {labels: [seen]}}]"
 	repo := w.Repo("acme/shop", hook)
 	pause := func(fixtures.Request) { w.Call(harness.OwnerToken, "POST", "/api/pause", `{"scope": "*"}`) }
@@ -63,12 +63,35 @@ func TestAPauseHoldsAHookBackAndItNeverSetsWhatHasBecomeAQueueLabel(t *testing.T
 		w.Must(w.Read().Each(`SELECT 1 FROM tasks WHERE key LIKE 'hook:%' AND last_error LIKE '%paused%'`, func(*sql.Rows) error { waiting = true; return nil }))
 		return waiting
 	})
-	repo.SetPolicy(holdAll + "pull_requests: {queue_label: [automerge, seen]}")
+	return pr
+}
+
+func resumeUnder(w *harness.World, repo *fixtures.Repo, policy string) {
+	repo.SetPolicy(policy)
 	w.Idle()
 	w.Call(harness.OwnerToken, "POST", "/api/resume", `{"scope": "*"}`)
 	w.Idle()
+}
+
+func TestAPauseHoldsAHookBackAndItNeverSetsWhatHasBecomeAQueueLabel(t *testing.T) {
+	w, _ := start(t, 0)
+	pr := pausedHook(w)
+	resumeUnder(w, pr.Repo(), holdAll+"pull_requests: {queue_label: [automerge, seen]}")
 	if slices.Contains(pr.Labels(), "seen") || len(w.Audit(store.AuditFilter{Action: "hook_failed"})) != 1 {
 		t.Errorf("labels: %v", pr.Labels())
+	}
+}
+
+func TestAHookSetsNoLabelWhileThePolicyIsBroken(t *testing.T) {
+	w, _ := start(t, 0)
+	pr := pausedHook(w)
+	resumeUnder(w, pr.Repo(), holdAll+"pull_requests: {queue_label: [automerge, seen]")
+	if slices.Contains(pr.Labels(), "seen") {
+		t.Fatal("it set what was meant for a queue label")
+	}
+	pr.Repo().SetPolicy(holdAll)
+	if skipAhead(w, "hook:", ""); !slices.Contains(pr.Labels(), "seen") {
+		t.Error("the label is not set after the policy was mended")
 	}
 }
 
