@@ -11,6 +11,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/approval/hooks"
 	"github.com/approvebot/approvebot/internal/approval/notify"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
@@ -111,5 +112,20 @@ func TestAHookOnStuckFiresOnceItsTimeHasPassed(t *testing.T) {
 	}
 	if got := ledger.messages(w); len(got) != 1 || got[0].Event != "stuck" || got[0].Reason != "ci_failed" || !strings.HasSuffix(got[0].Target, "#1") || len(pr.Comments()) != 0 {
 		t.Errorf("got %+v, comments %v", got, pr.Comments())
+	}
+}
+
+func TestTheHoldOfAHookOnStuckIsShownAndACommitterCannotLiftIt(t *testing.T) {
+	w, _ := start(t, 0)
+	repo := w.Repo("acme/shop", fixtures.QuickPolicy+"hooks: [{name: look, on: stuck, after: 24h, action: enqueue-approval}]")
+	pr := repo.OpenBump(fixtures.Bump{Name: "ms", From: "2.1.2", To: "2.1.3"})
+	pr.Push(fixtures.Change{Author: "maintainer"})
+	pr.FailCI()
+	skipAhead(w, notify.TaskWatch, `UPDATE pulls SET since = since - 90000000`)
+	w.Asks(pr)
+	pr.Click("maintainer", "Approve")
+	w.Waits(pr, "action_required", reason.HookHold)
+	if !strings.Contains(pr.Check().Summary, "reason="+string(reason.SelfApproval)) {
+		t.Errorf("got %s", pr.Check().Summary)
 	}
 }

@@ -96,7 +96,7 @@ func (w Watcher) fireStuck(ctx context.Context, now time.Time, list func() ([]St
 		e := stuckEvent(s, pull, now)
 		due, err := hooks.Due(q, under.Effective, e)
 		if err == nil && due {
-			err = w.DB.Write(ctx, func(tx *store.Tx) error { return hooks.Fire(tx, under.Effective, e) })
+			err = w.DB.Write(ctx, func(tx *store.Tx) error { return fire(tx, under.Effective, e) })
 		}
 		if err != nil {
 			return err
@@ -105,11 +105,23 @@ func (w Watcher) fireStuck(ctx context.Context, now time.Time, list func() ([]St
 	return nil
 }
 
+// fire has the pull request decided again where a hook may now hold it, since only its own task writes its check.
+func fire(tx *store.Tx, under config.Effective, e hooks.Event) error {
+	holds := func(h policy.Hook) bool { return h.On == e.On && h.Action == policy.ActionEnqueueApproval }
+	if err := hooks.Fire(tx, under, e); err != nil || !slices.ContainsFunc(under.Policy.Hooks, holds) {
+		return err
+	}
+	return tx.Wake(state.Task(e.Task, store.Low))
+}
+
 func stuckEvent(s Stuck, pull *stored.Pull, now time.Time) hooks.Event {
 	e := hooks.Event{
 		On: policy.OnStuck, Subject: stored.PullSubject(s.Repo.ID, s.Number), Occasion: pull.Head + string(s.Reason), Target: s.Repo.Target(),
 		Title: pull.Title, URL: pull.URL, Reason: s.Reason, Text: "It keeps failing to be read.", Lasted: now.Sub(s.Since),
-		Author: pull.Author, Involved: []string{pull.Author}, Task: s.Repo.PullTask(s.Number),
+		Author: pull.Author, Involved: pull.Involved, Task: s.Repo.PullTask(s.Number),
+	}
+	if len(e.Involved) == 0 {
+		e.Involved = []string{pull.Author}
 	}
 	e.Target.Number, e.Target.Head, e.Target.Base = s.Number, pull.Head, pull.Base
 	if pull.Status.Reason == s.Reason {

@@ -96,6 +96,8 @@ type Pull struct {
 	Title  string `json:"title,omitempty"`
 	URL    string `json:"url,omitempty"`
 	Author string `json:"author,omitempty"`
+	// Involved took part in it, for a hook on stuck, which fires without a read.
+	Involved []string `json:"involved,omitempty"`
 	// HeadSeenAt is by this server's clock, since a commit's date is its author's word.
 	HeadSeenAt time.Time `json:"head_seen_at,omitzero"`
 	// ReboundAt is when the base or the policy last changed under this head. Older reviews do not count.

@@ -77,7 +77,7 @@ func (e *evaluation) summarize() {
 	if pull.BaseCommit = ""; e.verdict.Lane == desk.OperatorApprove || e.approved() {
 		pull.BaseCommit = e.target().BaseCommit
 	}
-	pull.Rank = e.rank()
+	pull.Rank, pull.Involved = e.rank(), e.involved()
 	pull.Protection, pull.Gated = e.live.Protection.Digest(), e.gated()
 	pull.IgnoresChecks, pull.SettlesAt = len(e.rules().Merge.IgnoreChecks) > 0, e.settlesAt()
 	pull.ReadsReviewRequests = e.judged() && e.policy.Desk.Reads("review_requests")
