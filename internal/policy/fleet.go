@@ -33,6 +33,9 @@ func ParseOwner(src []byte) (*Policy, error) {
 	return p, err
 }
 
+// IsOwners reports whether a file shows itself to be an owner's: it extends nothing and has the key locked, even if empty.
+func (p *Policy) IsOwners() bool { return p.Extends == "" && p.own.Find(lockedPath) != nil }
+
 // DependsOn reports whether a repository's own policy means something else under its owner's, which may be nil.
 func (p *Policy) DependsOn(owner *Policy) bool {
 	return p.Extends != "" || owner != nil && len(owner.Locked) > 0

@@ -139,6 +139,9 @@ func TestAReplayCombinesTheTextAsItWouldBeInForce(t *testing.T) {
 		{deny, "extends: owner\ntool_approval: {rules: [" + permit + "]}", "auto-approve"},
 		{deny + lock, "tool_approval: {enabled: true, rules: [" + permit + "]}", "deny"},
 		{"", deny + lock, "deny"},
+		// As the owner's file, this lifts the lock and leaves the repository to its own.
+		{deny + lock, deny + "\nlocked: []", "<nil>"},
+		{deny, "extends: owner\nlocked: [dry_run]", "only the file in the owner's"},
 		{"", "extends: owner", "acme/.github/.github/approvebot.yml cannot be used"},
 	} {
 		f.push(tc.owner)

@@ -37,7 +37,7 @@ func (f *Finder) Proposed(q store.Querier, repo string, text []byte) (*policy.Po
 }
 
 // Replay decides recorded requests again with a valid policy text in place, and reports whether
-// that enables the App anywhere. A text that locks keys replaces the owner's file, and any other
+// that enables the App anywhere. A text with the key locked replaces the owner's file, and any other
 // each repository's own. It refuses a text that cannot be combined with the other file.
 func (f *Finder) Replay(q store.Querier, text string, recorded []policy.Recorded) (changes []policy.Change, enabled bool, err error) {
 	tried := stored.PolicyFile{Branch: "HEAD", Path: policy.Paths[0], Text: text}
@@ -56,7 +56,7 @@ func (f *Finder) Replay(q store.Querier, text string, recorded []policy.Recorded
 		if err != nil {
 			return nil, false, err
 		}
-		if g.Broken != "" && len(alone.Locked) == 0 {
+		if g.Broken != "" && !alone.IsOwners() {
 			return nil, false, reason.PolicyInvalid.Refuse("Nothing was replayed: for %s, %s cannot be used: %s. Fix it, or name another repository.", name, g.Source, g.Broken)
 		}
 		desks[name], enabled = g.Desk, enabled || g.Policy.ToolApproval.Enabled
@@ -69,7 +69,7 @@ func (f *Finder) trying(q store.Querier, name string, tried stored.PolicyFile, a
 	switch {
 	case err != nil:
 		return Governing{}, err
-	case len(alone.Locked) > 0:
+	case alone.IsOwners():
 		var own stored.PolicyFile
 		if repo != nil && repo.Policy != nil && !IsShared(name) {
 			own = *repo.Policy
