@@ -63,6 +63,21 @@ func TestAnApprovalIsVoidOnceARuleWithStricterTermsDecides(t *testing.T) {
 	}
 }
 
+func TestAnApprovalIsNotCarriedOverToAHeadWithStricterTerms(t *testing.T) {
+	w, repo := start(t, ruled(`    - {name: risky, expr: '"risky" in request.labels', action: operator-approve, with: {count: 2}}
+approvals: {carry_over: true}`))
+	pr := approved(w, repo, majorBump)
+	// Both changes come in one read.
+	w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
+	pr.Label("maintainer", "risky")
+	pr.Rebase()
+	pr.PassCI()
+	w.Sweep()
+	if record := w.Asks(pr); record.Terms.Count != 2 || len(record.Votes) != 0 {
+		t.Errorf("got %+v", record)
+	}
+}
+
 func TestRulesReadTheBranchTheChecksAndTheAuthorsTeams(t *testing.T) {
 	w, repo := start(t, strings.Replace(ruled(`    - name: web
       expr: request.head.startsWith("web/") && "acme/engineering" in request.author_teams && "e2e" in request.checks_passed && request.checks_failed == ["flaky"]
