@@ -209,7 +209,8 @@ func TestAnyOfSeveralQueueLabelsCountsFromAnApproverOnly(t *testing.T) {
 
 func TestWithReviewNeverTheRequiredReviewComesFromAPerson(t *testing.T) {
 	w, repo := start(t, strings.Replace(ruled(permitAll), "settle: 0s", "settle: 0s, review: never", 1))
-	repo.Protect("main", fixtures.Protection{Reviews: 1})
+	// GitHub would let the App merge without one.
+	repo.Protect("main", fixtures.Protection{Reviews: 1, AppBypasses: true})
 	pr := repo.OpenPR(fixtures.Pull{Author: "maintainer", Labels: []string{"automerge"}})
 	pr.PassCI()
 	if w.Waits(pr, "in_progress", reason.ReviewRequired); len(pr.Reviews()) != 0 {

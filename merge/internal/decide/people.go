@@ -126,7 +126,18 @@ func (e *evaluation) awaitsPeoplesReview() bool {
 		return false
 	}
 	_, dismissed := did[Dismiss](e)
-	return e.live.ReviewDecision == "REVIEW_REQUIRED" || dismissed && e.needsReview() || e.undismissed()
+	// GitHub can leave the decision out, and does not refuse an App that may bypass protection.
+	tooFew := e.live.ReviewDecision == "" && e.peoplesApprovals() < e.live.Protection.Reviews
+	return e.live.ReviewDecision == "REVIEW_REQUIRED" || tooFew || dismissed && e.needsReview() || e.undismissed()
+}
+
+func (e *evaluation) peoplesApprovals() (n int) {
+	for _, r := range e.live.Reviews {
+		if r.State == ghdata.ReviewApproved && r.CanPush && !strings.HasSuffix(r.Author, "[bot]") {
+			n++
+		}
+	}
+	return n
 }
 
 // undismissed reports whether a review of the App's stands that GitHub would not let it dismiss.

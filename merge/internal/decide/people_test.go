@@ -20,3 +20,23 @@ func TestAPushByNobodyKnownIsNotTheTrustedAccounts(t *testing.T) {
 		}
 	}
 }
+
+func TestWithReviewNeverPeoplesReviewsAreCountedWhereGitHubGivesNoDecision(t *testing.T) {
+	for _, tc := range []struct {
+		reviews []ghdata.Review
+		merges  bool
+	}{
+		{nil, false},
+		{[]ghdata.Review{{ID: 1, Author: "visitor", State: ghdata.ReviewApproved}}, false},
+		{[]ghdata.Review{{ID: 1, Author: "approvebot[bot]", State: ghdata.ReviewApproved, CanPush: true}}, false},
+		{[]ghdata.Review{{ID: 1, Author: "maintainer", State: ghdata.ReviewApproved, CanPush: true}}, true},
+	} {
+		w := mergeable()
+		w.under("merge: {review: never}")
+		w.live.Protection.Reviews, w.live.Reviews = 1, tc.reviews
+		d := w.decide(t)
+		if _, merges := d.Effect.(Merge); merges != tc.merges || !merges && d.Pull.Status.Reason != reason.ReviewRequired {
+			t.Errorf("%+v: got %T, %+v", tc.reviews, d.Effect, d.Pull.Status)
+		}
+	}
+}
