@@ -20,7 +20,7 @@ func Replay() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "replay FILE",
 		Short:             "Show which recorded decisions a policy would change",
-		Long:              "Decide the recorded requests again under the policy in FILE (- is standard input), and list those whose lane changes.\n" + sources,
+		Long:              "Decide the recorded requests again under the policy in FILE (- is standard input), and list those whose lane changes.\nA file with the key locked is tried as the owner's, and any other as each repository's own.\n" + sources,
 		Example:           "  approvebot policy replay .github/approvebot.yml --since 30d --repo acme/shop",
 		Args:              takes(cobra.ExactArgs(1)),
 		ValidArgsFunction: cobra.FixedCompletions([]string{"yml", "yaml"}, cobra.ShellCompDirectiveFilterFileExt),
@@ -43,7 +43,7 @@ func Replay() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&trial.Since, "since", view.DefaultSince, "how far back to look, such as 7d or 2026-01-31")
-	flags.StringVar(&trial.Repo, "repo", "", "only the decisions in this owner/name; without it, the file stands in for every repository's policy")
+	flags.StringVar(&trial.Repo, "repo", "", "only the decisions in this owner/name; without it, those in every repository")
 	flags.IntVar(&level, "level", 0, "assume this level, in place of the server's")
 	addDatabaseFlag(command)
 	addCommonFlags(command)
