@@ -103,8 +103,8 @@ func (h Writer) Handle(ctx context.Context, task store.Task) (store.Again, error
 	}
 	// The policy may have changed since the hook fired, and a broken one does not say which labels it reserves.
 	if under.Broken != "" && w.Hook.Action == policy.ActionLabel {
-		if time.Since(w.At) < giveUpAfter {
-			return store.Again{At: time.Now().Add(brokenRetry), Why: "the policy is broken"}, nil
+		if clock.Since(w.At) < giveUpAfter {
+			return store.Again{At: clock.Now().Add(brokenRetry), Why: "the policy is broken"}, nil
 		}
 		return store.Again{}, h.end(ctx, w, reason.HookFailed, fmt.Sprintf("Hook %q set nothing: %s is broken.", w.Hook.Name, under.Source))
 	}
