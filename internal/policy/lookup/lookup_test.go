@@ -145,7 +145,11 @@ func TestAReplayCombinesTheTextAsItWouldBeInForce(t *testing.T) {
 		{"", "extends: owner", "acme/.github/.github/approvebot.yml cannot be used"},
 	} {
 		f.push(tc.owner)
-		changes, _, err := f.Replay(f.db.Reader(t.Context()), tc.text, recorded)
+		var changes []policy.Change
+		trial, err := f.Try(f.db.Reader(t.Context()), tc.text)
+		if err == nil {
+			changes, err = trial.Replay(recorded)
+		}
 		got := fmt.Sprint(err)
 		if len(changes) == 1 {
 			got = string(changes[0].Now.Lane)

@@ -1,6 +1,8 @@
 package lookup
 
 import (
+	"strings"
+
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
@@ -36,48 +38,69 @@ func (f *Finder) Proposed(q store.Querier, repo string, text []byte) (*policy.Po
 	return p, p.Warnings(o.valid()), nil
 }
 
-// Replay decides recorded requests again with a valid policy text in place, and reports whether
-// that enables the App anywhere. A text with the key locked replaces the owner's file, and any other
-// each repository's own. It refuses a text that cannot be combined with the other file.
-func (f *Finder) Replay(q store.Querier, text string, recorded []policy.Recorded) (changes []policy.Change, enabled bool, err error) {
-	tried := stored.PolicyFile{Branch: "HEAD", Path: policy.Paths[0], Text: text}
-	alone, err := policy.Parse([]byte(text))
-	if err != nil {
-		return nil, false, err
-	}
-	enabled = alone.ToolApproval.Enabled || alone.Extends != "" && len(recorded) == 0
-	desks := map[string]desk.Desk{}
-	for _, r := range recorded {
-		name := r.Request.Repo
-		if _, known := desks[name]; known {
-			continue
-		}
-		g, err := f.trying(q, name, tried, alone)
-		if err != nil {
-			return nil, false, err
-		}
-		if g.Broken != "" && !alone.IsOwners() {
-			return nil, false, reason.PolicyInvalid.Refuse("Nothing was replayed: for %s, %s cannot be used: %s. Fix it, or name another repository.", name, g.Source, g.Broken)
-		}
-		desks[name], enabled = g.Desk, enabled || g.Policy.ToolApproval.Enabled
-	}
-	return policy.Replay(recorded, func(repo string) desk.Desk { return desks[repo] }), enabled, nil
+// Trial is a policy text that stands in for the owner's file if it has the key locked, and else for each repository's own.
+type Trial struct {
+	finder *Finder
+	file   stored.PolicyFile
+	alone  *policy.Policy
+	repos  map[string]*stored.Repo
+	batch  *Batch
+	desks  map[string]desk.Desk
+	// Enabled reports whether the text enables the App in any repository that has been replayed.
+	Enabled bool
 }
 
-func (f *Finder) trying(q store.Querier, name string, tried stored.PolicyFile, alone *policy.Policy) (Governing, error) {
-	repo, err := state.RepoByName(q, name)
-	switch {
-	case err != nil:
-		return Governing{}, err
-	case alone.IsOwners():
+// Try prepares to replay decisions under a policy text.
+func (f *Finder) Try(q store.Querier, text string) (*Trial, error) {
+	alone, err := policy.Parse([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	t := &Trial{
+		finder: f, file: stored.PolicyFile{Branch: "HEAD", Path: policy.Paths[0], Text: text}, alone: alone,
+		repos: map[string]*stored.Repo{}, batch: f.Batch(q), desks: map[string]desk.Desk{}, Enabled: alone.ToolApproval.Enabled,
+	}
+	known, err := state.KnownRepos(q)
+	for _, repo := range known {
+		// A name may have passed from a retired repository to another.
+		if name := strings.ToLower(repo.Name); repo.Active || t.repos[name] == nil {
+			t.repos[name] = repo
+		}
+	}
+	return t, err
+}
+
+// Replay decides recorded requests again. It refuses a text that cannot be combined with the other file.
+func (t *Trial) Replay(recorded []policy.Recorded) ([]policy.Change, error) {
+	for _, r := range recorded {
+		name := r.Request.Repo
+		if _, known := t.desks[name]; known {
+			continue
+		}
+		g, err := t.governing(name)
+		if err != nil {
+			return nil, err
+		}
+		if g.Broken != "" && !t.alone.IsOwners() {
+			return nil, reason.PolicyInvalid.Refuse("Nothing was replayed: for %s, %s cannot be used: %s. Fix it, or name another repository.", name, g.Source, g.Broken)
+		}
+		t.desks[name], t.Enabled = g.Desk, t.Enabled || g.Policy.ToolApproval.Enabled
+	}
+	return policy.Replay(recorded, func(repo string) desk.Desk { return t.desks[repo] }), nil
+}
+
+func (t *Trial) governing(name string) (Governing, error) {
+	switch repo := t.repos[strings.ToLower(name)]; {
+	case t.alone.IsOwners():
 		var own stored.PolicyFile
 		if repo != nil && repo.Policy != nil && !IsShared(name) {
 			own = *repo.Policy
 		}
-		return f.Of(name, own, tried), nil
-	case alone.Extends != "" && (repo == nil || IsShared(name)):
+		return t.finder.Of(name, own, t.file), nil
+	case t.alone.Extends != "" && (repo == nil || IsShared(name)):
 		// There is no owner's file above these, so the text could not be theirs.
-		return f.Stored(q, name, repo)
+		return t.batch.Stored(name, repo)
 	}
-	return f.Fresh(q, name, tried, nil)
+	o, err := t.batch.owner(name)
+	return t.finder.combine(name, t.file, o), err
 }

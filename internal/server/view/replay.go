@@ -63,7 +63,8 @@ func Replay(q store.Querier, settings config.Settings, trial Trial) (*Replayed, 
 	if trial.Level != nil && (*trial.Level < 0 || *trial.Level > maxLevel) {
 		return nil, reason.InvalidRequest.Refuse("Nothing was replayed: the level is %d. Give one from 0 to %d.", *trial.Level, maxLevel)
 	}
-	if _, err := policy.Parse([]byte(trial.Policy)); err != nil {
+	alone, err := policy.Parse([]byte(trial.Policy))
+	if err != nil {
 		return nil, reason.PolicyInvalid.Refuse("Nothing was replayed: %s. Check the file with approvebot policy check.", scan.Redact(err.Error()))
 	}
 	since, err := Since(cmp.Or(trial.Since, DefaultSince), clock.Now())
@@ -93,19 +94,21 @@ func Replay(q store.Querier, settings config.Settings, trial Trial) (*Replayed, 
 			return nil, err
 		}
 	}
-	result, finder := &Replayed{Since: since, Level: settings.Level, Changes: []Change{}}, lookup.NewFinder(settings)
+	tried, err := lookup.NewFinder(settings).Try(q, trial.Policy)
+	if err != nil {
+		return nil, err
+	}
+	result := &Replayed{Since: since, Level: settings.Level, Changes: []Change{}}
 	var failed error
-	replay := func(page []policy.Recorded) {
-		changes, enabled, err := finder.Replay(q, trial.Policy, page)
-		failed, result.Decisions, result.Enabled = cmp.Or(failed, err), result.Decisions+len(page), result.Enabled || enabled
+	err = state.EachDecisionPage(q, trial.Repo, since, func(page []policy.Recorded) {
+		changes, err := tried.Replay(page)
+		failed, result.Decisions = cmp.Or(failed, err), result.Decisions+len(page)
 		for _, c := range changes {
 			result.Changes = append(result.Changes, Change{c.At, c.Subject, c.Request.Kind, cmp.Or(c.Request.Title, c.Request.Command, c.Request.Tool), c.Verdict, c.Now})
 		}
-	}
-	if err = state.EachDecisionPage(q, trial.Repo, since, replay); result.Decisions == 0 {
-		// Enabled is wanted even so.
-		replay(nil)
-	}
+	})
+	// With nothing to replay it is not known which file it extends.
+	result.Enabled = tried.Enabled || alone.Extends != "" && result.Decisions == 0
 	slices.Reverse(result.Changes)
 	return result, cmp.Or(err, failed)
 }

@@ -79,11 +79,11 @@ func ReportOn(q store.Querier, since time.Time, included func(repoID int64) bool
 		}
 		r.NeededPerson++
 		holders[a.HeldBy] = Holder{a.HeldBy, holders[a.HeldBy].Asked + 1, holders[a.HeldBy].Denied}
-		if a.Answered {
-			waited = append(waited, int(a.Took.Seconds()))
-		}
+		// One that was answered and then asked about again is still waiting.
 		if a.Pending {
 			r.StillWaiting++
+		} else if a.Answered {
+			waited = append(waited, int(a.Took.Seconds()))
 		}
 	}
 	if r.Answered = len(waited); r.Answered > 0 {

@@ -41,6 +41,8 @@ var waits = map[reason.Code]wait{
 	reason.ReleaseBlocked:  {"Blocked release", "Close it, or have an owner lift the block.", atOnce},
 	reason.Malware:         {"Malware", "Close it.", atOnce},
 	reason.ReleasesUnknown: {"Unreadable lock file", "Lift the blocks in its ecosystem, or check the file and merge it by hand.", atOnce},
+	reason.SecretFound:     {"Adds a secret", "Take the secret out of its commits, and revoke it.", atOnce},
+	reason.ListTruncated:   {"Too large to read", "Check it and merge it by hand.", atOnce},
 
 	reason.ReleaseLookup:         {"Looking up releases", "Run approvebot doctor, which checks deps.dev and OSV.", time.Hour},
 	reason.AdvisoriesUnavailable: {"OSV does not answer", "Run approvebot doctor, which checks OSV.", time.Hour},
@@ -56,6 +58,8 @@ var waits = map[reason.Code]wait{
 	reason.Rejected:         {"Rejected", "Close it, or press Ask again.", 0},
 	reason.Revoked:          {"Revoked", "Close it, or press Ask again.", 0},
 	reason.RuleDenies:       {"Denied by a rule", "Close it, or change the rule.", 0},
+	reason.FloorDenies:      {"Denied by a mandatory rule", "Close it, or have the owner's or the server's rule changed.", 0},
+	reason.RepoNotAllowed:   {"Repository not allowed", "Add the repository to the server's guardrails, or merge it by hand.", 0},
 	reason.Stacked:          {"Stacked", "Merge the pull requests beneath it.", 0},
 	reason.DryRun:           {"Would merge", "Take dry_run out of the policy.", 0},
 	reason.GateOnly:         {"May merge", "Merge it yourself, or turn merge.enabled on.", 0},
