@@ -11,7 +11,7 @@ const (
 	receiptsPerPerson = 50
 )
 
-// SaveReceipt stores what came of a person's form, and clears away the oldest.
+// SaveReceipt stores what came of a person's form, and clears away the oldest. The first under a key stays.
 func SaveReceipt[T any](tx *store.Tx, key, person string, result T) error {
 	now := time.Now()
 	err := tx.Exec(`DELETE FROM receipts WHERE at < $1 OR person = $2 AND at < (SELECT at FROM receipts WHERE person = $2 ORDER BY at DESC LIMIT 1 OFFSET $3)`,
@@ -19,7 +19,7 @@ func SaveReceipt[T any](tx *store.Tx, key, person string, result T) error {
 	if err != nil {
 		return err
 	}
-	return putDoc(tx, result, `INSERT INTO receipts (doc, key, person, at) VALUES ($1, $2, $3, $4)`, key, person, now.UnixMilli())
+	return putDoc(tx, result, `INSERT INTO receipts (doc, key, person, at) VALUES ($1, $2, $3, $4) ON CONFLICT (key) DO NOTHING`, key, person, now.UnixMilli())
 }
 
 // FindReceipt returns nil for a receipt that is unknown, or someone else's.

@@ -137,6 +137,7 @@ func TestTheKillSwitch(t *testing.T) {
 
 	owner.post("/pause", url.Values{"scope": {""}}).is(http.StatusBadRequest)
 	owner.post("/pause", url.Values{"scope": {"*"}}).has("Pause everything?").lacks("Paused:")
+	owner.post("/pause", url.Values{"scope": {"acme"}}).has("Pause all of acme?").lacks("Paused:")
 	owner.post("/pause", url.Values{"scope": {"acme/shop"}, "revoke": {"on"}}).has("and revoke all there?").lacks("Paused:")
 	owner.again(owner.post("/pause", url.Values{"scope": {"*"}, "why": {"a drill"}, "revoke": {"on"}})).has("Paused: everything", "revoked 2 records")
 	owner.get("/activity?revoked=57").lacks("revoked 57")

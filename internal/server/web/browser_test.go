@@ -43,6 +43,7 @@ func TestInTheBrowser(t *testing.T) {
 		{"a double click on Resume or Approve is one action", both, doubleClickIsOneAction},
 		{"a group's result survives a double click, a reload and Back", both, resultSurvives},
 		{"pausing everything takes a choice and a confirmation", both, pausingEverythingIsConfirmed},
+		{"a recall is confirmed, and happens once", both, recallHappensOnce},
 		{"a reader sees a pause without its name and reason", both, readerSeesOnlyThePause},
 		{"a writer's pause leaves the owner's showing", both, ownersPauseStays},
 		{"one approval of two is called that", both, oneOfTwo},
@@ -233,6 +234,27 @@ func pausingEverythingIsConfirmed(b tab) {
 	b.until(`!one("#again").disabled`)
 	b.follow("#again")
 	b.mentions("#pauses", "Paused: everything", "a drill")
+}
+
+func recallHappensOnce(b tab) {
+	w := harness.Start(b.T)
+	pr := w.Repo("acme/shop", fixtures.QuickPolicy).OpenBump(fixtures.Bump{Name: "lodash", From: "4.0.0", To: "4.0.1", Public: true})
+	pr.PassCI()
+	w.Merges(pr)
+	b = b.as(stranger(b.T, w.URL).withToken(harness.OwnerToken), "/releases?id=npm:lodash@4.0.1")
+	b.doubleClick("#recall")
+	b.mentions("#lines", "acme/shop#1")
+	b.until(`!one("#again").disabled`)
+	b.eval(`fetch("/releases/recall", {method: "POST", body: new URLSearchParams(new FormData(one("#again").form))})`)
+	b.doubleClick("#again")
+	b.mentions("#lines", "Its revert is #2.")
+	b.eval(`(document.body.dataset.left = true, setTimeout(() => history.back()))`)
+	b.until(`!document.body.dataset.left && document.querySelector("h1").innerText == "Recall of npm:lodash@4.0.1"`)
+	b.follow("#back")
+	b.shows("#recall", "(not shown)")
+	if rows := audited(b, w.Read(), "release_recalled"); rows != 1 {
+		b.Errorf("the audit has %d recalls", rows)
+	}
 }
 
 func readerSeesOnlyThePause(b tab) {

@@ -117,6 +117,8 @@ func TestBlockingAndRecallingAskFirstAndTakeAnOwner(t *testing.T) {
 	s := newStand(t)
 	s.rollOut()
 	owner, maintainer := s.owner(), s.as("maintainer")
+	owner.post("/releases/recall", url.Values{"release": {lodash5}}).has("Nothing to recall").lacks(`id="again"`)
+	s.brings(s.lodash("acme/merged"), release.Merged, checks.Green)
 	for _, action := range []string{"block", "unblock", "recall"} {
 		maintainer.post("/releases/"+action, url.Values{"release": {lodash5}, "confirm": {"yes"}}).is(http.StatusForbidden)
 		owner.post("/releases/"+action, url.Values{"release": {lodash5}}).has(lodash5+"?</h1>", "Cancel")

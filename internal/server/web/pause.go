@@ -41,13 +41,8 @@ func (v *visit) pause() (receipt, error) {
 		return receipt{}, err
 	}
 	name, revoke := stored.ScopeName(scope), v.r.PostForm.Has("revoke")
-	switch {
-	case v.confirmed():
-	case revoke:
-		return v.confirm("Pause "+name+", and revoke all there?",
-			"Every request that is pending or approved there is revoked. Resuming does not bring them back: each must be asked for again.", "Pause and revoke")
-	case scope == stored.Everything:
-		return v.confirm("Pause everything?", "Nothing is merged or carried out in any repository until an owner resumes.", "Pause everything")
+	if question, label := pauseQuestion(scope, revoke); label != "" && v.ask(&question, label) {
+		return question, nil
 	}
 	revoked, err := v.Inbox.Pause(v.r.Context(), v.viewer.Actor, scope, v.r.PostForm.Get("why"), revoke)
 	done := receipt{Title: "Paused " + name, Text: "Nothing is merged or carried out there until someone resumes it."}
@@ -57,6 +52,20 @@ func (v *visit) pause() (receipt, error) {
 		done.Text += " Nothing there is pending or approved any more."
 	}
 	return done, err
+}
+
+// pauseQuestion has no label for a plain pause of one repository, which is quickly undone.
+func pauseQuestion(scope string, revoke bool) (question receipt, label string) {
+	switch name := stored.ScopeName(scope); {
+	case revoke:
+		return receipt{Title: "Pause " + name + ", and revoke all there?",
+			Text: "Every request that is pending or approved there is revoked. Resuming does not bring them back: each must be asked for again."}, "Pause and revoke"
+	case scope == stored.Everything:
+		return receipt{Title: "Pause everything?", Text: "Nothing is merged or carried out in any repository until an owner resumes."}, "Pause everything"
+	case !strings.Contains(scope, "/"):
+		return receipt{Title: "Pause all of " + name + "?", Text: "Nothing is merged or carried out in any repository of that account until an owner resumes."}, "Pause them all"
+	}
+	return question, ""
 }
 
 // resume lifts only the pause that the page showed, and not one that was made since.

@@ -1,23 +1,21 @@
 package web
 
 import (
-	"cmp"
-	"context"
-	"crypto/rand"
-	"maps"
 	"net/http"
 	"net/url"
-	"strings"
+	"time"
 
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
-	"github.com/approvebot/approvebot/store"
+	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
 // receipt is what came of a form. It is stored and shown at an address of its own, so that reloading
 // and going back send nothing again. Its page offers no other action, for a second click to land on.
 type receipt struct {
+	// Key is empty for one that could not be stored.
+	Key     string          `json:"-"`
+	At      time.Time       `json:"at,omitzero"`
 	Title   string          `json:"title"`
 	Text    string          `json:"text,omitempty"`
 	Refusal *reason.Refusal `json:"refusal,omitempty"`
@@ -51,32 +49,6 @@ type receiptPage struct {
 	Refused, Decided []result
 }
 
-// form handles a post that changes something. The handler must give the same result when it is sent twice.
-func (s *site) form(handle func(*visit) (receipt, error)) http.Handler {
-	return s.private(func(v *visit) error {
-		if !v.viewer.Owner && v.roles.refusedTooOften(v.viewer.Login) {
-			return reason.RateLimited.Refuse("Nothing was changed: you have tried too many things that your role does not allow. Try again later.")
-		}
-		// A second click or a closed tab must not leave a form half done.
-		v.r = v.r.WithContext(context.WithoutCancel(v.r.Context()))
-		v.q = v.DB.Reader(v.r.Context())
-		v.reader = view.NewReader(v.q, v.Policies)
-		done, err := handle(v)
-		if err != nil {
-			done = receipt{Title: "Nothing was changed", Refusal: v.refusal(err)}
-		}
-		if done.Back = v.cameFrom(); done.failed() {
-			done.Again = v.resend("Try again")
-		}
-		key := strings.ToLower(rand.Text())
-		if err := v.DB.Write(v.r.Context(), func(tx *store.Tx) error { return state.SaveReceipt(tx, key, v.viewer.person(), done) }); err != nil {
-			v.Log.Error("a form's result could not be stored", "error", err)
-			return v.receiptPage(&done)
-		}
-		return v.redirect("/results/" + key)
-	})
-}
-
 // failed reports whether GitHub or the database let any part of the form down.
 func (r receipt) failed() bool {
 	for _, a := range append(r.Records, answered{Refusal: r.Refusal}) {
@@ -87,32 +59,34 @@ func (r receipt) failed() bool {
 	return false
 }
 
-// cameFrom is the page that a form was on.
-func (v *visit) cameFrom() string { return localPath(cmp.Or(v.r.PostForm.Get("back"), v.r.URL.Path)) }
+// answerKey is where the result of a receipt's button is kept.
+func (v *visit) answerKey(question string) string { return stored.Key(v.viewer.person(), question) }
 
-// resend keeps all that was typed.
-func (v *visit) resend(label string) *resend {
-	fields := maps.Clone(v.r.PostForm)
-	fields.Del("csrf")
-	return &resend{Path: v.r.URL.EscapedPath(), Fields: fields, Label: label}
-}
-
-func (v *visit) confirmed() bool { return v.r.PostForm.Has("confirm") }
-
-// confirm asks before a form is acted on.
-func (v *visit) confirm(question, consequence, label string) (receipt, error) {
-	again := v.resend(label)
-	again.Confirms = true
-	again.Fields.Set("confirm", "yes")
-	return receipt{Title: question, Text: consequence, Again: again}, nil
-}
-
-func (v *visit) showReceipt() error {
-	done, err := state.FindReceipt[receipt](v.q, v.r.PathValue("id"), v.viewer.person())
-	if err != nil || done == nil {
-		return cmp.Or[error](err, reason.NotVisible.Refuse("This result is someone else's, or is no longer kept. The inbox shows how things stand."))
+func (v *visit) findReceipt(key string) (*receipt, error) {
+	done, err := state.FindReceipt[receipt](v.q, key, v.viewer.person())
+	if done != nil {
+		done.Key = key
 	}
-	return v.receiptPage(done)
+	return done, err
+}
+
+// showReceipt shows, in place of a button that has been pressed, what came of it.
+func (v *visit) showReceipt() error {
+	var last *receipt
+	for key := v.r.PathValue("id"); last == nil || last.Again != nil; key = v.answerKey(key) {
+		done, err := v.findReceipt(key)
+		if err != nil {
+			return err
+		}
+		if done == nil {
+			break
+		}
+		last = done
+	}
+	if last == nil {
+		return reason.NotVisible.Refuse("This result is someone else's, or is no longer kept. The inbox shows how things stand.")
+	}
+	return v.receiptPage(last)
 }
 
 func (v *visit) receiptPage(done *receipt) error {

@@ -2,14 +2,12 @@ package web
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/approvebot/approvebot/desk"
-	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/server/view"
@@ -148,7 +146,7 @@ func (p *releasePage) choosePulls() []fleet.Pull {
 	counts := map[string]int{}
 	var pulls []fleet.Pull
 	for _, pull := range p.Release.Pulls {
-		if pull.State == release.Merged && pull.Standing != fleet.Reverted && (pull.Recall == nil || pull.Recall.Revert == 0) {
+		if recallable(pull) {
 			p.Recallable++
 		}
 		if counts[string(pull.Standing)]++; p.Filter.admits("standing", string(pull.Standing)) {
@@ -173,71 +171,6 @@ func (p *releasePage) addRow(pull fleet.Pull, facts view.Facts, can access) {
 		row.Included, p.Approvable = true, append(p.Approvable, a.ID)
 	}
 	p.Rows = append(p.Rows, row)
-}
-
-// forRelease reads the release that an owner's form names.
-func forRelease(handle func(*visit, release.ID) (receipt, error)) func(*visit) (receipt, error) {
-	return func(v *visit) (receipt, error) {
-		if !v.viewer.Owner {
-			return receipt{}, reason.OwnerOnly.Refuse("Nothing was changed: only an owner of this server can block, unblock and recall. Ask one.")
-		}
-		id, err := v.releaseNamed(v.r.PostForm.Get("release"))
-		if err != nil {
-			return receipt{}, err
-		}
-		return handle(v, id)
-	}
-}
-
-func (v *visit) block(id release.ID) (receipt, error) {
-	what := "it"
-	if id.Version == "" {
-		what = "any version of it"
-	}
-	if !v.confirmed() {
-		return v.confirm("Block "+id.String()+"?", "No pull request that brings "+what+" in will merge, in any repository, whatever rules and approvals say.", "Block it")
-	}
-	_, err := v.Fleet.Block(v.r.Context(), v.viewer.Actor, id, v.r.PostForm.Get("why"))
-	return receipt{Title: "Blocked " + id.String(), Text: "What has merged already stays until you recall it."}, err
-}
-
-func (v *visit) unblock(id release.ID) (receipt, error) {
-	if !v.confirmed() {
-		return v.confirm("Unblock "+id.String()+"?", "Pull requests that bring it in are judged afresh, and may merge at once.", "Unblock it")
-	}
-	if err := v.Fleet.Unblock(v.r.Context(), v.viewer.Actor, id); err != nil && !refusedFor(err, reason.NotBlocked) {
-		return receipt{}, err
-	}
-	return receipt{Title: "Unblocked " + id.String(), Text: "That block is lifted. Any other block stays in force."}, nil
-}
-
-func (v *visit) recall(id release.ID) (receipt, error) {
-	if !v.confirmed() {
-		return v.confirm("Recall "+id.String()+"?", "For each merge that brought it in, approvebot opens a pull request that reverts all of that merge. Each waits for a person.", "Open the reverts")
-	}
-	merges, err := v.Fleet.Recall(v.r.Context(), v.viewer.Actor, id)
-	done := receipt{Title: "Recall of " + id.String(), Text: "It covers " + count(len(merges), "merge", "merges") + ". The reverts wait in the inbox, as one group."}
-	for _, merge := range merges {
-		line := receiptLine{Name: fmt.Sprint(merge.Repo, "#", merge.Number), URL: merge.URL, Text: recallText(merge)}
-		if merge.Recall != nil {
-			line.URL = cmp.Or(merge.Recall.URL, line.URL)
-		}
-		done.Lines = append(done.Lines, line)
-	}
-	return done, err
-}
-
-// recallText says how far the revert of a merge has got.
-func recallText(merge fleet.Pull) string {
-	switch r := merge.Recall; {
-	case r == nil:
-		return ""
-	case r.Problem != "":
-		return "It could not be reverted: " + r.Problem
-	case r.Revert != 0:
-		return fmt.Sprintf("Its revert is #%d.", r.Revert)
-	}
-	return "Its revert is being opened."
 }
 
 // addEvidence gives each group what is known of its release, from the first of its pull requests.

@@ -194,6 +194,17 @@ func (s *stand) brings(a stored.Approval, in release.State, ci checks.State, alo
 	})
 }
 
+// audited counts the audit's rows of an action.
+func audited(t testing.TB, q store.Querier, action string) (rows int) {
+	must(t, store.EachAudit(q, store.AuditFilter{}, func(row store.AuditRow) error {
+		if row.Action == action {
+			rows++
+		}
+		return nil
+	}))
+	return rows
+}
+
 func (s *stand) wantState(want desk.State, ids ...string) {
 	s.Helper()
 	for _, id := range ids {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"github.com/approvebot/approvebot/internal/approval"
@@ -54,6 +55,8 @@ type site struct {
 	roles     *roleCache
 	// rules holds the label of today's rule for records that were decided under another policy.
 	rules *lru.Cache[string, string]
+	// sending holds the forms that are being handled.
+	sending singleflight.Group
 	// guesses keeps wrong tokens from flooding the log.
 	guesses rate.Sometimes
 }

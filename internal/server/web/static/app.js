@@ -160,7 +160,8 @@ for (const button of all("[data-wait]")) {
 }
 
 document.addEventListener("visibilitychange", () => refresh());
-addEventListener("pageshow", showSelection);
+// Back may restore a result whose button has been pressed since.
+addEventListener("pageshow", ({ persisted }) => (persisted && one("#again") ? location.reload() : showSelection()));
 document.documentElement.classList.add("scripted");
 showSelection();
 schedule();
