@@ -4,6 +4,8 @@ import (
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release"
+	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
@@ -36,6 +38,18 @@ func (a access) filter(facts view.Facts) view.Facts {
 		return facts
 	}
 	return facts.Public()
+}
+
+// filterPull words a row of a release's page from the filtered facts, and keeps GitHub's errors from a mere reader.
+func (a access) filterPull(pull fleet.Pull, facts view.Facts) fleet.Pull {
+	if pull.Text = ""; pull.State == release.Open {
+		pull.Text = a.filter(facts).Why().Text
+	}
+	if pull.Recall != nil && !a.member(pull.RepoID) {
+		pull.Recall = new(*pull.Recall)
+		pull.Recall.Problem = ""
+	}
+	return pull
 }
 
 func isMerge(kind string) bool { return kind == desk.KindSelfMerge || kind == desk.KindQueuedMerge }

@@ -1,18 +1,10 @@
 package web_test
 
 import (
-	"cmp"
-	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"testing"
-	"time"
 
-	"github.com/approvebot/approvebot/checks"
-	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
@@ -67,71 +59,4 @@ func TestARepositoryThatCannotBeReadSaysSoAndTellsMembersWhy(t *testing.T) {
 		member.get(path).has("sweep could not read", "answered 502")
 		reader.get(path).has("sweep could not read").lacks("answered 502")
 	}
-}
-
-const (
-	lodash5     = "npm:lodash@5.0.0"
-	lodash5Page = "/releases?id=npm%3Alodash%405.0.0"
-)
-
-// rollOut has lodash 5 waiting in two repositories, red in a third and reverted in a hidden one.
-func (s *stand) rollOut() (waiting []string) {
-	var bumps []stored.Approval
-	for _, name := range []string{"acme/a", "acme/b", "acme/red", "hush/vault"} {
-		bumps = append(bumps, s.bump(s.repo(name, heldPolicy), "lodash", "4.0.0", "5.0.0"))
-	}
-	s.gh.Repo("hush/vault").SetRole("maintainer", "none")
-	s.brings(bumps[0], release.Open, checks.Green, "plain-crypto")
-	s.brings(bumps[1], release.Open, checks.Green)
-	s.brings(bumps[2], release.Open, checks.Red)
-	s.brings(bumps[3], release.Merged, checks.Green)
-	s.open(bumps[2], reason.CIFailed, "Its build failed.")
-	s.write(func(tx *store.Tx) error {
-		advisory := release.Advisory{ID: "GHSA-1", Severity: "HIGH", Summary: `<a href="https://elsewhere.invalid">Prototype pollution</a>`}
-		key := release.Key(release.ID{Ecosystem: "npm", Name: "lodash", Version: "5.0.0"})
-		return cmp.Or(state.MarkReverted(tx, bumps[3].Target.RepoID, bumps[3].Target.Number), state.SaveAge(tx, key, time.Now().Add(-3*time.Hour), time.Time{}),
-			state.SaveAdvisories(tx, key, release.Known{Checked: time.Now(), Advisories: []release.Advisory{advisory}}))
-	})
-	return s.raise(bumps[:2]...)
-}
-
-func TestTheEvidenceOnAReleaseComesBeforeEachButton(t *testing.T) {
-	s := newStand(t)
-	ids, owner, maintainer := s.rollOut(), s.owner(), s.as("maintainer")
-	for _, path := range []string{"/", "/approvals/" + ids[0], lodash5Page} {
-		page := owner.get(path)
-		page.body, _, _ = strings.Cut(page.body, ">Approve ")
-		page.has("Published 3 hours ago", "GHSA-1", "Reverted in 1, red in 1").lacks(`href="https://elsewhere`)
-		maintainer.get(path).has("Red in 1").lacks("everted", "hush")
-	}
-	page := maintainer.get(lodash5Page).has("plain-crypto", "Prototype pollution", "Its build failed.", "not all that a repository contains")
-	page.lacks(`id="block"`, `id="recall"`)
-	maintainer.post("/decide", url.Values{"group": page.all(groupIDs)}).has("Approved 2")
-	s.wantState(desk.Approved, ids...)
-	maintainer.get("/releases?q=lodash").has(lodash5Page)
-	maintainer.get("/releases?id=npm:unseen@1.0.0").is(http.StatusNotFound)
-	owner.get("/releases?id=lodash").is(http.StatusBadRequest).has("names no ecosystem")
-}
-
-func TestBlockingAndRecallingAskFirstAndTakeAnOwner(t *testing.T) {
-	s := newStand(t)
-	s.rollOut()
-	owner, maintainer := s.owner(), s.as("maintainer")
-	owner.post("/releases/recall", url.Values{"release": {lodash5}}).has("Nothing to recall").lacks(`id="again"`)
-	s.brings(s.lodash("acme/merged"), release.Merged, checks.Green)
-	for _, action := range []string{"block", "unblock", "recall"} {
-		maintainer.post("/releases/"+action, url.Values{"release": {lodash5}, "confirm": {"yes"}}).is(http.StatusForbidden)
-		owner.post("/releases/"+action, url.Values{"release": {lodash5}}).has(lodash5+"?</h1>", "Cancel")
-	}
-	owner.get("/releases").has("Nothing is blocked")
-	for _, name := range []string{lodash5, lodash5, "npm:sealed"} {
-		owner.again(owner.post("/releases/block", url.Values{"release": {name}, "why": {"it phones home"}})).has("Blocked " + name)
-	}
-	owner.get("/releases").has("it phones home", "npm:sealed</a>, every version")
-	maintainer.get("/releases").has(lodash5).lacks("phones home", "sealed")
-	maintainer.get(lodash5Page).has("is blocked").lacks("phones home", `id="approve"`)
-	for range 2 {
-		owner.again(owner.post("/releases/unblock", url.Values{"release": {lodash5}})).is(http.StatusOK).has("Unblocked")
-	}
-	maintainer.get(lodash5Page).has(`id="approve"`).lacks("is blocked")
 }

@@ -31,7 +31,9 @@ type releasePage struct {
 	frame
 	listing
 	Release *fleet.Release
-	Rows    []releaseRow
+	// Versions is set for a package, which has no facts of its own and no Approve.
+	Versions []*fleet.Release
+	Rows     []releaseRow
 	// Approvable lists the records on this page that the one button approves.
 	Approvable []string
 	// Recallable counts the merges that have no revert.
@@ -40,8 +42,8 @@ type releasePage struct {
 
 type releaseRow struct {
 	fleet.Pull
-	// Included marks a row that the page's Approve covers.
-	Included bool
+	// Included marks a row that the page's Approve covers, and Mixed one that bumps other packages too.
+	Included, Mixed bool
 }
 
 // standings are in the order of the page: what speaks against a release comes first.
@@ -123,6 +125,12 @@ func (v *visit) showRelease(typed string) error {
 	if page.Release, err = fleet.Describe(v.q, id, v.visibleTo(lookupsPerView, &page.Partial)); err != nil || page.Release == nil {
 		return cmp.Or[error](err, errNotVisible)
 	}
+	if id.Version == "" {
+		if page.Versions, err = fleet.Find(v.q, id.Name, v.visibleTo(0, &page.Partial)); err != nil {
+			return err
+		}
+		page.Versions = slices.DeleteFunc(page.Versions, func(r *fleet.Release) bool { return release.Loosely(r.ID).Registry != release.Loosely(id).Registry })
+	}
 	pulls := page.choosePulls()
 	ids, keys := make([]int64, len(pulls)), make([]state.PullKey, len(pulls))
 	for i, pull := range pulls {
@@ -163,11 +171,10 @@ func (p *releasePage) choosePulls() []fleet.Pull {
 
 // addRow leaves out of Approve what a group's button would leave out, and what brings the release only along with another.
 func (p *releasePage) addRow(pull fleet.Pull, facts view.Facts, can access) {
-	row := releaseRow{Pull: pull}
-	if row.Text = ""; pull.State == release.Open {
-		row.Text = can.filter(facts).Why().Text
-	}
-	if a := facts.Record; a != nil && a.State == desk.Pending && pull.Named && p.Release.Block == nil && warning(a) == "" && can.decides(facts) && can.whyNotApprove(a) == "" {
+	a := facts.Record
+	row := releaseRow{Pull: can.filterPull(pull, facts), Mixed: a != nil && a.Bump != nil && len(a.Bump.Dependencies) > 1}
+	alone := pull.Named && !row.Mixed && p.Release.Version != "" && p.Release.Block == nil
+	if alone && a != nil && a.State == desk.Pending && warning(a) == "" && can.decides(facts) && can.whyNotApprove(a) == "" {
 		row.Included, p.Approvable = true, append(p.Approvable, a.ID)
 	}
 	p.Rows = append(p.Rows, row)
