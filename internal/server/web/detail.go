@@ -32,9 +32,9 @@ type detailPage struct {
 	Findings []desk.Finding
 
 	// Status is what it waits for, or how it ended.
-	Status stored.Status
-	Retry  *view.Retry
-	Notice string
+	Status         stored.Status
+	Retry          *view.Retry
+	Notice, Waives string
 	// Newer is the id of the record that has taken this one's place.
 	Newer   string
 	Holds   []*stored.Approval
@@ -195,6 +195,7 @@ func (v *visit) finishDetail(page detailPage, facts view.Facts, can access, hist
 // describe takes facts that were filtered for the viewer.
 func (p *detailPage) describe(facts view.Facts) {
 	p.Record, p.Status = facts.Record, facts.Why()
+	p.Status.Text, p.Waives = splitWaiver(p.Status.Text, p.Record)
 	if p.Record != nil && (p.Record.State == desk.Approved || p.Record.State == desk.Executing) {
 		p.Refresh = soonSeconds
 	}

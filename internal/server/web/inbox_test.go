@@ -97,7 +97,7 @@ func TestAGroupApprovesOnlyWhatItShowed(t *testing.T) {
 	}
 	shown := s.raise(lodash("acme/a"), lodash("acme/b"))
 	flagged := lodash("acme/c")
-	flagged.Request.Scan.Findings = []desk.Finding{{Code: reason.InstallScript, Message: "It adds an install script."}}
+	flagged.Request.Scan.Findings = []desk.Finding{{Code: reason.InstallScript, Message: "It adds an install script."}, {Code: reason.InstallScript, Message: "And another."}}
 	others := []stored.Approval{flagged, s.bump(s.repo("acme/d", heldPolicy), "lodash", "4.17.20", "5.0.0")}
 	for _, to := range []string{"2.0.0", "3.0.0"} {
 		pair := lodash("acme/e")
@@ -106,7 +106,7 @@ func TestAGroupApprovesOnlyWhatItShowed(t *testing.T) {
 	}
 	left := s.raise(others...)
 	p := s.owner()
-	groups := p.get("/").has("lodash 4.17.20 to 4.17.21, 2 repositories", "It adds an install script.").all(groupIDs)
+	groups := p.get("/").has("lodash 4.17.20 to 4.17.21, 2 repositories", "It adds an install script. Its page has 1 more finding.").all(groupIDs)
 	if len(groups) != 1 {
 		t.Fatalf("groups: %v", groups)
 	}

@@ -36,6 +36,7 @@ type releasePage struct {
 	Rows     []releaseRow
 	// Approvable lists the records on this page that the one button approves.
 	Approvable []string
+	Waivers    []string
 	// Recallable counts the merges that have no revert.
 	Recallable int
 }
@@ -175,7 +176,7 @@ func (p *releasePage) addRow(pull fleet.Pull, facts view.Facts, can access) {
 	row := releaseRow{Pull: can.filterPull(pull, facts), Mixed: a != nil && a.Bump != nil && len(a.Bump.Dependencies) > 1}
 	alone := pull.Named && !row.Mixed && p.Release.Version != "" && p.Release.Block == nil
 	if alone && a != nil && a.State == desk.Pending && warning(a) == "" && can.decides(facts) && can.whyNotApprove(a) == "" {
-		row.Included, p.Approvable = true, append(p.Approvable, a.ID)
+		row.Included, p.Approvable, p.Waivers = true, append(p.Approvable, a.ID), withWaiver(p.Waivers, a)
 	}
 	p.Rows = append(p.Rows, row)
 }

@@ -11,11 +11,14 @@ import (
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
+	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/fixtures/upstream"
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/internal/testkit/harness"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -137,4 +140,29 @@ func TestRecallIsOfferedAgainOnlyAfterAFailureWhichReadersAreNotTold(t *testing.
 	s.write(save)
 	owner.get(lodash5Page).has(`id="recall"`, marker)
 	s.as("reader").get(lodash5Page).has("could not be reverted").lacks(marker)
+}
+
+func TestEveryApproveFollowsTheAgesThatItWaives(t *testing.T) {
+	t.Parallel()
+	w := harness.Start(t)
+	w.Upstream.Publish(upstream.NPM("client", "2.0.0"), time.Now().AddDate(0, -1, 0))
+	w.Upstream.Publish(upstream.NPM("stowaway", "1.0.0"), time.Now())
+	var prs []*fixtures.PR
+	for _, name := range []string{"acme/a", "acme/b"} {
+		prs = append(prs, w.Repo(name, fixtures.ManualPolicy+"releases: {min_age: 72h}\n").OpenBump(fixtures.Bump{
+			Name: "client", From: "1.0.0", To: "2.0.0", Public: true, Brings: []fixtures.Bump{{Name: "stowaway", To: "1.0.0", Public: true}},
+		}))
+		prs[len(prs)-1].PassCI()
+	}
+	id, p := w.Asks(prs[0]).ID, visitor(w, "maintainer")
+	w.Asks(prs[1])
+	prs[0].Label("maintainer", "hold")
+	w.Idle()
+	for _, path := range []string{"/", "/?repo=acme/a", "/?repo=acme/b", "/approvals/" + id, "/pulls/acme/b/1", "/releases?id=npm:client@2.0.0"} {
+		before, _, _ := strings.Cut(p.get(path).has(`id="approve"`).body, `id="approve"`)
+		before, _, _ = strings.Cut(before, `name="group"`)
+		if n := strings.Count(before, "waives releases.min_age (72h) for npm:stowaway@1.0.0"); n != 1 {
+			t.Errorf("%s names the young release %d times before its button", path, n)
+		}
+	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
-	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/request/details"
 	"github.com/approvebot/approvebot/internal/server/view"
@@ -34,7 +33,9 @@ type row struct {
 	// Incomplete marks a request that leaves out details that its kind should give.
 	Incomplete bool
 	// Warning is the first objection of the scan, or the first doubt.
-	Warning                string
+	Warning string
+	// Waives says which releases an approval lets in before their time.
+	Waives                 string
 	Selectable, Approvable bool
 }
 
@@ -143,6 +144,14 @@ func (i item) Obstacles() string {
 	return strings.Join(parts, " · ")
 }
 
+// Waivers lists what approving the rows would waive.
+func (i item) Waivers() (all []string) {
+	for _, r := range i.Rows {
+		all = withWaiver(all, r.Approval)
+	}
+	return all
+}
+
 // Names names the first few pull requests.
 func (i item) Names() string {
 	names := make([]string, len(i.Rows))
@@ -216,6 +225,7 @@ func (v *visit) row(brief *state.Brief, can access) (*row, error) {
 		if r.Today = todayUnder(facts.Repo.Governing, record.Request, record.Verdict); r.Status.Reason == record.Verdict.Reason {
 			r.Status = stored.Status{}
 		}
+		r.Status.Text, r.Waives = splitWaiver(r.Status.Text, record)
 	}
 	if command := record.Request.Command; !strings.Contains(r.Heading, command) {
 		r.Command = text.Clip(command, stored.ListedLength)
@@ -244,14 +254,4 @@ func tag(kind, updateType string) string {
 		return "plan"
 	}
 	return kind
-}
-
-// warning is the first objection to a record. That a revert belongs to a recall is what makes it a group, and no objection.
-func warning(record *stored.Approval) string {
-	for _, finding := range view.Findings(&record.Request) {
-		if finding.Code != reason.Recall {
-			return finding.Message
-		}
-	}
-	return ""
 }
