@@ -1,7 +1,6 @@
 package web_test
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -14,10 +13,10 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/approval"
-	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/browser"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
@@ -37,6 +36,8 @@ func TestInTheBrowser(t *testing.T) {
 		{"sign in, filter and approve fifty", wide, signInFilterAndApproveFifty},
 		{"a refresh keeps the selection and adds nothing to it", wide, refreshKeepsTheSelection},
 		{"a refresh keeps folds and focus, and says when it stops", wide, refreshKeepsThePlace},
+		{"a group's evidence stays current while newcomers are left out", wide, evidenceStaysCurrent},
+		{"a pull request's next commit must be taken in", wide, nextCommitMustBeTakenIn},
 		{"the keyboard is enough", wide, keyboardIsEnough},
 		{"a group's button leaves out a later commit", both, laterCommitIsLeftOut},
 		{"one Approve is on screen for a selection", both, oneApproveIsOnScreen},
@@ -151,6 +152,35 @@ func refreshKeepsThePlace(b tab) {
 	b.is(`one("#stale").checkVisibility() && one("#stale").getBoundingClientRect().top >= 0`, "true")
 }
 
+func evidenceStaysCurrent(b tab) {
+	s := newStand(b.T)
+	s.rollOut()
+	b = b.as(s.owner(), "/")
+	s.raise(s.command(s.repo("acme/shop", heldPolicy), "make release"))
+	s.brings(s.lodash("acme/also-red"), release.Open, checks.Red)
+	b.eval(`refresh()`)
+	b.shows("#changed b", "Left out: 1 new.")
+	b.mentions(".group .evidence", "red in 2")
+}
+
+func nextCommitMustBeTakenIn(b tab) {
+	s := newStand(b.T)
+	first := s.lodash("acme/shop")
+	id := s.raise(first)[0]
+	b = b.as(s.owner(), "/pulls/acme/shop/1")
+	s.supersede(id)
+	b.eval(`refresh()`)
+	b.shows("#approve", "(not shown)")
+	next := first
+	next.Key, next.Target.Head = "another", strings.Repeat("b", 40)
+	s.raise(next)
+	b.eval(`refresh()`)
+	b.shows("#approve", "(not shown)")
+	b.mentions("#changed", "This has changed")
+	b.eval(`refresh(true)`)
+	b.shows("#approve", "Approve bbbbbbb")
+}
+
 func keyboardIsEnough(b tab) {
 	b, s, ids := inbox(b)
 	b.press("*" + kb.Escape)
@@ -169,10 +199,7 @@ func keyboardIsEnough(b tab) {
 
 func laterCommitIsLeftOut(b tab) {
 	b, s, ids := inbox(b)
-	s.write(func(tx *store.Tx) error {
-		old, err := approval.Current(tx, ids[1])
-		return cmp.Or(err, approval.Move(tx, old, desk.Superseded, reason.Superseded, "It was rebased."))
-	})
+	s.supersede(ids[1])
 	rebased := s.raise(s.lodash("acme/b"), s.lodash("acme/late"))
 	b.eval(`refresh()`)
 	b.shows(".group .left-out", "Left out: 1 changed or decided, 2 new.")

@@ -174,6 +174,13 @@ func (s *stand) raise(drafts ...stored.Approval) (ids []string) {
 	return ids
 }
 
+func (s *stand) supersede(id string) {
+	s.write(func(tx *store.Tx) error {
+		old, err := approval.Current(tx, id)
+		return cmp.Or(err, approval.Move(tx, old, desk.Superseded, reason.Superseded, "It was rebased."))
+	})
+}
+
 // brings stores that a bump names its release, and brings others along.
 func (s *stand) brings(a stored.Approval, in release.State, ci checks.State, along ...string) {
 	s.Helper()

@@ -59,6 +59,7 @@ document.addEventListener("keydown", (event) => {
 // morph changes a node in place to match another, so that focus, folds, ticks and typed text stay.
 // An element marked data-own belongs to this script.
 function morph(shown, next) {
+  if (shown === next) return;
   if (shown.nodeValue !== next.nodeValue) shown.nodeValue = next.nodeValue;
   if (!next.attributes || next.hasAttribute("data-own")) return;
   for (const name of shown.getAttributeNames()) if (name !== "open" && !next.hasAttribute(name)) shown.removeAttribute(name);
@@ -86,20 +87,24 @@ function leftOut(gone, come) {
   return parts.length ? `Left out: ${parts.join(", ")}.` : "";
 }
 
+// A pull request has no offer between two of its commits, and the next one must still be taken in.
+let offered = offers(document).size > 0;
+
 // update never adds to what the buttons decide, and moves no row, until the person takes the changes in.
 function update(page, takeIn) {
   const shown = offers(document);
   const next = offers(page);
   const gone = without(shown, next);
   const come = without(next, shown);
-  const hold = !takeIn && shown.size > 0 && (come.length > 0 || gone.some((offer) => offer.matches(".row")));
+  const hold = !takeIn && offered && (come.length > 0 || gone.some((offer) => offer.matches(".row")));
   document.title = page.title;
   for (const group of all(".group")) {
     const inGroup = (row) => row.closest(".group")?.id === group.id;
     one(".left-out", group).textContent = hold ? leftOut(gone.filter(inGroup), come.filter(inGroup)) : "";
   }
   if (hold) {
-    for (const part of all("#nav, #pauses")) morph(part, page.getElementById(part.id));
+    // What is known about an offer stays current, since its button still works.
+    for (const part of all("[data-current]")) morph(part, page.getElementById(part.id) ?? part);
     for (const [key, offer] of shown) if (next.has(key) && offer.matches(".row")) morph(offer, next.get(key));
     gone.forEach(withdraw);
     one("#changed .left-out")?.replaceChildren(leftOut(gone, come));
@@ -108,6 +113,7 @@ function update(page, takeIn) {
     morph(document.body, page.body);
     ticks().forEach((tick) => (tick.checked = chosen.includes(tick.value)));
     if (takeIn) without(offers(document), shown).forEach(markNew);
+    offered = next.size > 0 || (offered && !takeIn);
   }
   one("#changed")?.toggleAttribute("hidden", !hold);
   showSelection();
