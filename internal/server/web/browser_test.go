@@ -312,6 +312,12 @@ func oneOfTwo(b tab) {
 	b = b.as(s.as("maintainer"), "/")
 	b.follow("[name=group]")
 	b.shows("h1", "Recorded: each has 1 of 2 approvals")
+	b.open("/")
+	b.click(".group summary")
+	b.click("#tick-" + ids[0])
+	b.mentions("#row-"+ids[0], "You have approved this.")
+	b.shows("#approve", "(not shown)")
+	b.shows("#reject", "Reject")
 	s.wantState(desk.Pending, ids...)
 }
 

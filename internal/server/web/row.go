@@ -35,8 +35,10 @@ type row struct {
 	// Warning is the first objection of the scan, or the first doubt.
 	Warning string
 	// Waives says which releases an approval lets in before their time.
-	Waives                 string
-	Selectable, Approvable bool
+	Waives     string
+	Selectable bool
+	// OnlyReject says why the viewer, who may select it, cannot approve it.
+	OnlyReject string
 }
 
 type ciBadge struct {
@@ -90,7 +92,7 @@ func (i item) Selectable() bool {
 // Approvable lists the ids that the group's button posts.
 func (i item) Approvable() (ids []string) {
 	for _, r := range i.Rows {
-		if r.Approvable {
+		if r.Selectable && r.OnlyReject == "" {
 			ids = append(ids, r.ID)
 		}
 	}
@@ -220,7 +222,9 @@ func (v *visit) row(brief *state.Brief, can access) (*row, error) {
 		Today: today{Verdict: record.Verdict}, Selectable: record.State == desk.Pending && can.decides(facts),
 		Incomplete: len(details.Of(record.Kind, record.Arguments, record.Rollback).Missing()) > 0,
 	}
-	r.Target.Repo, r.Approvable = brief.Repo, r.Selectable && can.whyNotApprove(record) == ""
+	if r.Target.Repo = brief.Repo; r.Selectable {
+		r.OnlyReject = can.whyNotApprove(record)
+	}
 	if record.State == desk.Pending {
 		if r.Today = todayUnder(facts.Repo.Governing, record.Request, record.Verdict); r.Status.Reason == record.Verdict.Reason {
 			r.Status = stored.Status{}
