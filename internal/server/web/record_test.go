@@ -8,6 +8,7 @@ import (
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/request/details"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
 )
@@ -96,4 +97,17 @@ func TestARecordLeadsWithWhatIsDecided(t *testing.T) {
 		page.has(want...).lacks("Digest", "How it was decided")
 	}
 	p.get("/").has("details missing")
+}
+
+func TestACallsEffectIsSaidOnce(t *testing.T) {
+	s := newStand(t)
+	shop, p := s.repo("acme/shop", heldPolicy), s.owner()
+	const said = "The call changes infrastructure."
+	for _, scan := range []*desk.Scan{nil, {Findings: []desk.Finding{{Code: reason.OutsideEffect, Effect: "infrastructure", Message: said}}}} {
+		call := s.command(shop, "terraform apply")
+		call.Request.Effects, call.Request.Scan = []string{"infrastructure"}, scan
+		if n := strings.Count(p.get("/approvals/"+s.raise(call)[0]).body, `class="warning">`+said); n != 1 {
+			t.Errorf("with the scan %v it is said %d times", scan, n)
+		}
+	}
 }

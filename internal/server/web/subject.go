@@ -7,10 +7,12 @@ import (
 	"slices"
 
 	"github.com/approvebot/approvebot/checks"
+	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/release/fleet"
 	"github.com/approvebot/approvebot/internal/request/details"
 	"github.com/approvebot/approvebot/internal/request/effect"
+	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state/stored"
 )
 
@@ -45,7 +47,7 @@ func changeOf(head string, recorded *bump.Bump, pull *stored.Pull) *change {
 // call is what an agent, a deployment or a plan asks for.
 type call struct {
 	Command, Directory string
-	// Effects complete "The call …".
+	// Effects complete "The call …". They leave out what a finding says already.
 	Effects []string
 	Details details.Details
 	// Arguments are those that the fields above do not show.
@@ -63,7 +65,8 @@ var directoryKeys = []string{"cwd", "workdir", "working_directory", "directory"}
 func callOf(a *stored.Approval) *call {
 	c := &call{Command: a.Request.Command, Details: details.Of(a.Kind, a.Arguments, a.Rollback), Rollback: a.Rollback}
 	for _, name := range a.Request.Effects {
-		if e, known := effect.Named(name); known {
+		found := func(f desk.Finding) bool { return f.Effect == name }
+		if e, known := effect.Named(name); known && !slices.ContainsFunc(view.Findings(&a.Request), found) {
 			c.Effects = append(c.Effects, e.Does)
 		}
 	}
