@@ -162,6 +162,19 @@ func TestResumeLiftsOnlyThePauseThatWasSeen(t *testing.T) {
 	p.post("/resume", form).is(http.StatusConflict).has("was paused again", "the second")
 }
 
+func TestResumeLeavesALaterPauseUnderAFormerName(t *testing.T) {
+	s := newStand(t)
+	shop, p := s.repo("acme/shop", heldPolicy), s.as("maintainer")
+	p.pause("acme/shop", "the first")
+	form := url.Values{"scope": {"acme/shop"}, "at": p.get("/").all(`name="at" value="(\d+)"`)}
+	time.Sleep(2 * time.Millisecond)
+	p.pause("acme/shop", "the second")
+	shop.Name = "acme/store"
+	s.gh.Repo("acme/shop").Rename(shop.Name)
+	s.write(func(tx *store.Tx) error { return state.SaveRepo(tx, shop) })
+	p.post("/resume", form).is(http.StatusConflict).has("was paused again")
+}
+
 func TestTheChartCountsAScannedMergeAsAutomaticAndKeepsArchivedRepositories(t *testing.T) {
 	s := newStand(t)
 	shop := s.repo("acme/shop", heldPolicy)

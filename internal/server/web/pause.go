@@ -79,7 +79,15 @@ func (v *visit) resume() (receipt, error) {
 		return receipt{}, err
 	}
 	seen, _ := strconv.ParseInt(v.r.PostForm.Get("at"), 10, 64) // a form without it takes whichever there is
-	if seen != 0 && slices.ContainsFunc(pauses, func(p *stored.Pause) bool { return strings.EqualFold(p.Scope, scope) && p.At.UnixMilli() != seen }) {
+	repo, err := state.RepoByName(v.q, scope)
+	if err != nil {
+		return receipt{}, err
+	}
+	// A renamed repository can be paused under both names, and resuming lifts both.
+	lifted := func(p *stored.Pause) bool {
+		return strings.EqualFold(p.Scope, scope) || repo != nil && p.RepoID == repo.ID
+	}
+	if seen != 0 && slices.ContainsFunc(pauses, func(p *stored.Pause) bool { return lifted(p) && p.At.UnixMilli() > seen }) {
 		return receipt{}, reason.WrongState.Refuse("Nothing was resumed: %s was paused again after you opened the page. Go back, and read why.", stored.ScopeName(scope))
 	}
 	if err := v.Inbox.Resume(v.r.Context(), v.viewer.Actor, scope); err != nil && !refusedFor(err, reason.NotPaused) {
