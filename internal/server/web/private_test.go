@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/approvebot/approvebot/fixtures"
+	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
@@ -15,6 +16,9 @@ import (
 
 // marker is in every private field of TestPrivateTextReachesNoReaderAndNoCheckRun.
 const marker = "hushhush"
+
+// ownersMarker is in what only an owner may see.
+const ownersMarker = "topsecret"
 
 const hookPolicy = fixtures.ManualPolicy + `hooks:
   - {name: ` + marker + `-hook, on: review_rejected, action: enqueue-approval, params: {summary: ` + marker + `-summary}}
@@ -47,8 +51,8 @@ func TestPrivateTextReachesNoReaderAndNoCheckRun(t *testing.T) {
 	bank.SetRole(marker+"-pauser", "maintain")
 	var prs []*fixtures.PR
 	var paths, ids []string
-	for i, repo := range []*fixtures.Repo{shop, shop, shop, shop, shop, bank, bank} {
-		pr := repo.OpenBump(fixtures.Bump{Name: fmt.Sprint("library-", i), From: "1.0.0", To: "2.0.0"})
+	for i, repo := range []*fixtures.Repo{shop, shop, shop, shop, shop, bank, bank, shop} {
+		pr := repo.OpenBump(fixtures.Bump{Name: fmt.Sprint("library-", i), From: "1.0.0", To: "2.0.0", Public: true})
 		pr.StartCI()
 		prs, paths = append(prs, pr), append(paths, fmt.Sprintf("/pulls/%s/%d", repo.FullName(), pr.Number))
 	}
@@ -77,11 +81,15 @@ func TestPrivateTextReachesNoReaderAndNoCheckRun(t *testing.T) {
 		}
 	}
 	visitor(w, marker+"-pauser").pause("acme/bank", marker+"-why", "revoke").is(http.StatusOK)
-	w.Idle()
+	owner := stranger(t, w.URL).withToken(harness.OwnerToken)
+	owner.post("/releases/block", url.Values{"release": {"npm:library-7@2.0.0"}, "why": {ownersMarker}, "confirm": {"yes"}}).is(http.StatusOK)
+	w.Waits(prs[7], "failure", reason.ReleaseBlocked)
+	owner.get("/releases").has(ownersMarker)
 
 	for login, sees := range map[string]bool{"passer-by": false, "reader": false, "triager": true, "writer": true, "maintainer": true} {
 		var all strings.Builder
 		for _, page := range visitor(w, login).crawl(append(paths, "/")...) {
+			page.lacks(ownersMarker)
 			if all.WriteString(page.body); !sees {
 				page.lacks(marker)
 			}
@@ -98,7 +106,7 @@ func TestPrivateTextReachesNoReaderAndNoCheckRun(t *testing.T) {
 	visitor(w, "reader").get(paths[5]).has("reason=revoked").lacks(marker)
 	for _, pr := range prs {
 		for _, check := range pr.Head().Checks() {
-			if written := fmt.Sprintf("%+v", check); strings.Contains(written, marker) {
+			if written := fmt.Sprintf("%+v", check); strings.Contains(written, marker) || strings.Contains(written, ownersMarker) {
 				t.Errorf("a check run says: %s", written)
 			}
 		}
