@@ -271,7 +271,7 @@ func recallHappensOnce(b tab) {
 	b = b.as(stranger(b.T, w.URL).withToken(harness.OwnerToken), "/releases?id=npm:lodash@4.0.1")
 	b.doubleClick("#recall")
 	b.mentions("#lines", "acme/shop#1")
-	b.until(`!one("#again").disabled`)
+	b.eval(`one("#again").disabled = false`)
 	b.eval(`fetch("/releases/recall", {method: "POST", body: new URLSearchParams(new FormData(one("#again").form))})`)
 	b.doubleClick("#again")
 	b.mentions("#lines", "Its revert is #2.")
@@ -390,18 +390,24 @@ func everyPage(t *testing.T) (*person, []string) {
 	owner.pause("acme/b", "a drill")
 	owner.post("/releases/block", url.Values{"release": {"npm:left-pad"}, "confirm": {"yes"}})
 	return owner, []string{
+		"/pulls/acme/red/3", "/releases?id=npm:left-pad",
 		"/", "/?state=rejected&repo=acme", "/approvals/" + ids[0], "/approvals/" + ids[2], "/pulls", "/repositories", "/releases?q=lodash", lodash5Page,
 		"/activity", result, question, "/approvals/unknown",
 	}
 }
 
-// visitEveryPage unfolds each page, and ends at the sign-in page.
+// showAll unfolds a page, and brings out what the script shows only now and then.
+const showAll = `(all("details").forEach(fold => fold.open = true), all("#stale, #changed, .new").forEach(part => part.hidden = false),
+	all("#again").forEach(button => button.disabled = false), ticks().slice(0, 2).forEach(tick => tick.click()),
+	all(".row[data-offer]").slice(-1).forEach(withdraw), document.body.dataset.refresh = 0)`
+
+// visitEveryPage shows all of each page, and ends at the sign-in page.
 func visitEveryPage(b tab, check func(b tab, path string)) {
 	owner, paths := everyPage(b.T)
 	for _, path := range paths {
 		b.ctx = browser.Limit(b.T, b.chromium)
 		b = b.as(owner, path)
-		b.eval(`all("details").forEach(fold => fold.open = true)`)
+		b.eval(showAll)
 		check(b, path)
 	}
 	b.follow("#sign-out")
@@ -430,10 +436,10 @@ func axeFindsNothingSerious(b tab) {
 	visitEveryPage(b, func(b tab, path string) {
 		_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](string(axe)+";true"))
 		must(b, err)
-		// Only colours differ in the dark.
-		for scheme, options := range map[string]string{"light": `{}`, "dark": `{runOnly: ["color-contrast", "link-in-text-block"]}`} {
+		for _, scheme := range []string{"dark", "light"} {
 			b.prefer(scheme)
-			if found := b.eval(`axe.run({resultTypes: ["violations"], ...` + options + `}).then(r => r.violations.filter(v => ["serious", "critical"].includes(v.impact))
+			b.is(`getComputedStyle(document.body).backgroundColor == "rgb(15, 18, 24)"`, fmt.Sprint(scheme == "dark"))
+			if found := b.eval(`axe.run({resultTypes: ["violations"]}).then(r => r.violations.filter(v => ["serious", "critical"].includes(v.impact))
 				.flatMap(v => v.nodes.map(n => v.id + ": " + n.html.slice(0, 150) + " " + n.failureSummary)).join("\n"))`); found != "" {
 				b.Errorf("%s in %s:\n%s", path, scheme, found)
 			}
