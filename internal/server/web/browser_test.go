@@ -45,6 +45,7 @@ func TestInTheBrowser(t *testing.T) {
 		{"a group's result survives a double click, a reload and Back", both, resultSurvives},
 		{"pausing everything takes a choice and a confirmation", both, pausingEverythingIsConfirmed},
 		{"a recall is confirmed, and happens once", both, recallHappensOnce},
+		{"a question that Back restores gives way to its result", wide, restoredQuestionGivesWay},
 		{"a reader sees a pause without its name and reason", both, readerSeesOnlyThePause},
 		{"a writer's pause leaves the owner's showing", both, ownersPauseStays},
 		{"one approval of two is called that", both, oneOfTwo},
@@ -256,9 +257,15 @@ func pausingEverythingIsConfirmed(b tab) {
 	b.eval(`(one("#scope").value = "*", one("#why").focus())`)
 	b.press("a drill" + kb.Enter)
 	b.doubleClick("#pause")
+	b.is(`one("#again").disabled || performance.now() > 700`, "true")
 	b.shows("h1", "Pause everything?")
-	owner.get("/").lacks("Paused:")
 	b.until(`!one("#again").disabled`)
+	// A slow double click ends after the button is armed.
+	b.eval(`(window.sent = 0, onsubmit = () => (sent++, false))`)
+	x, y := b.aim("#again")
+	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+	b.is(`(onsubmit = null, sent)`, "0")
+	owner.get("/").lacks("Paused:")
 	b.follow("#again")
 	b.mentions("#pauses", "Paused: everything", "a drill")
 }
@@ -282,6 +289,15 @@ func recallHappensOnce(b tab) {
 	if rows := audited(b, w.Read(), "release_recalled"); rows != 1 {
 		b.Errorf("the audit has %d recalls", rows)
 	}
+}
+
+func restoredQuestionGivesWay(b tab) {
+	owner := newStand(b.T).owner()
+	question := owner.post("/pause", url.Values{"scope": {"*"}})
+	b = b.as(owner, question.Request.URL.Path)
+	owner.again(question)
+	b.eval(`setTimeout(() => dispatchEvent(new PageTransitionEvent("pageshow", {persisted: true})))`)
+	b.until(`document.querySelector("h1").innerText == "Paused everything"`)
 }
 
 func readerSeesOnlyThePause(b tab) {

@@ -15,7 +15,7 @@ import (
 	"github.com/approvebot/approvebot/store"
 )
 
-func TestAFormSentTwiceAtOnceGivesOneResultTwice(t *testing.T) {
+func TestAFormSentTwiceAtOnceOrLaterGivesOneResult(t *testing.T) {
 	s := newStand(t)
 	shop, p := s.repo("acme/shop", heldPolicy), s.as("maintainer")
 	ids := s.raise(s.bump(shop, "lodash", "4.0.0", "5.0.0"), s.bump(shop, "lodash", "4.0.0", "5.0.0"), s.command(shop, "make release"))
@@ -29,7 +29,8 @@ func TestAFormSentTwiceAtOnceGivesOneResultTwice(t *testing.T) {
 			clicks.Go(func() { results[i] = new(*p).send(http.MethodPost, step.path, step.form+"&csrf="+p.formToken) })
 		}
 		clicks.Wait()
-		for _, result := range results {
+		late := p.send(http.MethodPost, step.path, step.form+"&csrf="+p.formToken)
+		for _, result := range append(results[:], late) {
 			p.get(result.Request.URL.Path).is(http.StatusOK).has("<h1>"+step.title+"</h1>").lacks("Not changed", `name="action"`)
 			s.as("writer").get(result.Request.URL.Path).is(http.StatusNotFound)
 		}

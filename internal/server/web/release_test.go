@@ -89,6 +89,7 @@ func TestBlockingAndRecallingAskFirstAndTakeAnOwner(t *testing.T) {
 		owner.again(owner.post("/releases/block", url.Values{"release": {name}, "why": {"it phones home"}})).has("Blocked " + name)
 	}
 	owner.get("/releases").has("it phones home", "npm:sealed</a>, every version")
+	maintainer.post("/releases/unblock", url.Values{"release": {lodash5}}).is(http.StatusForbidden).lacks("phones home")
 	maintainer.get("/releases").has(lodash5).lacks("phones home", "sealed")
 	maintainer.get(lodash5Page).has("is blocked").lacks("phones home", `id="approve"`)
 	for range 2 {
