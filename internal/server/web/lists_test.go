@@ -41,6 +41,7 @@ func TestTheRepositoriesPageSaysWhereItIsOffBrokenDryOrPaused(t *testing.T) {
 	}
 	p := s.owner()
 	p.pause("acme/paused", "")
+	p.get("/repositories?q=its+own+dry").has("1 item matches")
 	for condition := range policies {
 		page := p.get("/repositories?condition=" + condition)
 		if got := page.all(`class="title" href="[^"]+">([^<]+)`); !slices.Equal(got, []string{"acme/" + condition}) {

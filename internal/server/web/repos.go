@@ -55,7 +55,7 @@ func (v *visit) showRepos() error {
 	for _, repo := range repos {
 		row := repoRow{repo, conditionsOf(repo)}
 		if repo.Active && slices.ContainsFunc(row.Conditions, func(c string) bool { return f.admits("condition", c) }) &&
-			f.admits("policy", row.Origin()) && view.InRepo(repo.Name, f.Get("repo")) && f.search.Finds(repo.Name, 0, append(row.Conditions, repo.Governing.Source)...) {
+			f.admits("policy", row.Origin()) && view.InRepo(repo.Name, f.Get("repo")) && f.search.Finds(repo.Name, 0, append(row.Conditions, repo.Governing.Source, row.Origin())...) {
 			rows, ids = append(rows, row), append(ids, repo.ID)
 		}
 	}
