@@ -137,6 +137,7 @@ func TestTheKillSwitch(t *testing.T) {
 
 	owner.post("/pause", url.Values{"scope": {""}}).is(http.StatusBadRequest)
 	owner.post("/pause", url.Values{"scope": {"*"}}).has("Pause everything?").lacks("Paused:")
+	owner.post("/pause", url.Values{"scope": {"acme"}}).has("Pause all of acme?").lacks("Paused:")
 	owner.post("/pause", url.Values{"scope": {"acme/shop"}, "revoke": {"on"}}).has("and revoke all there?").lacks("Paused:")
 	owner.again(owner.post("/pause", url.Values{"scope": {"*"}, "why": {"a drill"}, "revoke": {"on"}})).has("Paused: everything", "revoked 2 records")
 	owner.get("/activity?revoked=57").lacks("revoked 57")
@@ -159,6 +160,19 @@ func TestResumeLiftsOnlyThePauseThatWasSeen(t *testing.T) {
 	time.Sleep(2 * time.Millisecond)
 	p.pause("acme/shop", "the second")
 	p.post("/resume", form).is(http.StatusConflict).has("was paused again", "the second")
+}
+
+func TestResumeLeavesALaterPauseUnderAFormerName(t *testing.T) {
+	s := newStand(t)
+	shop, p := s.repo("acme/shop", heldPolicy), s.as("maintainer")
+	p.pause("acme/shop", "the first")
+	form := url.Values{"scope": {"acme/shop"}, "at": p.get("/").all(`name="at" value="(\d+)"`)}
+	time.Sleep(2 * time.Millisecond)
+	p.pause("acme/shop", "the second")
+	shop.Name = "acme/store"
+	s.gh.Repo("acme/shop").Rename(shop.Name)
+	s.write(func(tx *store.Tx) error { return state.SaveRepo(tx, shop) })
+	p.post("/resume", form).is(http.StatusConflict).has("was paused again")
 }
 
 func TestTheChartCountsAScannedMergeAsAutomaticAndKeepsArchivedRepositories(t *testing.T) {

@@ -1,7 +1,6 @@
 package web_test
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -14,10 +13,10 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
-	"github.com/approvebot/approvebot/internal/approval"
-	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/browser"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
@@ -37,12 +36,16 @@ func TestInTheBrowser(t *testing.T) {
 		{"sign in, filter and approve fifty", wide, signInFilterAndApproveFifty},
 		{"a refresh keeps the selection and adds nothing to it", wide, refreshKeepsTheSelection},
 		{"a refresh keeps folds and focus, and says when it stops", wide, refreshKeepsThePlace},
+		{"a group's evidence stays current while newcomers are left out", wide, evidenceStaysCurrent},
+		{"a pull request's next commit must be taken in", wide, nextCommitMustBeTakenIn},
 		{"the keyboard is enough", wide, keyboardIsEnough},
 		{"a group's button leaves out a later commit", both, laterCommitIsLeftOut},
 		{"one Approve is on screen for a selection", both, oneApproveIsOnScreen},
 		{"a double click on Resume or Approve is one action", both, doubleClickIsOneAction},
 		{"a group's result survives a double click, a reload and Back", both, resultSurvives},
 		{"pausing everything takes a choice and a confirmation", both, pausingEverythingIsConfirmed},
+		{"a recall is confirmed, and happens once", both, recallHappensOnce},
+		{"a question that Back restores gives way to its result", wide, restoredQuestionGivesWay},
 		{"a reader sees a pause without its name and reason", both, readerSeesOnlyThePause},
 		{"a writer's pause leaves the owner's showing", both, ownersPauseStays},
 		{"one approval of two is called that", both, oneOfTwo},
@@ -150,6 +153,35 @@ func refreshKeepsThePlace(b tab) {
 	b.is(`one("#stale").checkVisibility() && one("#stale").getBoundingClientRect().top >= 0`, "true")
 }
 
+func evidenceStaysCurrent(b tab) {
+	s := newStand(b.T)
+	s.rollOut()
+	b = b.as(s.owner(), "/")
+	s.raise(s.command(s.repo("acme/shop", heldPolicy), "make release"))
+	s.brings(s.lodash("acme/also-red"), release.Open, checks.Red)
+	b.eval(`refresh()`)
+	b.shows("#changed b", "Left out: 1 new.")
+	b.mentions(".group .evidence", "red in 2")
+}
+
+func nextCommitMustBeTakenIn(b tab) {
+	s := newStand(b.T)
+	first := s.lodash("acme/shop")
+	id := s.raise(first)[0]
+	b = b.as(s.owner(), "/pulls/acme/shop/1")
+	s.supersede(id)
+	b.eval(`refresh()`)
+	b.shows("#approve", "(not shown)")
+	next := first
+	next.Key, next.Target.Head = "another", strings.Repeat("b", 40)
+	s.raise(next)
+	b.eval(`refresh()`)
+	b.shows("#approve", "(not shown)")
+	b.mentions("#changed", "This has changed")
+	b.eval(`refresh(true)`)
+	b.shows("#approve", "Approve bbbbbbb")
+}
+
 func keyboardIsEnough(b tab) {
 	b, s, ids := inbox(b)
 	b.press("*" + kb.Escape)
@@ -168,10 +200,7 @@ func keyboardIsEnough(b tab) {
 
 func laterCommitIsLeftOut(b tab) {
 	b, s, ids := inbox(b)
-	s.write(func(tx *store.Tx) error {
-		old, err := approval.Current(tx, ids[1])
-		return cmp.Or(err, approval.Move(tx, old, desk.Superseded, reason.Superseded, "It was rebased."))
-	})
+	s.supersede(ids[1])
 	rebased := s.raise(s.lodash("acme/b"), s.lodash("acme/late"))
 	b.eval(`refresh()`)
 	b.shows(".group .left-out", "Left out: 1 changed or decided, 2 new.")
@@ -228,11 +257,47 @@ func pausingEverythingIsConfirmed(b tab) {
 	b.eval(`(one("#scope").value = "*", one("#why").focus())`)
 	b.press("a drill" + kb.Enter)
 	b.doubleClick("#pause")
+	b.is(`one("#again").disabled || performance.now() > 700`, "true")
 	b.shows("h1", "Pause everything?")
-	owner.get("/").lacks("Paused:")
 	b.until(`!one("#again").disabled`)
+	// A slow double click ends after the button is armed.
+	b.eval(`(window.sent = 0, onsubmit = () => (sent++, false))`)
+	x, y := b.aim("#again")
+	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+	b.is(`(onsubmit = null, sent)`, "0")
+	owner.get("/").lacks("Paused:")
 	b.follow("#again")
 	b.mentions("#pauses", "Paused: everything", "a drill")
+}
+
+func recallHappensOnce(b tab) {
+	w := harness.Start(b.T)
+	pr := w.Repo("acme/shop", fixtures.QuickPolicy).OpenBump(fixtures.Bump{Name: "lodash", From: "4.0.0", To: "4.0.1", Public: true})
+	pr.PassCI()
+	w.Merges(pr)
+	b = b.as(stranger(b.T, w.URL).withToken(harness.OwnerToken), "/releases?id=npm:lodash@4.0.1")
+	b.doubleClick("#recall")
+	b.mentions("#lines", "acme/shop#1")
+	b.eval(`one("#again").disabled = false`)
+	b.eval(`fetch("/releases/recall", {method: "POST", body: new URLSearchParams(new FormData(one("#again").form))})`)
+	b.doubleClick("#again")
+	b.mentions("#lines", "Its revert is #2.")
+	b.eval(`(document.body.dataset.left = true, setTimeout(() => history.back()))`)
+	b.until(`!document.body.dataset.left && document.querySelector("h1").innerText == "Recall of npm:lodash@4.0.1"`)
+	b.follow("#back")
+	b.shows("#recall", "(not shown)")
+	if rows := audited(b, w.Read(), "release_recalled"); rows != 1 {
+		b.Errorf("the audit has %d recalls", rows)
+	}
+}
+
+func restoredQuestionGivesWay(b tab) {
+	owner := newStand(b.T).owner()
+	question := owner.post("/pause", url.Values{"scope": {"*"}})
+	b = b.as(owner, question.Request.URL.Path)
+	owner.again(question)
+	b.eval(`setTimeout(() => dispatchEvent(new PageTransitionEvent("pageshow", {persisted: true})))`)
+	b.until(`document.querySelector("h1").innerText == "Paused everything"`)
 }
 
 func readerSeesOnlyThePause(b tab) {
@@ -263,6 +328,12 @@ func oneOfTwo(b tab) {
 	b = b.as(s.as("maintainer"), "/")
 	b.follow("[name=group]")
 	b.shows("h1", "Recorded: each has 1 of 2 approvals")
+	b.open("/")
+	b.click(".group summary")
+	b.click("#tick-" + ids[0])
+	b.mentions("#row-"+ids[0], "You have approved this.")
+	b.shows("#approve", "(not shown)")
+	b.shows("#reject", "Reject")
 	s.wantState(desk.Pending, ids...)
 }
 
@@ -335,18 +406,24 @@ func everyPage(t *testing.T) (*person, []string) {
 	owner.pause("acme/b", "a drill")
 	owner.post("/releases/block", url.Values{"release": {"npm:left-pad"}, "confirm": {"yes"}})
 	return owner, []string{
+		"/pulls/acme/red/3", "/releases?id=npm:left-pad",
 		"/", "/?state=rejected&repo=acme", "/approvals/" + ids[0], "/approvals/" + ids[2], "/pulls", "/repositories", "/releases?q=lodash", lodash5Page,
 		"/activity", result, question, "/approvals/unknown",
 	}
 }
 
-// visitEveryPage unfolds each page, and ends at the sign-in page.
+// showAll unfolds a page, and brings out what the script shows only now and then.
+const showAll = `(all("details").forEach(fold => fold.open = true), all("#stale, #changed, .new").forEach(part => part.hidden = false),
+	all("#again").forEach(button => button.disabled = false), ticks().slice(0, 2).forEach(tick => tick.click()),
+	all(".row[data-offer]").slice(-1).forEach(withdraw), document.body.dataset.refresh = 0)`
+
+// visitEveryPage shows all of each page, and ends at the sign-in page.
 func visitEveryPage(b tab, check func(b tab, path string)) {
 	owner, paths := everyPage(b.T)
 	for _, path := range paths {
 		b.ctx = browser.Limit(b.T, b.chromium)
 		b = b.as(owner, path)
-		b.eval(`all("details").forEach(fold => fold.open = true)`)
+		b.eval(showAll)
 		check(b, path)
 	}
 	b.follow("#sign-out")
@@ -375,10 +452,10 @@ func axeFindsNothingSerious(b tab) {
 	visitEveryPage(b, func(b tab, path string) {
 		_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](string(axe)+";true"))
 		must(b, err)
-		// Only colours differ in the dark.
-		for scheme, options := range map[string]string{"light": `{}`, "dark": `{runOnly: ["color-contrast", "link-in-text-block"]}`} {
+		for _, scheme := range []string{"dark", "light"} {
 			b.prefer(scheme)
-			if found := b.eval(`axe.run({resultTypes: ["violations"], ...` + options + `}).then(r => r.violations.filter(v => ["serious", "critical"].includes(v.impact))
+			b.is(`getComputedStyle(document.body).backgroundColor == "rgb(15, 18, 24)"`, fmt.Sprint(scheme == "dark"))
+			if found := b.eval(`axe.run({resultTypes: ["violations"]}).then(r => r.violations.filter(v => ["serious", "critical"].includes(v.impact))
 				.flatMap(v => v.nodes.map(n => v.id + ": " + n.html.slice(0, 150) + " " + n.failureSummary)).join("\n"))`); found != "" {
 				b.Errorf("%s in %s:\n%s", path, scheme, found)
 			}

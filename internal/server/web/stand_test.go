@@ -174,6 +174,13 @@ func (s *stand) raise(drafts ...stored.Approval) (ids []string) {
 	return ids
 }
 
+func (s *stand) supersede(id string) {
+	s.write(func(tx *store.Tx) error {
+		old, err := approval.Current(tx, id)
+		return cmp.Or(err, approval.Move(tx, old, desk.Superseded, reason.Superseded, "It was rebased."))
+	})
+}
+
 // brings stores that a bump names its release, and brings others along.
 func (s *stand) brings(a stored.Approval, in release.State, ci checks.State, along ...string) {
 	s.Helper()
@@ -192,6 +199,17 @@ func (s *stand) brings(a stored.Approval, in release.State, ci checks.State, alo
 		}
 		return cmp.Or(state.SaveTrackedPull(tx, tracked), state.SavePullReleases(tx, tracked.RepoID, tracked.Number, all, time.Now()))
 	})
+}
+
+// audited counts the audit's rows of an action.
+func audited(t testing.TB, q store.Querier, action string) (rows int) {
+	must(t, store.EachAudit(q, store.AuditFilter{}, func(row store.AuditRow) error {
+		if row.Action == action {
+			rows++
+		}
+		return nil
+	}))
+	return rows
 }
 
 func (s *stand) wantState(want desk.State, ids ...string) {
