@@ -8,11 +8,11 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/approvebot/approvebot/internal/reason"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/store"
 )
@@ -53,7 +53,7 @@ func (v *visit) runForm(handle func(*visit) (receipt, error)) (*receipt, error) 
 	if err != nil {
 		done = receipt{Title: "Nothing was changed", Refusal: v.refusal(err)}
 	}
-	if done.At, done.Back = time.Now(), v.cameFrom(); done.failed() {
+	if done.At, done.Back = clock.Now(), v.cameFrom(); done.failed() {
 		done.Again = v.resend("Try again")
 	}
 	if err := v.DB.Write(v.r.Context(), func(tx *store.Tx) error { return state.SaveReceipt(tx, key, v.viewer.person(), done) }); err != nil {
