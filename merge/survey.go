@@ -7,16 +7,14 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/internal/change/scan"
-	"github.com/approvebot/approvebot/internal/state/clock"
-	"github.com/approvebot/approvebot/internal/text"
-
+	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/github/ghdata"
 	"github.com/approvebot/approvebot/internal/policy/lookup"
-	"github.com/approvebot/approvebot/merge/internal/decide"
-
-	"github.com/approvebot/approvebot/internal/github"
 	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
+	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/merge/internal/decide"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -248,16 +246,8 @@ func (s *survey) compare(ctx context.Context, repo stored.Repo, listing *github.
 	return nil
 }
 
-// wake leaves alone a task that is due anyway, or that waits for a budget or a retry.
 func (s *survey) wake(repo stored.Repo, number int) {
-	task := state.Task(repo.PullTask(number), store.Low)
-	s.changes = append(s.changes, func(tx *store.Tx) error {
-		waiting, err := store.FindTask(tx, task.Key)
-		if err != nil || coming(waiting) {
-			return err
-		}
-		return tx.Wake(task)
-	})
+	s.changes = append(s.changes, func(tx *store.Tx) error { return tx.WakeIfIdle(state.Task(repo.PullTask(number), store.Low)) })
 }
 
 func coming(task *store.Task) bool {

@@ -13,7 +13,7 @@ import (
 const readsInFlight = 2
 
 // sharedReader sends its queries together with those of other callers. It is for the
-// small reads of one scope: a result is held whole, and a slow query delays the others.
+// small reads of a scope or a row: a result is held whole, and a slow query delays the others.
 type sharedReader struct {
 	ctx context.Context
 	db  *DB

@@ -98,21 +98,29 @@ type Querier interface {
 
 // Reader returns a Querier that sees what has been committed.
 func (db *DB) Reader(ctx context.Context) Querier {
-	if db.reads != nil && scopeOf(ctx) != "" {
-		return sharedReader{ctx, db}
+	if scopeOf(ctx) != "" {
+		return Pipelined(reader{ctx, db})
 	}
-	return reader{ctx, db.readers}
+	return reader{ctx, db}
+}
+
+// Pipelined is q for many small queries at once. On PostgreSQL they share their round trips.
+func Pipelined(q Querier) Querier {
+	if r, ok := q.(reader); ok && r.db.reads != nil {
+		return sharedReader(r)
+	}
+	return q
 }
 
 type reader struct {
-	ctx  context.Context
-	pool *pool
+	ctx context.Context
+	db  *DB
 }
 
 func (r reader) Each(query string, scan func(*sql.Rows) error, args ...any) error {
-	ctx, cancel := r.pool.bound(r.ctx)
+	ctx, cancel := r.db.readers.bound(r.ctx)
 	defer cancel()
-	rows, err := r.pool.QueryContext(ctx, query, args...)
+	rows, err := r.db.readers.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}

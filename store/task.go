@@ -56,7 +56,14 @@ type Task struct {
 }
 
 // Wake makes a task due. It never postpones one.
-func (tx *Tx) Wake(task Task) error {
+func (tx *Tx) Wake(task Task) error { return tx.wake(task, `TRUE`) }
+
+// WakeIfIdle is Wake, but leaves alone a task that is due or running, or that waits for a budget or a retry.
+func (tx *Tx) WakeIfIdle(task Task) error {
+	return tx.wake(task, `tasks.last_error = '' AND tasks.due_at > excluded.due_at AND tasks.due_at <> $8`)
+}
+
+func (tx *Tx) wake(task Task, condition string) error {
 	if task.Due.IsZero() {
 		task.Due = clock.Now()
 	}
@@ -68,7 +75,8 @@ func (tx *Tx) Wake(task Task) error {
 			payload = CASE WHEN excluded.payload = '' THEN tasks.payload ELSE excluded.payload END,
 			delivery = CASE WHEN excluded.delivery = '' THEN tasks.delivery ELSE excluded.delivery END,
 			priority = CASE WHEN excluded.priority < tasks.priority OR tasks.due_at = $8 THEN excluded.priority ELSE tasks.priority END,
-			due_at = CASE WHEN excluded.due_at < tasks.due_at THEN excluded.due_at ELSE tasks.due_at END`,
+			due_at = CASE WHEN excluded.due_at < tasks.due_at THEN excluded.due_at ELSE tasks.due_at END
+		WHERE `+condition,
 		task.Key, task.Lane, task.Installation, task.Payload, task.Delivery,
 		int(cmp.Or(task.Priority, Normal)), task.Due.UnixMilli(), int64(never))
 }

@@ -48,15 +48,31 @@ func (t *turns) pick(waiting []line, busy map[string]int64, free int, share shar
 		left := free - len(picked)
 		return laneBusy || running[l.installation] >= share.of(l.priority) || left <= 0 || !l.priority.urgent() && left <= urgentReserve
 	}
-	waiting = slices.DeleteFunc(slices.Clone(waiting), blocked)
-	slices.SortFunc(waiting, func(a, b line) int {
-		return cmp.Or(cmp.Compare(a.priority, b.priority), t.since(a).Compare(t.since(b)))
+	type candidate struct {
+		*line
+		since int64
+	}
+	// A fleet has thousands of lines, so each is looked up once.
+	open := make([]candidate, 0, len(waiting))
+	for i, l := range waiting {
+		if !blocked(l) {
+			open = append(open, candidate{&waiting[i], t.since(l).UnixNano()})
+		}
+	}
+	slices.SortFunc(open, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.since, b.since))
 	})
-	for ; len(waiting) > 0; waiting = slices.DeleteFunc(waiting, blocked) {
-		next := waiting[0]
+	for len(open) > 0 {
+		next := *open[0].line
+		if blocked(next) {
+			open = open[1:]
+			continue
+		}
 		if t.starts++; t.starts%overdueShare == 0 && next.priority != Stop {
-			if longest := slices.MinFunc(waiting, func(a, b line) int { return a.oldest.Compare(b.oldest) }); now.Sub(longest.oldest) > overdueAfter {
-				next = longest
+			for _, c := range open {
+				if c.oldest.Before(next.oldest) && now.Sub(c.oldest) > overdueAfter && !blocked(*c.line) {
+					next = *c.line
+				}
 			}
 		}
 		picked = append(picked, next)

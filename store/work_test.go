@@ -223,3 +223,21 @@ func TestOnSQLiteARestartResumesAtOnce(t *testing.T) {
 		t.Fatalf("ran %s", task.Key)
 	}
 }
+
+func TestWakingOnlyIfIdleLeavesAWaitForABudgetAlone(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, location string) {
+		db, later := open(t, location), time.Now().Add(time.Hour)
+		must(t, db.Write(t.Context(), func(tx *store.Tx) error {
+			return errors.Join(tx.Wake(store.Task{Key: "sleeps", Due: later}), tx.Wake(store.Task{Key: "waits", Due: later}),
+				tx.Wake(store.Task{Key: "due", Priority: store.Background, Due: time.Now().Add(-time.Second)}),
+				tx.Exec(`UPDATE tasks SET last_error = 'a budget' WHERE key = 'waits'`))
+		}))
+		for key, woken := range map[string]bool{"new": true, "sleeps": true, "waits": false, "due": false} {
+			must(t, db.Write(t.Context(), func(tx *store.Tx) error { return tx.WakeIfIdle(store.Task{Key: key, Priority: store.Urgent}) }))
+			task, err := store.FindTask(db.Reader(t.Context()), key)
+			if must(t, err); woken != (task.Priority == store.Urgent && task.Due.Before(later.Add(-time.Minute))) {
+				t.Errorf("%s is now %+v", key, task)
+			}
+		}
+	})
+}

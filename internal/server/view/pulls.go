@@ -56,11 +56,14 @@ func CompareWaits(a, b state.PullBrief) int {
 
 // Pulls lists every open managed pull request, and those that keep failing to be read, in the order of CompareWaits.
 func (r *Reader) Pulls() ([]*Listed, error) {
-	briefs, err := state.ManagedPulls(r.q)
-	if err != nil {
-		return nil, err
-	}
-	failing, err := state.FailingPulls(r.q, lastingFailures)
+	var briefs []*state.PullBrief
+	var failing map[state.PullKey]int
+	var inInbox map[state.PullKey]bool
+	err := r.WithRepos(
+		func() (err error) { briefs, err = state.ManagedPulls(r.q); return err },
+		func() (err error) { failing, err = state.FailingPulls(r.q, lastingFailures); return err },
+		func() (err error) { inInbox, err = state.PullsInInbox(r.q); return err },
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -68,22 +71,15 @@ func (r *Reader) Pulls() ([]*Listed, error) {
 	if err != nil {
 		return nil, err
 	}
-	inInbox, err := state.PullsInInbox(r.q)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := r.Repos(); err != nil {
-		return nil, err
-	}
-	rows, all, now := make([]Listed, len(unread)+len(briefs)), []*Listed{}, clock.Now()
-	pull := &stored.Pull{PullSummary: stored.PullSummary{Open: true, Managed: true}}
+	rows, all, now := make([]Listed, len(unread)+len(briefs)), make([]*Listed, 0, len(briefs)), clock.Now()
+	pull, retry := &stored.Pull{PullSummary: stored.PullSummary{Open: true, Managed: true}}, new(Retry)
 	for i, brief := range append(unread, briefs...) {
 		repo, err := r.Repo(brief.RepoID)
 		if err != nil {
 			return nil, err
 		}
-		pull.Status.Reason = brief.Reason
-		brief.Reason = Facts{Repo: repo, Pauses: repo.Pauses, Pull: pull, Retry: &Retry{Failures: failing[brief.PullKey]}}.Why().Reason
+		pull.Status.Reason, retry.Failures = brief.Reason, failing[brief.PullKey]
+		brief.Reason = Facts{Repo: repo, Pauses: repo.Pauses, Pull: pull, Retry: retry}.Why().Reason
 		if brief.Reason != reason.Closed && brief.Reason != reason.NotEnabled {
 			rows[i] = Listed{PullBrief: *brief, Repo: repo, InInbox: inInbox[brief.PullKey]}
 			rows[i].Stuck, all = rows[i].stuck(now), append(all, &rows[i])

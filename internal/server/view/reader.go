@@ -1,8 +1,11 @@
 package view
 
 import (
+	"cmp"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/state"
@@ -13,7 +16,8 @@ import (
 // Reader answers from the database alone, so it costs no call to GitHub. It reads each
 // repository once, and so serves one request. It is safe for concurrent use.
 type Reader struct {
-	q             store.Querier
+	// q is for lists, and rows for the small queries behind each of their rows.
+	q, rows       store.Querier
 	policies      *lookup.Batch
 	pauses        func() ([]*stored.Pause, error)
 	installations func() ([]stored.Installation, error)
@@ -27,7 +31,7 @@ type Reader struct {
 // NewReader reads nothing yet.
 func NewReader(q store.Querier, policies *lookup.Finder) *Reader {
 	return &Reader{
-		q: q, policies: policies.Batch(q), repos: map[int64]*Repo{},
+		q: q, rows: store.Pipelined(q), policies: policies.Batch(q), repos: map[int64]*Repo{},
 		pauses:        sync.OnceValues(func() ([]*stored.Pause, error) { return state.Pauses(q) }),
 		installations: sync.OnceValues(func() ([]stored.Installation, error) { return state.Installations(q) }),
 		problems:      sync.OnceValues(func() (map[int64]string, error) { return state.RepoProblems(q) }),
@@ -72,6 +76,16 @@ func (r *Reader) Repo(id int64) (*Repo, error) {
 		return nil, err
 	}
 	return r.complete(id, known)
+}
+
+// WithRepos runs queries for long lists side by side, and reads every repository meanwhile.
+func (r *Reader) WithRepos(queries ...func() error) error {
+	var all errgroup.Group
+	for _, query := range queries {
+		all.Go(query)
+	}
+	_, err := r.Repos()
+	return cmp.Or(all.Wait(), err)
 }
 
 // Repos lists every known repository by name.

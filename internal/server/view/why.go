@@ -52,13 +52,13 @@ type Retry struct {
 // PullFacts reads the facts of a pull request.
 func (r *Reader) PullFacts(repo *Repo, number int) (f Facts, err error) {
 	f = Facts{Repo: repo, Pauses: repo.Pauses}
-	if f.Pull, err = state.FindPull(r.q, repo.ID, number); err != nil {
+	if f.Pull, err = state.FindPull(r.rows, repo.ID, number); err != nil {
 		return f, err
 	}
-	if f.Retry, err = retryOf(r.q, repo.PullTask(number).Key); err != nil {
+	if f.Retry, err = retryOf(r.rows, repo.PullTask(number).Key); err != nil {
 		return f, err
 	}
-	records, err := state.ApprovalsOf(r.q, repo.ID, number)
+	records, err := state.ApprovalsOf(r.rows, repo.ID, number)
 	for _, a := range records {
 		if a.Kind == stored.KindHook {
 			f.Hooks = append(f.Hooks, a)
@@ -69,8 +69,8 @@ func (r *Reader) PullFacts(repo *Repo, number int) (f Facts, err error) {
 	return f, err
 }
 
-// RowsInParallel hides the round trips to a database on another machine.
-const RowsInParallel = 16
+// RowsInParallel lets the rows of a page share their round trips.
+const RowsInParallel = 100
 
 // FactsOf reads the facts of a page of pull requests, in order.
 func (r *Reader) FactsOf(pulls []state.PullKey) ([]Facts, error) {
@@ -100,7 +100,7 @@ func (r *Reader) RecordFacts(a *stored.Approval) (f Facts, err error) {
 			return f, err
 		}
 	} else if a.Live() {
-		if f.Retry, err = retryOf(r.q, a.Task.Key); err != nil {
+		if f.Retry, err = retryOf(r.rows, a.Task.Key); err != nil {
 			return f, err
 		}
 	}

@@ -114,14 +114,30 @@ func (l *listing) addFacet(title, name string, counts map[string]int, label func
 	if chosen := l.Filter.Get(name); chosen != "" {
 		chips = []chip{{Label: label(chosen), Path: l.Filter.with(name, "").Path(), Count: l.Matching, On: true}}
 	} else {
-		values := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
-		for _, value := range values[:min(len(values), chipsKept)] {
-			chips = append(chips, chip{Label: label(value), Path: l.Filter.with(name, value).Path(), Count: counts[value]})
+		for _, c := range commonest(counts, chipsKept) {
+			chips = append(chips, chip{Label: label(c.value), Path: l.Filter.with(name, c.value).Path(), Count: c.count})
 		}
 	}
 	if shown := min(len(chips), chipsShown); shown > 0 {
 		l.Facets = append(l.Facets, facet{Name: title, Chips: chips[:shown], More: chips[shown:]})
 	}
+}
+
+type counted struct {
+	value string
+	count int
+}
+
+// commonest keeps the top few as it goes, since a fleet has too many values to sort for each view.
+func commonest(counts map[string]int, keep int) (top []counted) {
+	order := func(a, b counted) int { return cmp.Or(b.count-a.count, cmp.Compare(a.value, b.value)) }
+	for value, count := range counts {
+		if next := (counted{value, count}); len(top) < keep || order(next, top[keep-1]) < 0 {
+			at, _ := slices.BinarySearchFunc(top, next, order)
+			top = slices.Insert(top, at, next)[:min(len(top)+1, keep)]
+		}
+	}
+	return top
 }
 
 // turnTo picks the page that the filter asks for, or the last one.

@@ -21,13 +21,9 @@ type batch struct {
 	total int
 }
 
-// sameBump is the label that groups a record. The label of several dependencies
-// names no versions, so equal labels would not mean the same bump.
-func sameBump(b *state.Brief) string {
-	if strings.Contains(b.Dependencies, "\n") || !strings.Contains(b.Bump, " to ") && !strings.HasPrefix(b.Bump, state.RecallLabel) {
-		return ""
-	}
-	return b.Ecosystem + " " + b.Bump
+// groupable reports whether records with the same label are the same bump. The label of several dependencies names no versions.
+func groupable(b *state.Brief) bool {
+	return !strings.Contains(b.Dependencies, "\n") && (strings.Contains(b.Bump, " to ") || strings.HasPrefix(b.Bump, state.RecallLabel))
 }
 
 func singly(briefs []*state.Brief) []batch {
@@ -40,27 +36,22 @@ func singly(briefs []*state.Brief) []batch {
 
 // grouped puts the groups first, largest first, and leaves the rest in their order.
 func grouped(briefs []*state.Brief) []batch {
-	var labels []string
-	members, labelOf := map[string][]*state.Brief{}, make([]string, len(briefs))
+	type label struct{ ecosystem, bump string }
+	// Each group is kept at the place of its first record.
+	firsts, groups := make(map[label]int, len(briefs)), make([][]*state.Brief, len(briefs))
 	for i, b := range briefs {
-		if label := sameBump(b); label != "" {
-			labelOf[i] = label
-			if members[label] = append(members[label], b); len(members[label]) == 1 {
-				labels = append(labels, label)
-			}
+		if first, known := firsts[label{b.Ecosystem, b.Bump}]; known && groupable(b) {
+			groups[first] = append(groups[first], b)
+		} else if groups[i] = briefs[i : i+1 : i+1]; groupable(b) {
+			firsts[label{b.Ecosystem, b.Bump}] = i
 		}
 	}
-	labels = slices.DeleteFunc(labels, func(label string) bool { return len(members[label]) == 1 })
-	slices.SortStableFunc(labels, func(a, b string) int { return len(members[b]) - len(members[a]) })
-	var batches []batch
-	for _, label := range labels {
-		for part := range slices.Chunk(members[label], maxRows) {
-			batches = append(batches, batch{part, len(members[label])})
-		}
-	}
-	for i, label := range labelOf {
-		if len(members[label]) < 2 {
-			batches = append(batches, batch{briefs[i : i+1], 1})
+	groups = slices.DeleteFunc(groups, func(group []*state.Brief) bool { return group == nil })
+	slices.SortStableFunc(groups, func(a, b []*state.Brief) int { return len(b) - len(a) })
+	batches := make([]batch, 0, len(groups))
+	for _, group := range groups {
+		for part := range slices.Chunk(group, maxRows) {
+			batches = append(batches, batch{part, len(group)})
 		}
 	}
 	return batches

@@ -47,7 +47,8 @@ func (v *visit) showInbox() error {
 		// The name that earlier links have.
 		f.values.Set("rule", "no rule")
 	}
-	pending, err := state.PendingBriefs(v.q)
+	var pending []*state.Brief
+	err := v.reader.WithRepos(func() (err error) { pending, err = state.PendingBriefs(v.q); return err })
 	if err != nil {
 		return err
 	}
@@ -106,9 +107,6 @@ func (v *visit) past(t tab) (all []*state.Brief, err error) {
 
 // asOfToday gives each record the names that its row shows: its repository's, and while it waits, that of today's rule.
 func (v *visit) asOfToday(briefs []*state.Brief) error {
-	if _, err := v.reader.Repos(); err != nil {
-		return err
-	}
 	for _, b := range briefs {
 		repo, err := v.reader.Repo(b.RepoID)
 		if err != nil {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/internal/release"
 	"github.com/approvebot/approvebot/internal/release/fleet"
@@ -182,11 +184,18 @@ func (p *releasePage) addRow(pull fleet.Pull, facts view.Facts, can access) {
 }
 
 // addEvidence gives each group what is known of its release, from the first of its pull requests.
-func (v *visit) addEvidence(items []item, partial *bool) (err error) {
-	for i := 0; i < len(items) && err == nil; i++ {
-		if target := items[i].Rows[0].Target; items[i].Label != "" {
-			items[i].Evidence, err = fleet.Evidence(v.q, target.RepoID, target.Number, v.visibleTo(lookupsForEvidence, partial))
+func (v *visit) addEvidence(items []item, partial *bool) error {
+	var readers errgroup.Group
+	partials := make([]bool, len(items))
+	for i, group := range items {
+		if target := group.Rows[0].Target; group.Label != "" {
+			readers.Go(func() (err error) {
+				items[i].Evidence, err = fleet.Evidence(v.q, target.RepoID, target.Number, v.visibleTo(lookupsForEvidence, &partials[i]))
+				return err
+			})
 		}
 	}
+	err := readers.Wait()
+	*partial = *partial || slices.Contains(partials, true)
 	return err
 }

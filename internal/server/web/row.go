@@ -18,6 +18,7 @@ import (
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
+	"github.com/approvebot/approvebot/store"
 )
 
 // row is one record in a list.
@@ -208,7 +209,7 @@ func (v *visit) items(batches []batch, can access) (items []item, err error) {
 
 // row returns nil for a record that has changed its state since it was listed.
 func (v *visit) row(brief *state.Brief, can access) (*row, error) {
-	record, err := state.ApprovalByID(v.q, brief.ID)
+	record, err := state.ApprovalByID(store.Pipelined(v.q), brief.ID)
 	if err != nil || record == nil || record.State != brief.State {
 		return nil, err
 	}
