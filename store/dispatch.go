@@ -80,7 +80,11 @@ func (d *dispatcher) loop(ctx, tasks context.Context) error {
 			d.start(ctx, tasks, l)
 		}
 		// A flood of wakes must not keep this loop busy all the time.
-		sleep(ctx, min(clock.Since(began), 100*time.Millisecond))
+		pause := min(clock.Since(began), 100*time.Millisecond)
+		if d.db.crowd.present(began) {
+			pause = max(pause, crowdedPause)
+		}
+		sleep(ctx, pause)
 		timer.Reset(clock.Until(next))
 	}
 }

@@ -16,7 +16,7 @@ const (
 	markLocked   = `SAVEPOINT locked`
 	backToLocked = `ROLLBACK TO locked`
 	// No change starts after lastStart round trips, so that a busy scope does not keep the others from their commit.
-	lastStart = 6
+	lastStart = 3
 )
 
 var errNotRepeated = errors.New("another change in the same commit failed, and this one could not be kept without it")

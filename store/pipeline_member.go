@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -35,6 +36,8 @@ type member struct {
 	resume   func() (struct{}, bool)
 	pause    func(struct{}) bool
 	stop     func()
+	// unchecked holds the statements that must change a row, until their answers are in.
+	unchecked []*batch.Statement
 }
 
 func (p *pipeline) newMember(w *write) *member {
@@ -45,6 +48,10 @@ func (p *pipeline) newMember(w *write) *member {
 	m.resume, m.stop = iter.Pull(func(pause func(struct{}) bool) {
 		m.pause = pause
 		err := w.run(m)
+		// The next change of its scope must not build on one that may yet be undone.
+		if len(m.unchecked) > 0 && m.err == nil {
+			_ = m.await()
+		}
 		w.err = cmp.Or(w.err, err)
 	})
 	return m
@@ -59,16 +66,28 @@ func explain(failed step, err error) error {
 
 func isSelect(query string) bool { return strings.HasPrefix(strings.TrimSpace(query), "SELECT") }
 
-// send queues a step, and waits for its round trip if it is awaited.
+// send queues a step, and waits for its round trip if the change reads the result.
 func (m *member) send(s step) error {
 	if m.err != nil {
 		return m.err
 	}
 	s.of = m
 	m.pipeline.unsent = append(m.pipeline.unsent, s)
-	if (s.awaited || len(m.pipeline.unsent) >= maxUnsent) && !m.pause(struct{}{}) {
+	if s.awaited && !slices.Contains(m.unchecked, s.Statement) || len(m.pipeline.unsent) >= maxUnsent {
+		return m.await()
+	}
+	return nil
+}
+
+// await pauses until what is unsent has been answered.
+func (m *member) await() error {
+	if !m.pause(struct{}{}) {
 		m.err = errGroupLost
 	}
+	if m.err == nil && slices.ContainsFunc(m.unchecked, func(s *batch.Statement) bool { return s.Affected == 0 }) {
+		m.err = ErrUnchanged
+	}
+	m.unchecked = nil
 	return m.err
 }
 
@@ -80,6 +99,12 @@ func (m *member) changed(query string, args ...any) (bool, error) {
 	s := batch.New(query, args...)
 	err := m.send(step{Statement: s, awaited: true})
 	return err == nil && s.Affected > 0, err
+}
+
+func (m *member) mustChange(query string, args ...any) error {
+	s := batch.New(query, args...)
+	m.unchecked = append(m.unchecked, s)
+	return m.send(step{Statement: s, awaited: true})
 }
 
 func (m *member) Each(query string, scan func(*sql.Rows) error, args ...any) error {

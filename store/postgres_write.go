@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// groupsInFlight is small, so that under load callers gather and share their round trips.
+	// groupsInFlight, of each kind, is small, so that under load callers gather and share their round trips.
 	groupsInFlight = 2
 	// lockedOutPause keeps a replica from spinning while others hold every scope that it wants.
 	lockedOutPause = 2 * time.Millisecond
@@ -29,17 +29,36 @@ const (
 	lockScopes = `SELECT scope FROM unnest($1::text[]) AS scope WHERE pg_try_advisory_xact_lock(hashtextextended(current_schema() || ' ' || scope, 0))`
 )
 
+// A group holds changes of one kind. A task's have more reads than a caller's, such as a webhook's, and must not slow those.
+type kind int
+
+const (
+	unscoped kind = iota
+	ofTask
+	ofCaller
+)
+
+func (w *write) kind() kind {
+	switch {
+	case w.scope == "":
+		return unscoped
+	case w.byTask:
+		return ofTask
+	}
+	return ofCaller
+}
+
 // commitSideBySide forms groups from the changes that wait. Groups in flight have no scope in common.
 func (db *DB) commitSideBySide() {
 	type landing struct{ group, left []*write }
 	var waiting []*write
-	busy, landed, inFlight, closing := map[string]bool{}, make(chan landing), 0, db.closing
-	for writes := db.writes; writes != nil || inFlight > 0; {
+	busy, landed, inFlight, closing := map[string]bool{}, make(chan landing), map[kind]int{}, db.closing
+	for writes := db.writes; writes != nil || len(busy) > 0; {
 		select {
 		case w := <-writes:
 			waiting = append(waiting, gather(writes, []*write{w})...)
 		case l := <-landed:
-			inFlight--
+			inFlight[l.group[0].kind()]--
 			for _, w := range l.group {
 				delete(busy, w.scope)
 			}
@@ -57,26 +76,25 @@ func (db *DB) commitSideBySide() {
 			}
 			return err != nil
 		})
-		for inFlight < groupsInFlight {
+		for {
 			var group []*write
-			if group, waiting = nextGroup(waiting, busy); len(group) == 0 {
+			if group, waiting = nextGroup(waiting, busy, inFlight); len(group) == 0 {
 				break
 			}
 			for _, w := range group {
 				busy[w.scope] = true
 			}
-			inFlight++
+			inFlight[group[0].kind()]++
 			go func() { landed <- landing{group, db.commitGroup(group)} }()
 		}
 	}
 }
 
-// nextGroup takes the oldest change whose scope is free, with others like it: all with a scope, or all without.
-// Tasks' changes have more reads than a webhook's, so they form groups of their own.
-func nextGroup(waiting []*write, busy map[string]bool) (group, rest []*write) {
+// nextGroup takes the oldest change that can start, with the others of its kind whose scopes are free.
+func nextGroup(waiting []*write, busy map[string]bool, inFlight map[kind]int) (group, rest []*write) {
 	for _, w := range waiting {
-		alike := len(group) == 0 || (w.scope == "") == (group[0].scope == "") && (w.scope == "" || w.byTask == group[0].byTask)
-		if alike && !busy[w.scope] && len(group) < maxGroup {
+		alike := len(group) == 0 || w.kind() == group[0].kind()
+		if alike && !busy[w.scope] && inFlight[w.kind()] < groupsInFlight && len(group) < maxGroup {
 			group = append(group, w)
 		} else {
 			rest = append(rest, w)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -85,6 +86,40 @@ func TestChangesInOneGroupShareTheirRoundTrips(t *testing.T) {
 	if trips := proxy.RoundTrips() - before; trips >= callers {
 		t.Errorf("%d statements took %d round trips", callers*statementsEach, trips)
 	}
+}
+
+func TestAChangeThatHadToChangeARowIsUndoneAlone(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, location string) {
+		db := open(t, location)
+		const callers, names = 60, 20
+		var kept atomic.Int64
+		var writers sync.WaitGroup
+		for i := range callers {
+			writers.Go(func() {
+				name := i % names
+				err := db.WriteRepeatable(store.WithScope(t.Context(), fmt.Sprint("repo:", name%4)), func(tx *store.Tx) error {
+					if err := tx.MustChange(insertSetting+` ON CONFLICT DO NOTHING`, fmt.Sprint("once-", name)); err != nil {
+						return err
+					}
+					if err := tx.Exec(insertSetting, fmt.Sprint("effect-", i)); err != nil || i%3 == 0 {
+						return err
+					}
+					return readSomething(tx)
+				})
+				if err == nil {
+					kept.Add(1)
+				} else if !errors.Is(err, store.ErrUnchanged) {
+					t.Error(err)
+				}
+			})
+		}
+		writers.Wait()
+		var effects int
+		err := db.Reader(t.Context()).Each(`SELECT count(*) FROM settings WHERE name LIKE 'effect-%'`, func(rows *sql.Rows) error { return rows.Scan(&effects) })
+		if err != nil || kept.Load() != names || effects != names {
+			t.Errorf("%d changes succeeded and %d had an effect, not %d: %v", kept.Load(), effects, names, err)
+		}
+	})
 }
 
 func TestAReadGetsItsOwnRowsOrItsOwnError(t *testing.T) {

@@ -99,6 +99,14 @@ func (s sqliteSession) changed(query string, args ...any) (bool, error) {
 	return count > 0, err
 }
 
+func (s sqliteSession) mustChange(query string, args ...any) error {
+	changed, err := s.changed(query, args...)
+	if err == nil && !changed {
+		return ErrUnchanged
+	}
+	return err
+}
+
 func (s sqliteSession) Each(query string, scan func(*sql.Rows) error, args ...any) error {
 	rows, err := s.tx.Query(query, args...)
 	if err != nil {

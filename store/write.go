@@ -12,6 +12,9 @@ import (
 
 var errClosed = errors.New("the database is not open for writing")
 
+// ErrUnchanged is the error of a change whose MustChange changed no row.
+var ErrUnchanged = errors.New("a statement that had to change a row did not")
+
 // Tx is one change. Changes run one at a time, across replicas too, so a change
 // can read, check and write without further locks. WithScope relaxes that.
 type Tx struct {
@@ -25,6 +28,7 @@ type session interface {
 	Querier
 	exec(query string, args ...any) error
 	changed(query string, args ...any) (bool, error)
+	mustChange(query string, args ...any) error
 	wake(task Task, query string, args ...any) error
 	audit(row AuditRow) error
 	nextApprovalSeq() (int64, error)
@@ -81,6 +85,10 @@ func newWrite(ctx context.Context, change func(*Tx) error) *write {
 
 func (db *DB) submit(ctx context.Context, w *write) error {
 	w.ctx, w.done = ctx, make(chan struct{})
+	if !w.byTask {
+		db.crowd.join(clock.Now())
+		defer db.crowd.leave()
+	}
 	if err := enqueue(ctx, db.writes, db.closing, w); err != nil {
 		return err
 	}
@@ -97,7 +105,6 @@ func (w *write) run(in session) (err error) {
 
 // answer lets the callers of a group go. err is the whole group's.
 func (db *DB) answer(group []*write, err error) {
-	db.crowd.note(group, clock.Now())
 	for _, w := range group {
 		if err != nil {
 			w.err = err
@@ -126,6 +133,11 @@ func (tx *Tx) Exec(query string, args ...any) error { return tx.session.exec(que
 // Changed runs a statement and reports whether it changed a row.
 func (tx *Tx) Changed(query string, args ...any) (bool, error) {
 	return tx.session.changed(query, args...)
+}
+
+// MustChange is Exec, but fails the change with ErrUnchanged unless a row changes. Unlike Changed, it shares the next read's round trip.
+func (tx *Tx) MustChange(query string, args ...any) error {
+	return tx.session.mustChange(query, args...)
 }
 
 // Each implements Querier.

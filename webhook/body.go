@@ -6,6 +6,7 @@ import (
 	"container/list"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"slices"
 	"sync"
@@ -19,7 +20,7 @@ const (
 	maxUnverified = 2*maxBody + 2<<20
 	// A sender that has filled no chunk for this long is slow. Sparing the others
 	// also bounds how fast a flood is read, which leaves them the processor.
-	slowAfter = 250 * time.Millisecond
+	slowAfter = 150 * time.Millisecond
 	// One that came well after the sender who wants its room is given longer, so that the rest of a flood cannot push it out.
 	lateSlowAfter = 3 * time.Second
 	// A body that has filled its room gets this many times as much, so that it seldom waits and a stranger must send bytes to hold any.
@@ -43,7 +44,7 @@ type bodies struct {
 	room int
 	// arriving holds each *body that has room, the slowest first.
 	arriving list.List
-	// waiting holds those that need room. The last is next: the furthest along, and then the newest.
+	// waiting holds those that need room. The last is next: the highest in rank, and then the newest.
 	// retry looks again for a sender that has become slow.
 	waiting []*body
 	retry   *time.Timer
@@ -65,6 +66,9 @@ type body struct {
 	place       *list.Element
 	waits, lost bool
 }
+
+// rank puts a body's first chunk first, since most deliveries need no other, and then those furthest along.
+func (b *body) rank() int { return cmp.Or(b.held, math.MaxInt) }
 
 // read reads a body of a declared length, or -1, to its end, and gives it to use if it is signed. use must not keep the bytes.
 func (bs *bodies) read(from io.Reader, length int64, interrupt func(), signature *signature, use func([]byte) error) error {
@@ -120,7 +124,7 @@ func (bs *bodies) extend(b *body, filled *chunk) bool {
 		bs.mu.Unlock()
 		return true
 	}
-	at, _ := slices.BinarySearchFunc(bs.waiting, b, func(x, y *body) int { return cmp.Or(cmp.Compare(x.held, y.held), x.began.Compare(y.began)) })
+	at, _ := slices.BinarySearchFunc(bs.waiting, b, func(x, y *body) int { return cmp.Or(cmp.Compare(x.rank(), y.rank()), x.began.Compare(y.began)) })
 	bs.waiting, b.waits = slices.Insert(bs.waiting, at, b), true
 	bs.serve()
 	bs.mu.Unlock()
@@ -150,7 +154,7 @@ func (bs *bodies) serve() {
 			bs.displace(bs.waiting[0])
 		case !reading:
 			// All who hold room wait for more, so one of them must go.
-			bs.displace(bs.waiting[slices.IndexFunc(bs.waiting, func(b *body) bool { return b.held > 0 })])
+			bs.displace(bs.waiting[0])
 		case slowest != nil:
 			bs.displace(slowest)
 		default:

@@ -149,13 +149,13 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 	// The events of one repository come in bursts, and one look a second at its row is enough.
 	lookedAt, _ := in.looked.Load(d.repo)
 	at, _ := lookedAt.(time.Time)
-	look, fresh := aboutRepo && clock.Since(at) > time.Second, false
+	look := aboutRepo && clock.Since(at) > time.Second
 	// An owner's .github repository holds the policy of the others, so its events are ordered against all of them.
 	if aboutRepo && !strings.HasSuffix(strings.ToLower(d.repo.Name), "/.github") {
 		ctx = store.WithScope(ctx, d.repo.PullTask(0).Lane)
 	}
-	err = in.DB.WriteRepeatable(ctx, func(tx *store.Tx) (err error) {
-		if fresh, err = state.RecordDelivery(tx, d.id); err != nil || !fresh {
+	err = in.DB.WriteRepeatable(ctx, func(tx *store.Tx) error {
+		if err := state.RecordDelivery(tx, d.id); err != nil {
 			return err
 		}
 		if look {
@@ -166,10 +166,12 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 		d.tx = tx
 		return hint(d)
 	})
-	if err != nil || !fresh {
-		return "repeated", err
-	}
-	if look {
+	switch {
+	case errors.Is(err, store.ErrUnchanged):
+		return "repeated", nil
+	case err != nil:
+		return "", err
+	case look:
 		in.looked.Store(d.repo, clock.Now())
 	}
 	return "recorded", nil

@@ -116,7 +116,7 @@ func TestWhatIsMissingIsAskedForOnceAndReviewsFirst(t *testing.T) {
 		r.send(401, "pull_request_review", "review")
 		r.send(200, "push", slices.Repeat([]string{"a page and more"}, 100+10)...)
 		r.gh.Redeliver(repeated)
-		if err := r.config.DB.Write(t.Context(), func(tx *store.Tx) error { _, err := state.RecordDelivery(tx, recorded.GUID); return err }); err != nil {
+		if err := r.config.DB.Write(t.Context(), func(tx *store.Tx) error { return state.RecordDelivery(tx, recorded.GUID) }); err != nil {
 			t.Fatal(err)
 		}
 		r.answers(200)
@@ -256,7 +256,7 @@ func TestWebhooksCountAsOffOnlyWhileThatIsCertain(t *testing.T) {
 		rule.Clear()
 	}
 	expect("once GitHub answers again", true)
-	if err := r.config.DB.Write(t.Context(), func(tx *store.Tx) error { _, err := state.RecordDelivery(tx, "one"); return err }); err != nil {
+	if err := r.config.DB.Write(t.Context(), func(tx *store.Tx) error { return state.RecordDelivery(tx, "one") }); err != nil {
 		t.Fatal(err)
 	}
 	expect("after a delivery", false)

@@ -73,7 +73,7 @@ func (p *Proxy) connect(client net.Conn, address string) {
 	go func() {
 		defer server.Close()
 		for next := range travelling {
-			time.Sleep(time.Until(next.arrives))
+			sleep(time.Until(next.arrives))
 			_, _ = server.Write(next.data)
 		}
 	}()
