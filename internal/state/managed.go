@@ -28,17 +28,17 @@ type PullBrief struct {
 
 // ManagedPulls lists the open pull requests that are approvebot's to merge, the longest wait first.
 func ManagedPulls(q store.Querier) ([]*PullBrief, error) {
-	var all []PullBrief
+	var list longList[PullBrief]
 	var b PullBrief
 	var since int64
 	fields := []any{&b.RepoID, &b.Number, &b.Title, (*string)(&b.Reason), (*string)(&b.Line), &since}
 	err := q.Each(`SELECT repo_id, number, title, reason, line, since FROM pulls WHERE open AND managed ORDER BY since, repo_id, number`, func(rows *sql.Rows) error {
 		err := rows.Scan(fields...)
 		b.Since = time.UnixMilli(since).UTC()
-		all = append(all, b)
+		list.add(b)
 		return err
 	})
-	return pointers(all), err
+	return list.all, err
 }
 
 // PullsInInbox is the set of pull requests with a record that waits for a person.

@@ -17,9 +17,9 @@ type Tally struct {
 	Count  int
 }
 
-// Tallies counts the records in a state.
+// Tallies counts the records in a state that waits for a person.
 func Tallies(q store.Querier, in desk.State) (all []Tally, err error) {
-	err = q.Each(`SELECT repo_id, kind, count(*) FROM approvals WHERE state = $1 GROUP BY repo_id, kind`, func(rows *sql.Rows) error {
+	err = q.Each(`SELECT repo_id, kind, count(*) FROM approvals WHERE state = $1 AND state IN ('pending', 'uncertain') GROUP BY repo_id, kind`, func(rows *sql.Rows) error {
 		var t Tally
 		err := rows.Scan(&t.RepoID, &t.Kind, &t.Count)
 		all = append(all, t)
@@ -30,37 +30,39 @@ func Tallies(q store.Querier, in desk.State) (all []Tally, err error) {
 
 // PendingBriefs lists every pending record, oldest first.
 func PendingBriefs(q store.Querier) ([]*Brief, error) {
-	expected, err := ApprovalsIn(q, desk.Pending)
-	if err != nil {
-		return nil, err
-	}
-	return briefs(q, desk.Pending, expected, `0 FROM approvals WHERE state = 'pending' ORDER BY seq`)
+	return briefs(q, desk.Pending, `0 FROM approvals WHERE state = 'pending' ORDER BY seq`)
 }
 
 // NewestBriefs lists the records that came to a state last, newest first.
 func NewestBriefs(q store.Querier, in desk.State, limit int) ([]*Brief, error) {
-	return briefs(q, in, 0, `updated_at FROM approvals WHERE state = $1 AND state <> 'pending' ORDER BY updated_at DESC LIMIT $2`, string(in), limit)
+	return briefs(q, in, `updated_at FROM approvals WHERE state = $1 AND state <> 'pending' ORDER BY updated_at DESC LIMIT $2`, string(in), limit)
 }
 
 // briefs runs for each view of the inbox, so it scans no column that it can spare: not Seq or Rule.
-func briefs(q store.Querier, in desk.State, expected int, rest string, args ...any) ([]*Brief, error) {
-	all, b := make([]Brief, 0, expected), Brief{State: in}
+func briefs(q store.Querier, in desk.State, rest string, args ...any) ([]*Brief, error) {
+	var list longList[Brief]
+	b := Brief{State: in}
 	fields := []any{&b.ID, &b.Kind, &b.RepoID, &b.Number, &b.Repo, &b.HeldBy, &b.Revision, &b.Ecosystem, &b.Dependencies, &b.Bump, &b.PolicyBug, &b.Words, &b.UpdatedAt}
 	err := q.Each(`SELECT id, kind, repo_id, number, repo, held_by, revision, ecosystem, dependency, bump, policy_bug, words, `+rest, func(rows *sql.Rows) error {
 		err := rows.Scan(fields...)
-		all = append(all, b)
+		list.add(b)
 		return err
 	}, args...)
-	return pointers(all), err
+	return list.all, err
 }
 
-// pointers lets a long list be filtered and grouped without copying its records.
-func pointers[T any](briefs []T) []*T {
-	all := make([]*T, len(briefs))
-	for i := range briefs {
-		all[i] = &briefs[i]
+// longList allocates its rows in blocks, so that neither growing nor filtering it copies them.
+type longList[T any] struct {
+	all   []*T
+	block []T
+}
+
+func (l *longList[T]) add(row T) {
+	if len(l.block) == 0 {
+		l.block = make([]T, 256)
 	}
-	return all
+	l.block[0] = row
+	l.all, l.block = append(l.all, &l.block[0]), l.block[1:]
 }
 
 // NewestAudit lists the last rows of the audit, newest first and without their hashes.

@@ -118,6 +118,8 @@ func RetireRepo(tx *store.Tx, r stored.Repo) error {
 }
 
 func repos(q store.Querier, where string, args ...any) (all []*stored.Repo, err error) {
+	// Many repositories have the same file, and decoding it costs more than the rest of a row.
+	decoded := map[string]*stored.PolicyFile{}
 	err = q.Each(`SELECT id, installation, name, active, policy FROM repos `+where, func(rows *sql.Rows) error {
 		r := new(stored.Repo)
 		all = append(all, r)
@@ -125,7 +127,13 @@ func repos(q store.Querier, where string, args ...any) (all []*stored.Repo, err 
 		if err := rows.Scan(&r.ID, &r.Installation, &r.Name, &r.Active, &policy); err != nil || len(policy) == 0 {
 			return err
 		}
-		return json.Unmarshal(policy, &r.Policy)
+		if file := decoded[string(policy)]; file != nil {
+			r.Policy = new(*file)
+			return nil
+		}
+		err := json.Unmarshal(policy, &r.Policy)
+		decoded[string(policy)] = r.Policy
+		return err
 	}, args...)
 	return all, err
 }

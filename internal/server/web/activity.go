@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/approvebot/approvebot/internal/policy"
 	"github.com/approvebot/approvebot/internal/server/view"
 	"github.com/approvebot/approvebot/internal/state"
@@ -79,23 +81,18 @@ func (v *visit) showActivity() error {
 	can := v.accessAmong(ids, lookupsPerView)
 	page.Chart = chartOf(slices.DeleteFunc(merges, func(m state.MergeCount) bool { return !can.reads(m.RepoID) }), first)
 	page.Partial, page.Member = can.partial, v.viewer.Owner || slices.ContainsFunc(ids, can.member)
-	if page.frame, err = v.countedFrame("Activity", "activity", can); err != nil {
+	var parts errgroup.Group
+	parts.Go(func() (err error) { page.frame, err = v.countedFrame("Activity", "activity", can); return err })
+	if page.Member {
+		repos = slices.DeleteFunc(repos, func(repo *stored.Repo) bool { return !can.member(repo.ID) })
+		parts.Go(func() (err error) { page.Report, err = view.ReportOn(v.q, since, can.member); return err })
+		parts.Go(func() (err error) { page.Budgets, err = v.budgets(repos); return err })
+		parts.Go(func() (err error) { page.Events, err = v.recentEvents(can, repos); return err })
+		page.offerScopes(repos, can)
+	}
+	if err := parts.Wait(); err != nil {
 		return err
 	}
-	if !page.Member {
-		return v.render(http.StatusOK, "activity", page)
-	}
-	repos = slices.DeleteFunc(repos, func(repo *stored.Repo) bool { return !can.member(repo.ID) })
-	if page.Report, err = view.ReportOn(v.q, since, can.member); err != nil {
-		return err
-	}
-	if page.Budgets, err = v.budgets(repos); err != nil {
-		return err
-	}
-	if page.Events, err = v.recentEvents(can, repos); err != nil {
-		return err
-	}
-	page.offerScopes(repos, can)
 	return v.render(http.StatusOK, "activity", page)
 }
 

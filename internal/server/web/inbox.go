@@ -48,7 +48,13 @@ func (v *visit) showInbox() error {
 		f.values.Set("rule", "no rule")
 	}
 	var pending []*state.Brief
-	err := v.reader.WithRepos(func() (err error) { pending, err = state.PendingBriefs(v.q); return err })
+	var uncertain []state.Tally
+	var paused []int64
+	err := v.reader.WithRepos(
+		func() (err error) { pending, err = state.PendingBriefs(v.q); return err },
+		func() (err error) { uncertain, err = state.Tallies(v.q, desk.Uncertain); return err },
+		func() (err error) { paused, err = v.pausedRepos(); return err },
+	)
 	if err != nil {
 		return err
 	}
@@ -60,14 +66,6 @@ func (v *visit) showInbox() error {
 		arrange = singly
 	}
 	if err := v.asOfToday(listed); err != nil {
-		return err
-	}
-	uncertain, err := state.Tallies(v.q, desk.Uncertain)
-	if err != nil {
-		return err
-	}
-	paused, err := v.pausedRepos()
-	if err != nil {
 		return err
 	}
 	matching := slices.DeleteFunc(slices.Clone(listed), func(b *state.Brief) bool { return !f.admitsRecord(b) })
@@ -172,7 +170,7 @@ func (p *inboxPage) addChips(briefs []*state.Brief) {
 			p.addTab(t.label, t.key, 0)
 		}
 	}
-	rules, repos, dependencies := map[string]int{}, map[string]int{}, map[string]int{}
+	rules, repos, dependencies := map[string]int{}, map[string]int{}, make(map[string]int, len(briefs))
 	var unread []*state.Brief
 	for _, b := range briefs {
 		rules[b.HeldBy]++

@@ -62,4 +62,5 @@ END $$;
 CREATE TRIGGER repos_renamed AFTER UPDATE OF name_key ON repos
 FOR EACH ROW WHEN (old.name_key <> new.name_key) EXECUTE FUNCTION repos_renamed();
 
+CREATE INDEX approvals_waiting ON approvals (state, repo_id, kind, number) WHERE state IN ('pending', 'uncertain');
 CREATE INDEX approvals_decided ON approvals (state, updated_at) WHERE state <> 'pending';
