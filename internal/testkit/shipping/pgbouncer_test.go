@@ -44,10 +44,8 @@ func pgBouncer(t *testing.T, mode string) string {
 		target += " password=" + server.Password
 	}
 	settings := fmt.Sprintf("[databases]\n%s = %s\n[pgbouncer]\nlisten_addr = %s\nlisten_port = %s\nunix_socket_dir =\nauth_type = any\npool_mode = %s\n", name, target, host, port, mode)
-	if mode == "transaction" {
-		// Fewer than the replicas open, so that they really share.
-		settings += "default_pool_size = 5\n"
-	}
+	// A session keeps its connection, and each of three replicas may open 13. Transactions get fewer, so that they really share.
+	settings += fmt.Sprintln("default_pool_size =", map[string]int{"session": 3 * 13, "transaction": 5}[mode])
 	if os.Geteuid() == 0 {
 		settings += "user = nobody\n"
 	}
