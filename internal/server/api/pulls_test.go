@@ -55,6 +55,7 @@ func TestStuckIsWhatWillNotMoveAndIsInNobodysInbox(t *testing.T) {
 	w.Asks(asked)
 	asked.FailCI()
 	w.Merges(merged)
+	w.Idle()
 
 	c.lists("", "1 ci_failed", "2 conflict", "3 no_checks", "4 ci_failed")
 	c.lists("stuck=true", "1 ci_failed", "2 conflict")
@@ -71,6 +72,8 @@ func TestStuckIsWhatWillNotMoveAndIsInNobodysInbox(t *testing.T) {
 
 	post[api.Paused](c, "/api/pause", api.Switch{Scope: "acme"}, http.StatusOK)
 	c.lists("stuck=true")
+	// A new reason moves a row to the end, so the pages must not be turned meanwhile.
+	w.Idle()
 	c.lists("reason=paused", "1 paused", "2 paused", "3 paused", "4 paused")
 	for _, query := range []string{"stuck=perhaps", "reason=nonsense", "after=x", "limit=-1"} {
 		if status, _ := c.send(http.MethodGet, "/api/pulls?"+query, nil); status != http.StatusBadRequest {
