@@ -108,6 +108,12 @@ func (e *evaluation) addClaim(next stored.Claim) {
 // claimOwn notes what the App has just done, since reads lag its own writes too.
 func (e *evaluation) claimOwn(c stored.Claim) {
 	c.At, c.HeardAt = e.live.UpdatedAt, e.Now
+	// It came after all that was heard before, which may be newer than the read.
+	for _, earlier := range e.pull.Claims {
+		if earlier.At.After(c.At) {
+			c.At = earlier.At
+		}
+	}
 	e.addClaim(c)
 }
 

@@ -28,7 +28,8 @@ const (
 func (e *evaluation) awaitsGitHub() (step, bool) {
 	live, parked := e.live, e.pull.Parked
 	switch {
-	case e.queued():
+	case e.queued(), live.InQueue && e.pull.Queued != nil:
+		// News that the entry is gone counts once a read shows it.
 		return e.inQueue(), true
 	case e.pull.Queued != nil && e.pull.Queued.Confirmed && e.pull.Queued.Merge.Head == live.Head && parked == nil:
 		if known := e.pull.Queued.LeftAt.Add(queueExit); e.Now.Before(known) {

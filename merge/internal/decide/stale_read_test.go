@@ -98,3 +98,32 @@ func TestAnApprovalDoesNotMergeOnAReadThatLacksItsReview(t *testing.T) {
 		}
 	}
 }
+
+// leftTheQueue has a read that still shows the entry, and a newer webhook that says it is gone.
+func leftTheQueue() *world {
+	w := mergeable()
+	w.live.HasQueue, w.live.InQueue = true, true
+	w.claim(stored.Claim{Topic: stored.TopicQueue})
+	return w
+}
+
+func TestTheAppsOwnEntryOutranksEarlierNewsOfADequeue(t *testing.T) {
+	w := leftTheQueue()
+	d := w.decide(t)
+	if _, enqueues := d.Effect.(Enqueue); !enqueues {
+		t.Fatalf("the effect is %T", d.Effect)
+	}
+	w.Pull, w.Facts.Signals, w.Outcomes = *d.Pull, nil, []Outcome{{Effect: Enqueue{}}}
+	d = w.decide(t)
+	if d.Effect != nil || d.Pull.Status.Reason != reason.InMergeQueue || len(d.Pull.Claims) != 1 || !d.Pull.Claims[0].On {
+		t.Errorf("the effect is %T, the reason %s, and the claims %+v", d.Effect, d.Pull.Status.Reason, d.Pull.Claims)
+	}
+}
+
+func TestWhatSomeoneTookOutOfTheQueueIsLeftAloneWhileReadsLag(t *testing.T) {
+	w := leftTheQueue()
+	w.Pull.Queued = &stored.Queued{Merge: stored.Merge{Head: "a"}, Confirmed: true}
+	if d := w.decide(t); d.Effect != nil || d.Pull.Queued == nil || !d.Wake.At.After(noon) {
+		t.Errorf("the effect is %T, the entry %v, and the next look at %s", d.Effect, d.Pull.Queued, d.Wake.At)
+	}
+}
