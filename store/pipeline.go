@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -30,6 +31,8 @@ var errNotRepeated = errors.New("another change in the same commit failed, and t
 type pipeline struct {
 	ctx  context.Context
 	conn *pgx.Conn
+	// locks is set while the transaction has not begun. It travels ahead of the first statements.
+	locks *batch.Statement
 	// atCommit holds the writes to rows that scopes share, so that those rows are locked only for a moment.
 	unsent, atCommit, written []step
 	// spoiled says that the transaction holds an error, or the writes of a change that failed.
@@ -101,10 +104,14 @@ func (p *pipeline) flush(last ...*batch.Statement) error {
 	if err := p.repair(); err != nil {
 		return err
 	}
+	locks := p.locks
 	failure := p.send(p.unsent, last...)
 	if failure == nil {
 		p.unsent = nil
 		return nil
+	}
+	if locks != nil && locks.Affected == 0 {
+		return fmt.Errorf("%w: %w", errNotLocked, failure)
 	}
 	// A batch does not always say which statement failed, so they go again one by one.
 	for len(p.unsent) > 0 {
@@ -129,9 +136,12 @@ func (p *pipeline) flush(last ...*batch.Statement) error {
 }
 
 func (p *pipeline) send(steps []step, last ...*batch.Statement) error {
-	statements := make([]*batch.Statement, len(steps))
-	for i, s := range steps {
-		statements[i] = s.Statement
+	var statements []*batch.Statement
+	if p.locks != nil {
+		statements, p.locks = openWith(p.locks), nil
+	}
+	for _, s := range steps {
+		statements = append(statements, s.Statement)
 	}
 	if err := batch.Send(p.ctx, p.conn, append(statements, last...)...); err != nil {
 		p.spoiled = true

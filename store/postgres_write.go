@@ -2,14 +2,11 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/approvebot/approvebot/store/internal/batch"
 )
 
 const (
@@ -17,16 +14,6 @@ const (
 	groupsInFlight = 2
 	// lockedOutPause keeps a replica from spinning while others hold every scope that it wants.
 	lockedOutPause = 2 * time.Millisecond
-
-	// The isolation is named, since a stricter default would take the snapshot before the locks are granted.
-	begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
-	// Changes without a scope hold this lock alone, and the others share it.
-	holdWriteLock  = `pg_advisory_xact_lock(hashtext(current_schema()), 1)`
-	shareWriteLock = `pg_advisory_xact_lock_shared(hashtext(current_schema()), 1)`
-	lockAll        = `SELECT ` + endWhenSilent + `, ` + holdWriteLock
-	lockShared     = `SELECT ` + endWhenSilent + `, ` + shareWriteLock
-	// A scope that another replica holds is tried again later, so that it does not hold up the rest of the group.
-	lockScopes = `SELECT scope FROM unnest($1::text[]) AS scope WHERE pg_try_advisory_xact_lock(hashtextextended(current_schema() || ' ' || scope, 0))`
 )
 
 // A group holds changes of one kind. A task's have more reads than a caller's, such as a webhook's, and must not slow those.
@@ -106,13 +93,8 @@ func nextGroup(waiting []*write, busy map[string]bool, inFlight map[kind]int) (g
 // commitGroup answers the changes that it ran, and returns those that must wait for another group.
 func (db *DB) commitGroup(group []*write) (left []*write) {
 	var ran []*write
-	err := db.withConn(func(ctx context.Context, conn *pgx.Conn) error {
-		held, err := lock(ctx, conn, group)
-		if err != nil {
-			return err
-		}
-		p := &pipeline{ctx: ctx, conn: conn}
-		ran, err = p.commit(slices.DeleteFunc(slices.Clone(group), func(w *write) bool { return !held[w.scope] }))
+	err := db.withConn(func(ctx context.Context, conn *pgx.Conn) (err error) {
+		ran, err = db.lockAndCommit(ctx, conn, group)
 		return err
 	})
 	if err != nil {
@@ -130,27 +112,4 @@ func (db *DB) withConn(use func(context.Context, *pgx.Conn) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), networkTimeout)
 	defer cancel()
 	return db.postgres.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return use(ctx, conn.Conn()) })
-}
-
-// lock begins a group's transaction, and returns the scopes that it got.
-func lock(ctx context.Context, conn *pgx.Conn, group []*write) (held map[string]bool, err error) {
-	if group[0].scope == "" {
-		return map[string]bool{"": true}, batch.Send(ctx, conn, batch.New(begin), batch.New(lockAll), batch.New(markLocked))
-	}
-	scopes := make([]string, len(group))
-	for i, w := range group {
-		scopes[i] = w.scope
-	}
-	slices.Sort(scopes)
-	got := batch.New(lockScopes, slices.Compact(scopes))
-	if err := batch.Send(ctx, conn, batch.New(begin), batch.New(lockShared), got, batch.New(markLocked)); err != nil {
-		return nil, err
-	}
-	held = map[string]bool{}
-	return held, got.Each(func(rows *sql.Rows) error {
-		var scope string
-		err := rows.Scan(&scope)
-		held[scope] = true
-		return err
-	})
 }

@@ -1,9 +1,11 @@
 package store_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -16,30 +18,81 @@ import (
 )
 
 func TestAScopeThatIsHeldDelaysOnlyItsOwnChanges(t *testing.T) {
-	all := replicas(t, dbtest.Postgres(t))
-	holding, release, done := make(chan struct{}), make(chan struct{}), make(chan error, 2)
-	go func() {
-		done <- all[0].Write(store.WithScope(t.Context(), "repo:1"), func(tx *store.Tx) error {
-			close(holding)
-			<-release
-			return tx.Exec(insertSetting, "first")
+	type writer func(*store.DB, context.Context, func(*store.Tx) error) error
+	for name, write := range map[string]writer{"once": (*store.DB).Write, "repeatable": (*store.DB).WriteRepeatable} {
+		t.Run(name, func(t *testing.T) {
+			all := replicas(t, dbtest.Postgres(t))
+			holding, release, done := make(chan struct{}), make(chan struct{}), make(chan error, 2)
+			go func() {
+				done <- all[0].Write(store.WithScope(t.Context(), "repo:1"), func(tx *store.Tx) error {
+					close(holding)
+					<-release
+					return tx.Exec(insertSetting, "first")
+				})
+			}()
+			<-holding
+			var seen []string
+			go func() {
+				done <- write(all[1], store.WithScope(t.Context(), "repo:1"), func(tx *store.Tx) error {
+					seen = nil
+					return errors.Join(tx.Exec(insertSetting, "second"), tx.Each(`SELECT name FROM settings ORDER BY name`, func(rows *sql.Rows) error {
+						seen = append(seen, "")
+						return rows.Scan(&seen[len(seen)-1])
+					}))
+				})
+			}()
+			const beside = 20
+			for range beside {
+				must(t, write(all[1], store.WithScope(t.Context(), "repo:2"), func(tx *store.Tx) error { return tx.Audit(row("beside")) }))
+			}
+			close(release)
+			must(t, errors.Join(<-done, <-done))
+			if !slices.Equal(seen, []string{"first", "second"}) {
+				t.Errorf("the second change of the scope saw %q", seen)
+			}
+			if last, err := store.VerifyAudit(all[0].Reader(t.Context())); err != nil || last.Seq != beside {
+				t.Errorf("the audit verifies to row %d: %v", last.Seq, err)
+			}
 		})
-	}()
-	<-holding
-	var seen []string
-	go func() {
-		done <- all[1].Write(store.WithScope(t.Context(), "repo:1"), func(tx *store.Tx) error {
-			seen = column(t, tx, `SELECT name FROM settings`)
-			return nil
-		})
-	}()
-	for range 5 {
-		must(t, all[1].Write(store.WithScope(t.Context(), "repo:2"), func(tx *store.Tx) error { return tx.Audit(row("beside")) }))
 	}
-	close(release)
-	must(t, errors.Join(<-done, <-done))
-	if !slices.Equal(seen, []string{"first"}) {
-		t.Errorf("the second change of the scope saw %q", seen)
+}
+
+func TestARepeatableChangeTakesARoundTripForItsReadAndOneToCommit(t *testing.T) {
+	proxy := dbtest.NewProxy(t, dbtest.Postgres(t))
+	db, fewest := open(t, proxy.URL), math.MaxInt
+	// A connection's first changes also prepare their statements.
+	for i := range 30 {
+		before := proxy.RoundTrips()
+		must(t, db.WriteRepeatable(store.WithScope(t.Context(), "repo:1"), func(tx *store.Tx) error {
+			return errors.Join(tx.MustChange(insertSetting, fmt.Sprint(i)), readSomething(tx), tx.Wake(store.Task{Key: "a"}))
+		}))
+		fewest = min(fewest, proxy.RoundTrips()-before)
+	}
+	if fewest != 2 {
+		t.Errorf("it took %d round trips at best", fewest)
+	}
+}
+
+func TestRepeatableChangesThatMeetOnReplicasEachHappenOnce(t *testing.T) {
+	const scopes, changes = 5, 150
+	all := replicas(t, dbtest.Postgres(t))
+	var writers sync.WaitGroup
+	for i := range changes {
+		writers.Go(func() {
+			scope := fmt.Sprint("repo:", i%scopes)
+			err := all[i%len(all)].WriteRepeatable(store.WithScope(t.Context(), scope), func(tx *store.Tx) error {
+				var count int
+				err := tx.Each(`SELECT count(*) FROM settings WHERE name LIKE $1`, func(rows *sql.Rows) error { return rows.Scan(&count) }, scope+" %")
+				return errors.Join(err, tx.Exec(insertSetting, fmt.Sprint(scope, " ", count)))
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	writers.Wait()
+	if names := column(t, all[0].Reader(t.Context()), `SELECT name FROM settings`); len(names) != changes {
+		t.Errorf("%d changes left %d rows", changes, len(names))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -27,6 +28,9 @@ type DB struct {
 	woken   chan struct{}
 	closing chan struct{}
 	stopped sync.WaitGroup
+
+	// contendedUntil is in Unix milliseconds. Until then, other replicas probably hold scopes that this one wants.
+	contendedUntil atomic.Int64
 
 	crowd     crowd
 	watchers  watchers
