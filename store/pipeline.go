@@ -17,7 +17,7 @@ const (
 	markLocked   = `SAVEPOINT locked`
 	backToLocked = `ROLLBACK TO locked`
 	// No change starts after lastStart round trips, so that a busy scope does not keep the others from their commit.
-	lastStart = 3
+	lastStart = 1
 )
 
 var errNotRepeated = errors.New("another change in the same commit failed, and this one could not be kept without it")
@@ -100,23 +100,33 @@ func (p *pipeline) undo(m *member) {
 }
 
 // flush sends what is unsent, and then last. A statement's error fails only its own change.
-func (p *pipeline) flush(last ...*batch.Statement) error {
-	if err := p.repair(); err != nil {
-		return err
+func (p *pipeline) flush(last ...*batch.Statement) (failure error) {
+	for {
+		if err := p.repair(); err != nil {
+			return cmp.Or(failure, err)
+		}
+		locks := p.locks
+		if failure = p.send(p.unsent, last...); failure == nil {
+			p.unsent = nil
+			return nil
+		}
+		if locks != nil && locks.Affected == 0 {
+			return fmt.Errorf("%w: %w", errNotLocked, failure)
+		}
+		i := slices.IndexFunc(p.unsent, func(s step) bool { return unchanged(s, failure) != nil })
+		if i < 0 {
+			return p.flushOneByOne(failure, last)
+		}
+		p.unsent[i].of.err = unchanged(p.unsent[i], failure)
+		p.undo(p.unsent[i].of)
 	}
-	locks := p.locks
-	failure := p.send(p.unsent, last...)
-	if failure == nil {
-		p.unsent = nil
-		return nil
-	}
-	if locks != nil && locks.Affected == 0 {
-		return fmt.Errorf("%w: %w", errNotLocked, failure)
-	}
-	// A batch does not always say which statement failed, so they go again one by one.
-	for len(p.unsent) > 0 {
-		if p.repair() != nil {
-			return failure
+}
+
+// flushOneByOne finds the statement that failed, which a batch does not always say.
+func (p *pipeline) flushOneByOne(failure error, last []*batch.Statement) error {
+	for p.repair() == nil {
+		if len(p.unsent) == 0 {
+			return batch.Send(p.ctx, p.conn, last...)
 		}
 		next := p.unsent[0]
 		p.unsent = p.unsent[1:]
@@ -125,14 +135,11 @@ func (p *pipeline) flush(last ...*batch.Statement) error {
 			// Later changes of its scope may rest on what it wrote.
 			return err
 		case err != nil:
-			next.of.err = explain(next, err)
+			next.of.err = cmp.Or(unchanged(next, err), err)
 			p.undo(next.of)
 		}
 	}
-	if p.repair() != nil {
-		return failure
-	}
-	return batch.Send(p.ctx, p.conn, last...)
+	return failure
 }
 
 func (p *pipeline) send(steps []step, last ...*batch.Statement) error {

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -19,12 +18,13 @@ const (
 	// The audit's head is locked after every task's row.
 	taskLockOrder, auditLockOrder = "1 ", "2"
 
+	// A statement between these two divides by zero unless it changes a row, since a commit may follow it in the same round trip.
+	mustChangeStart, mustChangeEnd = `WITH changed AS (`, ` RETURNING 1) SELECT 1 / count(*) FROM changed`
+	divisionByZero                 = "22012"
+
 	// fence keeps a replica that was paused or cut off from writing over the one that took its task.
 	// It renews the lease too, so that the call which follows a recorded intent has a whole one.
-	// It fails by dividing by zero, since a commit may follow it in the same round trip.
-	fence = `WITH held AS (UPDATE tasks SET lease_until = ` + postgresNow + ` + $3 WHERE key = $1 AND lease_token = $2 RETURNING 1)
-		SELECT 1 / count(*) FROM held`
-	divisionByZero = "22012"
+	fence = mustChangeStart + `UPDATE tasks SET lease_until = ` + postgresNow + ` + $3 WHERE key = $1 AND lease_token = $2` + mustChangeEnd
 )
 
 var errGroupLost = errors.New("the transaction was lost")
@@ -36,8 +36,6 @@ type member struct {
 	resume   func() (struct{}, bool)
 	pause    func(struct{}) bool
 	stop     func()
-	// unchecked holds the statements that must change a row, until their answers are in.
-	unchecked []*batch.Statement
 }
 
 func (p *pipeline) newMember(w *write) *member {
@@ -48,20 +46,21 @@ func (p *pipeline) newMember(w *write) *member {
 	m.resume, m.stop = iter.Pull(func(pause func(struct{}) bool) {
 		m.pause = pause
 		err := w.run(m)
-		// The next change of its scope must not build on one that may yet be undone.
-		if len(m.unchecked) > 0 && m.err == nil {
-			_ = m.await()
-		}
 		w.err = cmp.Or(w.err, err)
 	})
 	return m
 }
 
-func explain(failed step, err error) error {
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && failed.Query == fence && refusal.Code == divisionByZero {
+// unchanged returns the error of a step that had to change a row and did not, or else nil.
+func unchanged(s step, err error) error {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case !s.Failed || !ok || refusal.Code != divisionByZero || !strings.HasSuffix(s.Query, mustChangeEnd):
+		return nil
+	case s.Query == fence:
 		return errLeaseLost
 	}
-	return err
+	return ErrUnchanged
 }
 
 func isSelect(query string) bool { return strings.HasPrefix(strings.TrimSpace(query), "SELECT") }
@@ -73,21 +72,9 @@ func (m *member) send(s step) error {
 	}
 	s.of = m
 	m.pipeline.unsent = append(m.pipeline.unsent, s)
-	if s.awaited && !slices.Contains(m.unchecked, s.Statement) || len(m.pipeline.unsent) >= maxUnsent {
-		return m.await()
-	}
-	return nil
-}
-
-// await pauses until what is unsent has been answered.
-func (m *member) await() error {
-	if !m.pause(struct{}{}) {
+	if (s.awaited || len(m.pipeline.unsent) >= maxUnsent) && !m.pause(struct{}{}) {
 		m.err = errGroupLost
 	}
-	if m.err == nil && slices.ContainsFunc(m.unchecked, func(s *batch.Statement) bool { return s.Affected == 0 }) {
-		m.err = ErrUnchanged
-	}
-	m.unchecked = nil
 	return m.err
 }
 
@@ -102,9 +89,7 @@ func (m *member) changed(query string, args ...any) (bool, error) {
 }
 
 func (m *member) mustChange(query string, args ...any) error {
-	s := batch.New(query, args...)
-	m.unchecked = append(m.unchecked, s)
-	return m.send(step{Statement: s, awaited: true})
+	return m.exec(mustChangeStart+query+mustChangeEnd, args...)
 }
 
 func (m *member) Each(query string, scan func(*sql.Rows) error, args ...any) error {

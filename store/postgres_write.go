@@ -9,12 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-const (
-	// groupsInFlight, of each kind, is small, so that under load callers gather and share their round trips.
-	groupsInFlight = 2
-	// lockedOutPause keeps a replica from spinning while others hold every scope that it wants.
-	lockedOutPause = 2 * time.Millisecond
-)
+// lockedOutPause keeps a replica from spinning while others hold every scope that it wants.
+const lockedOutPause = 2 * time.Millisecond
 
 // A group holds changes of one kind. A task's have more reads than a caller's, such as a webhook's, and must not slow those.
 type kind int
@@ -24,6 +20,9 @@ const (
 	ofTask
 	ofCaller
 )
+
+// groupsInFlight is small, so that under load changes gather and share their round trips. It is larger for callers, who wait for an answer.
+var groupsInFlight = [...]int{unscoped: 1, ofTask: 2, ofCaller: 4}
 
 func (w *write) kind() kind {
 	switch {
@@ -81,7 +80,7 @@ func (db *DB) commitSideBySide() {
 func nextGroup(waiting []*write, busy map[string]bool, inFlight map[kind]int) (group, rest []*write) {
 	for _, w := range waiting {
 		alike := len(group) == 0 || w.kind() == group[0].kind()
-		if alike && !busy[w.scope] && inFlight[w.kind()] < groupsInFlight && len(group) < maxGroup {
+		if alike && !busy[w.scope] && inFlight[w.kind()] < groupsInFlight[w.kind()] && len(group) < maxGroup {
 			group = append(group, w)
 		} else {
 			rest = append(rest, w)

@@ -175,6 +175,36 @@ func TestAChangeThatHadToChangeARowIsUndoneAlone(t *testing.T) {
 	})
 }
 
+// A wrong ErrUnchanged would acknowledge a delivery that is not recorded.
+func TestOnlyTheChangeThatChangedNoRowIsToldSoInEveryQueryMode(t *testing.T) {
+	for _, mode := range []string{"cache_statement", "cache_describe", "exec"} {
+		t.Run(mode, func(t *testing.T) {
+			db := open(t, dbtest.Postgres(t)+"&default_query_exec_mode="+mode)
+			exec(t, db, insertSetting, "old")
+			const callers, repeats = 40, 8
+			var writers sync.WaitGroup
+			for i := range callers {
+				writers.Go(func() {
+					name, want := fmt.Sprint("new-", i), error(nil)
+					if i%(callers/repeats) == 2 {
+						name, want = "old", store.ErrUnchanged
+					}
+					err := db.WriteRepeatable(store.WithScope(t.Context(), fmt.Sprint("repo:", i%7)), func(tx *store.Tx) error {
+						return errors.Join(tx.MustChange(insertSetting+` ON CONFLICT DO NOTHING`, name), tx.Exec(insertSetting, fmt.Sprint("effect-", i)))
+					})
+					if !errors.Is(err, want) {
+						t.Errorf("change %d of %s: %v", i, name, err)
+					}
+				})
+			}
+			writers.Wait()
+			if names := column(t, db.Reader(t.Context()), `SELECT name FROM settings`); len(names) != 1+2*(callers-repeats) {
+				t.Errorf("the rows are %q", names)
+			}
+		})
+	}
+}
+
 func TestAReadGetsItsOwnRowsOrItsOwnError(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, location string) {
 		q := open(t, location).Reader(store.WithScope(t.Context(), "repo:1"))

@@ -135,7 +135,7 @@ func (tx *Tx) Changed(query string, args ...any) (bool, error) {
 	return tx.session.changed(query, args...)
 }
 
-// MustChange is Exec, but fails the change with ErrUnchanged unless a row changes. Unlike Changed, it shares the next read's round trip.
+// MustChange is Exec, but fails the change with ErrUnchanged unless a row changes. Unlike Changed, it costs no round trip.
 func (tx *Tx) MustChange(query string, args ...any) error {
 	return tx.session.mustChange(query, args...)
 }
