@@ -2,6 +2,8 @@ package bench
 
 import (
 	"fmt"
+	"os"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -105,7 +107,7 @@ func BenchmarkPostgresBurst(b *testing.B) {
 }
 
 // BenchmarkPostgresReplicas lets 900 bumps in 100 installations go green at once, with PostgreSQL five milliseconds away.
-// machine-busy-% shows whether the cores are the limit: the replicas, PostgreSQL, the proxy and the simulator share them.
+// The shares of all cores' time, until the last merge, show whether the cores are the limit. The stage is the simulator and the proxy.
 func BenchmarkPostgresReplicas(b *testing.B) {
 	for _, replicas := range []int{1, 3} {
 		b.Run(fmt.Sprint("replicas=", replicas), func(b *testing.B) {
@@ -116,11 +118,11 @@ func BenchmarkPostgresReplicas(b *testing.B) {
 				prs = append(prs, s.open(s.repos(fmt.Sprint("owner-", i), 3), 3, patch)...)
 			}
 			s.start()
-			hooks := []string{s.bot.HookURL()}
+			hooks, pids := []string{s.bot.HookURL()}, []int{s.bot.PID()}
 			for len(hooks) < replicas {
 				replica := process.New(b, process.Settings(b, s.github, proxy.URL))
 				replica.Start()
-				hooks = append(hooks, replica.HookURL())
+				hooks, pids = append(hooks, replica.HookURL()), append(pids, replica.PID())
 			}
 			s.github.SetWebhookURL(hooks...)
 			// GitHub's senders do not wait for one another, so they must not be the limit here.
@@ -129,11 +131,20 @@ func BenchmarkPostgresReplicas(b *testing.B) {
 			proxy.SetDelay(5 * time.Millisecond)
 			trips := proxy.RoundTrips()
 			idle, all := s.machineTicks()
-			took := s.allGreen(prs)
+			green, bots, stage := time.Now(), s.cpuOf(pids...), s.cpuOf(os.Getpid())
+			for _, pr := range prs {
+				pr.PassCI()
+			}
+			took := s.merges(prs...).Sub(green)
 			idleAfter, allAfter := s.machineTicks()
+			percent := (time.Since(green) * time.Duration(runtime.NumCPU())).Seconds() / 100
+			b.ReportMetric((s.cpuOf(pids...)-bots).Seconds()/percent, "replicas-busy-%")
+			b.ReportMetric((s.cpuOf(os.Getpid())-stage).Seconds()/percent, "stage-busy-%")
+			b.ReportMetric(100-100*(idleAfter-idle)/(allAfter-all), "machine-busy-%")
+			s.idle()
+			s.noneRefused()
 			b.ReportMetric(float64(len(prs))/took.Seconds(), "merges/s")
 			b.ReportMetric(float64(proxy.RoundTrips()-trips)/float64(len(prs)), "round-trips/merge")
-			b.ReportMetric(100-100*(idleAfter-idle)/(allAfter-all), "machine-busy-%")
 		})
 	}
 }

@@ -175,15 +175,21 @@ func (s *stage) noneRefused() {
 }
 
 // cpu is the time that the process has computed, in user and kernel mode.
-func (s *stage) cpu() time.Duration {
+func (s *stage) cpu() time.Duration { return s.cpuOf(s.bot.PID()) }
+
+// cpuOf adds up the CPU time of some processes.
+func (s *stage) cpuOf(pids ...int) (sum time.Duration) {
 	s.Helper()
 	const userTime, systemTime, tick = 11, 12, 10 * time.Millisecond
-	_, afterName, _ := strings.Cut(s.proc("stat"), ") ")
-	fields := strings.Fields(afterName)
-	var user, system time.Duration
-	_, err := fmt.Sscan(fields[userTime]+" "+fields[systemTime], &user, &system)
-	s.must(err)
-	return (user + system) * tick
+	for _, pid := range pids {
+		_, afterName, _ := strings.Cut(s.proc(fmt.Sprintf("../%d/stat", pid)), ") ")
+		fields := strings.Fields(afterName)
+		var user, system time.Duration
+		_, err := fmt.Sscan(fields[userTime]+" "+fields[systemTime], &user, &system)
+		s.must(err)
+		sum += (user + system) * tick
+	}
+	return sum
 }
 
 // peakMB is the process's highest resident set, its mapped binary included, in millions of bytes.
