@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 
@@ -31,8 +30,10 @@ var errNotRepeated = errors.New("another change in the same commit failed, and t
 type pipeline struct {
 	ctx  context.Context
 	conn *pgx.Conn
-	// locks is set while the transaction has not begun. It travels ahead of the first statements.
-	locks *batch.Statement
+	// hasty saves round trips by expecting no statement to fail. One that does fails the group, which then starts over.
+	hasty bool
+	// opening begins the transaction, if it has not begun. It travels ahead of the first statements.
+	opening []*batch.Statement
 	// atCommit holds the writes to rows that scopes share, so that those rows are locked only for a moment.
 	unsent, atCommit, written []step
 	// spoiled says that the transaction holds an error, or the writes of a change that failed.
@@ -99,34 +100,20 @@ func (p *pipeline) undo(m *member) {
 	p.unsent, p.atCommit, p.written = slices.DeleteFunc(p.unsent, own), slices.DeleteFunc(p.atCommit, own), slices.DeleteFunc(p.written, own)
 }
 
-// flush sends what is unsent, and then last. A statement's error fails only its own change.
-func (p *pipeline) flush(last ...*batch.Statement) (failure error) {
-	for {
-		if err := p.repair(); err != nil {
-			return cmp.Or(failure, err)
-		}
-		locks := p.locks
-		if failure = p.send(p.unsent, last...); failure == nil {
-			p.unsent = nil
-			return nil
-		}
-		if locks != nil && locks.Affected == 0 {
-			return fmt.Errorf("%w: %w", errNotLocked, failure)
-		}
-		i := slices.IndexFunc(p.unsent, func(s step) bool { return unchanged(s, failure) != nil })
-		if i < 0 {
-			return p.flushOneByOne(failure, last)
-		}
-		p.unsent[i].of.err = unchanged(p.unsent[i], failure)
-		p.undo(p.unsent[i].of)
+// flush sends what is unsent, and then last. Unless the pipeline is hasty, a statement's error fails only its own change.
+func (p *pipeline) flush(last ...*batch.Statement) error {
+	if err := p.repair(); err != nil {
+		return err
 	}
-}
-
-// flushOneByOne finds the statement that failed, which a batch does not always say.
-func (p *pipeline) flushOneByOne(failure error, last []*batch.Statement) error {
-	for p.repair() == nil {
-		if len(p.unsent) == 0 {
-			return batch.Send(p.ctx, p.conn, last...)
+	failure := p.send(p.unsent, last...)
+	if failure == nil || p.hasty {
+		p.unsent = nil
+		return failure
+	}
+	// A batch does not always say which statement failed, so they go again one by one.
+	for len(p.unsent) > 0 {
+		if p.repair() != nil {
+			return failure
 		}
 		next := p.unsent[0]
 		p.unsent = p.unsent[1:]
@@ -135,22 +122,23 @@ func (p *pipeline) flushOneByOne(failure error, last []*batch.Statement) error {
 			// Later changes of its scope may rest on what it wrote.
 			return err
 		case err != nil:
-			next.of.err = cmp.Or(unchanged(next, err), err)
+			next.of.err = explain(next, err)
 			p.undo(next.of)
 		}
 	}
-	return failure
+	if p.repair() != nil {
+		return failure
+	}
+	return batch.Send(p.ctx, p.conn, last...)
 }
 
 func (p *pipeline) send(steps []step, last ...*batch.Statement) error {
-	var statements []*batch.Statement
-	if p.locks != nil {
-		statements, p.locks = openWith(p.locks), nil
+	statements := make([]*batch.Statement, len(steps))
+	for i, s := range steps {
+		statements[i] = s.Statement
 	}
-	for _, s := range steps {
-		statements = append(statements, s.Statement)
-	}
-	if err := batch.Send(p.ctx, p.conn, append(statements, last...)...); err != nil {
+	statements, p.opening = slices.Concat(p.opening, statements, last), nil
+	if err := batch.Send(p.ctx, p.conn, statements...); err != nil {
 		p.spoiled = true
 		return err
 	}

@@ -51,16 +51,11 @@ func (p *pipeline) newMember(w *write) *member {
 	return m
 }
 
-// unchanged returns the error of a step that had to change a row and did not, or else nil.
-func unchanged(s step, err error) error {
-	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case !s.Failed || !ok || refusal.Code != divisionByZero || !strings.HasSuffix(s.Query, mustChangeEnd):
-		return nil
-	case s.Query == fence:
+func explain(failed step, err error) error {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && failed.Query == fence && refusal.Code == divisionByZero {
 		return errLeaseLost
 	}
-	return ErrUnchanged
+	return err
 }
 
 func isSelect(query string) bool { return strings.HasPrefix(strings.TrimSpace(query), "SELECT") }
@@ -89,7 +84,10 @@ func (m *member) changed(query string, args ...any) (bool, error) {
 }
 
 func (m *member) mustChange(query string, args ...any) error {
-	return m.exec(mustChangeStart+query+mustChangeEnd, args...)
+	if m.pipeline.hasty {
+		return m.exec(mustChangeStart+query+mustChangeEnd, args...)
+	}
+	return orUnchanged(m.changed(query, args...))
 }
 
 func (m *member) Each(query string, scan func(*sql.Rows) error, args ...any) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/store/internal/batch"
@@ -30,27 +31,36 @@ const (
 	lockEveryScope = `SELECT 1 / (count(*) / cardinality($1::text[])) FROM (` + lockScopes + `) AS held`
 )
 
-var errNotLocked = errors.New("the transaction did not get its locks")
-
 // lockAndCommit returns the changes that it ran. Its error is that of the whole group.
-//
-// The locks take a round trip of their own, unless they will probably be granted and the changes can start over if not.
+// Changes that can start over are first tried in haste.
 func (db *DB) lockAndCommit(ctx context.Context, conn *pgx.Conn, group []*write) (ran []*write, err error) {
-	mayStartOver := !slices.ContainsFunc(group, func(w *write) bool { return !w.repeatable })
-	if mayStartOver && group[0].scope != "" && clock.Now().UnixMilli() > db.contendedUntil.Load() {
-		p := &pipeline{ctx: ctx, conn: conn, locks: batch.New(lockEveryScope, scopesOf(group))}
-		if ran, err = p.commit(slices.Clone(group)); !errors.Is(err, errNotLocked) {
+	if !slices.ContainsFunc(group, func(w *write) bool { return !w.repeatable }) {
+		ran, err = db.attempt(&pipeline{ctx: ctx, conn: conn, hasty: true}, group)
+		// Only PostgreSQL's own refusal shows that nothing was committed.
+		if _, refused := errors.AsType[*pgconn.PgError](err); !refused {
 			return ran, err
 		}
 		if _, failure := conn.Exec(ctx, `ROLLBACK`); failure != nil {
 			return nil, errors.Join(err, failure)
 		}
-		db.noteContention()
 		for _, w := range group {
 			w.err = nil
 		}
 	}
-	held, err := lock(ctx, conn, group)
+	return db.attempt(&pipeline{ctx: ctx, conn: conn}, group)
+}
+
+// attempt takes the locks in a round trip of their own, unless it is in haste and they will probably be granted.
+func (db *DB) attempt(p *pipeline, group []*write) (ran []*write, err error) {
+	if p.hasty && group[0].scope != "" && clock.Now().UnixMilli() > db.contendedUntil.Load() {
+		granted := batch.New(lockEveryScope, scopesOf(group))
+		p.opening = openWith(granted)
+		if ran, err = p.commit(slices.Clone(group)); granted.Affected == 0 {
+			db.noteContention()
+		}
+		return ran, err
+	}
+	held, err := lock(p.ctx, p.conn, group)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +68,7 @@ func (db *DB) lockAndCommit(ctx context.Context, conn *pgx.Conn, group []*write)
 	if len(free) < len(group) {
 		db.noteContention()
 	}
-	return (&pipeline{ctx: ctx, conn: conn}).commit(free)
+	return p.commit(free)
 }
 
 func (db *DB) noteContention() {

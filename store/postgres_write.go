@@ -77,13 +77,15 @@ func (db *DB) commitSideBySide() {
 }
 
 // nextGroup takes the oldest change that can start, with the others of its kind whose scopes are free.
+// None passes an older one of its scope, or a flood of deliveries would keep their repository's tasks from ever writing.
 func nextGroup(waiting []*write, busy map[string]bool, inFlight map[kind]int) (group, rest []*write) {
+	passed := map[string]bool{}
 	for _, w := range waiting {
 		alike := len(group) == 0 || w.kind() == group[0].kind()
-		if alike && !busy[w.scope] && inFlight[w.kind()] < groupsInFlight[w.kind()] && len(group) < maxGroup {
+		if alike && !busy[w.scope] && !passed[w.scope] && inFlight[w.kind()] < groupsInFlight[w.kind()] && len(group) < maxGroup {
 			group = append(group, w)
 		} else {
-			rest = append(rest, w)
+			rest, passed[w.scope] = append(rest, w), true
 		}
 	}
 	return group, rest

@@ -175,6 +175,31 @@ func TestAChangeThatHadToChangeARowIsUndoneAlone(t *testing.T) {
 	})
 }
 
+func TestRepeatsShareTheirRoundTripsToo(t *testing.T) {
+	const callers = 100
+	proxy := dbtest.NewProxy(t, dbtest.Postgres(t))
+	db := open(t, proxy.URL)
+	exec(t, db, insertSetting, "old")
+	// So that the callers gather.
+	proxy.SetDelay(20 * time.Millisecond)
+	before := proxy.RoundTrips()
+	var writers sync.WaitGroup
+	for i := range callers {
+		writers.Go(func() {
+			err := db.WriteRepeatable(store.WithScope(t.Context(), fmt.Sprint("repo:", i)), func(tx *store.Tx) error {
+				return errors.Join(tx.MustChange(insertSetting+` ON CONFLICT DO NOTHING`, "old"), readSomething(tx))
+			})
+			if !errors.Is(err, store.ErrUnchanged) {
+				t.Errorf("a repeat got %v", err)
+			}
+		})
+	}
+	writers.Wait()
+	if trips := proxy.RoundTrips() - before; trips >= 2*callers {
+		t.Errorf("%d repeats took %d round trips", callers, trips)
+	}
+}
+
 // A wrong ErrUnchanged would acknowledge a delivery that is not recorded.
 func TestOnlyTheChangeThatChangedNoRowIsToldSoInEveryQueryMode(t *testing.T) {
 	for _, mode := range []string{"cache_statement", "cache_describe", "exec"} {

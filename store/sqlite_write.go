@@ -100,11 +100,7 @@ func (s sqliteSession) changed(query string, args ...any) (bool, error) {
 }
 
 func (s sqliteSession) mustChange(query string, args ...any) error {
-	changed, err := s.changed(query, args...)
-	if err == nil && !changed {
-		return ErrUnchanged
-	}
-	return err
+	return orUnchanged(s.changed(query, args...))
 }
 
 func (s sqliteSession) Each(query string, scan func(*sql.Rows) error, args ...any) error {

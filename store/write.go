@@ -135,9 +135,16 @@ func (tx *Tx) Changed(query string, args ...any) (bool, error) {
 	return tx.session.changed(query, args...)
 }
 
-// MustChange is Exec, but fails the change with ErrUnchanged unless a row changes. Unlike Changed, it costs no round trip.
+// MustChange is Exec, but fails the change with ErrUnchanged unless a row changes. In a repeatable change that succeeds, it costs no round trip.
 func (tx *Tx) MustChange(query string, args ...any) error {
 	return tx.session.mustChange(query, args...)
+}
+
+func orUnchanged(changed bool, err error) error {
+	if err == nil && !changed {
+		return ErrUnchanged
+	}
+	return err
 }
 
 // Each implements Querier.

@@ -16,8 +16,6 @@ type Statement struct {
 	Query string
 	args  []any
 	Result
-	// Failed says that the error of its batch came as this statement's answer.
-	Failed bool
 }
 
 // Result is what a statement answered.
@@ -52,7 +50,6 @@ func Send(ctx context.Context, conn *pgx.Conn, statements ...*Statement) error {
 	for _, s := range statements {
 		batch.Queue(s.Query, s.args...).Query(func(rows pgx.Rows) (err error) {
 			s.Result, err = collect(conn, rows)
-			s.Failed = err != nil
 			return err
 		})
 	}
