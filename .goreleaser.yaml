@@ -16,7 +16,7 @@ builds:
       - windows_arm64
 
 archives:
-  - files: [LICENSE, README.md, app.yml, docs, deploy]
+  - files: [LICENSE, README.md, CONTRIBUTING.md, SECURITY.md, app.yml, compose.yml, docs, deploy]
     format_overrides:
       - {goos: windows, formats: [zip]}
 
