@@ -141,7 +141,7 @@ type Pull struct {
 	Queued *Queued    `json:"queued,omitempty"`
 	// Group is the merge queue's commit that must carry the check too.
 	Group string `json:"group,omitempty"`
-	// UpdatedFrom lists the heads for which the App asked for an update, last at UpdateAskedAt.
+	// UpdatedFrom lists the heads for which the App asked for an update. UpdateAskedAt is zero until GitHub has accepted the last request.
 	UpdatedFrom   []string  `json:"updated_from,omitempty"`
 	UpdateAskedAt time.Time `json:"update_asked_at,omitzero"`
 }

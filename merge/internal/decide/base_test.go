@@ -52,3 +52,20 @@ func TestAWindowClosesToTheSecond(t *testing.T) {
 		t.Errorf("it closes at %s", got)
 	}
 }
+
+func TestAnUpdateIsAskedForAgainUntilGitHubHasAcceptedIt(t *testing.T) {
+	w := mergeable()
+	w.live.MergeState = behind
+	// No outcome follows the first request, as when the process dies before the call.
+	for range 2 {
+		d := w.decide(t)
+		if _, updates := d.Effect.(UpdateBranch); !updates {
+			t.Fatalf("the effect is %T", d.Effect)
+		}
+		w.Pull = *d.Pull
+	}
+	w.Outcomes = []Outcome{{Effect: UpdateBranch{}}}
+	if d := w.decide(t); d.Effect != nil || d.Pull.Line != stored.HasTurn || !d.Pull.UpdateAskedAt.Equal(noon) {
+		t.Errorf("the effect is %T, its place %q, and the request from %s", d.Effect, d.Pull.Line, d.Pull.UpdateAskedAt)
+	}
+}

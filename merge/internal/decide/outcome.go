@@ -69,14 +69,13 @@ func (e *evaluation) recordOutcome() *Decision {
 func (e *evaluation) updated(effect UpdateBranch, failure *Failure) {
 	switch pull := &e.pull; {
 	case failure == nil && effect.Label != "":
+		pull.UpdateAskedAt = e.Now
 		e.audit("rebase_requested", stored.Detail{})
 	case failure == nil:
+		pull.UpdateAskedAt = e.Now
 		e.audit("branch_updated", stored.Detail{})
 	case failure.NotDone:
 		pull.UpdatedFrom = pull.UpdatedFrom[:len(pull.UpdatedFrom)-1]
-	default:
-		// It may have worked, so the commit must still be known as the App's. It is asked for again if it did not.
-		pull.UpdateAskedAt = time.Time{}
 	}
 }
 
