@@ -69,3 +69,23 @@ func TestAnUpdateIsAskedForAgainUntilGitHubHasAcceptedIt(t *testing.T) {
 		t.Errorf("the effect is %T, its place %q, and the request from %s", d.Effect, d.Pull.Line, d.Pull.UpdateAskedAt)
 	}
 }
+
+func TestAnAcceptedUpdateThatNeverComesIsAskedForAgainAndThenGivenUp(t *testing.T) {
+	w := mergeable()
+	w.live.MergeState = behind
+	var asked []time.Duration
+	for range 50 {
+		d := w.decide(t)
+		if w.Pull = *d.Pull; d.Pull.Line != stored.HasTurn {
+			break
+		}
+		if w.Outcomes = nil; d.Effect != nil {
+			asked, w.Outcomes = append(asked, w.Now.Sub(noon)), []Outcome{{Effect: d.Effect}}
+		} else {
+			w.Now, w.Read.At = d.Wake.At, d.Wake.At
+		}
+	}
+	if len(asked) != 8 || asked[1] != 30*time.Second || asked[2] != 90*time.Second || w.Pull.Line != "" || w.Now.Sub(noon).Round(time.Hour) != 2*time.Hour {
+		t.Errorf("asked after %v, and after %s its place is %q", asked, w.Now.Sub(noon), w.Pull.Line)
+	}
+}

@@ -19,6 +19,9 @@ const (
 	quickRecheck = 10 * time.Minute
 	// turnLimit bounds how long one updated pull request keeps the others waiting.
 	turnLimit = 2 * time.Hour
+	// GitHub can accept an update and never make it, as when the pull request is closed for a moment.
+	// So it is asked for again after updateWait, and after twice as long each time, which adds up to about turnLimit.
+	updateWait, updateRequests = 30 * time.Second, 8
 	// queueExit is how long after leaving the merge queue a pull request may still turn out to have merged.
 	queueExit = 3 * time.Second
 	// patience is how many brief refusals in a row are waited out.
@@ -96,16 +99,25 @@ func (e *evaluation) awaitsBase() (step, bool) {
 		return e.wait(reason.Behind, "Behind the base", "%s takes only branches that are up to date. Update this one.", base).until(e.Now.Add(slowRecheck)), true
 	}
 	updating := e.wait(reason.Behind, "Updating the branch", "%s takes only branches that are up to date, so an update was asked for.", base)
-	switch asked := slices.Contains(e.pull.UpdatedFrom, e.pull.Head) && !e.pull.UpdateAskedAt.IsZero(); {
-	case asked && e.Now.Before(e.pull.UpdateAskedAt.Add(turnLimit)):
-		return inLine(updating, stored.HasTurn)
-	case asked:
+	switch overdue, last := e.updateOverdue(); {
+	case e.Now.Before(overdue):
+		return inLine(updating.until(overdue), stored.HasTurn)
+	case last:
 		return e.wait(reason.Behind, "Behind the base", "%s takes only branches that are up to date, and the update that was asked for has not come. Update this one.", base).until(e.Now.Add(slowRecheck)), true
 	case e.Base.Updating != 0 && e.Base.Updating != e.pull.Number:
 		return inLine(e.wait(reason.Behind, "Waiting for its turn", "%s takes only branches that are up to date. They are updated one at a time, and another is ahead.", base), stored.AwaitsTurn)
 	}
 	updating.next = e.updateBranch
 	return inLine(updating, stored.HasTurn)
+}
+
+// updateOverdue is when an accepted update of this head should have come, or zero if there is none. After the last, no more is asked for.
+func (e *evaluation) updateOverdue() (at time.Time, last bool) {
+	requests := len(slices.DeleteFunc(slices.Clone(e.pull.UpdatedFrom), func(head string) bool { return head != e.pull.Head }))
+	if requests == 0 || e.pull.UpdateAskedAt.IsZero() {
+		return time.Time{}, false
+	}
+	return e.pull.UpdateAskedAt.Add(updateWait << (min(requests, updateRequests) - 1)), requests >= updateRequests
 }
 
 // keepingTurn lets a pull request that was just updated stay first while its CI runs, or while it waits to be approved again.
