@@ -85,12 +85,14 @@ func (e *evaluation) takeClick(signal *stored.Signal) *Decision {
 func (e *evaluation) takeReview(review stored.Review) *Decision {
 	answer, record := Answer{Review: &review}, e.current()
 	pending := record != nil && record.State == desk.Pending
+	// Once its request is decided it waits no longer for a read, or it would outlast a revocation.
+	decided := record != nil && !pending && review.Head == e.pull.Head && review.Base == e.pull.Base
 	_, stands := e.standingReview(review.Reviewer)
 	switch outdated := !e.reviewLags(review.ID) && e.outdated(review); {
 	case outdated && pending:
 		e.answered(answer, refuse(reason.StaleClick, "The review by %s does not count: it was of commit %s into %s, and has expired or been overtaken by a change. Review the current head, or press Approve.",
 			review.Reviewer, text.Short(review.Head), review.Base))
-	case !outdated && (!stands || record == nil || e.reviewLags(review.ID)):
+	case !outdated && !decided && (!stands || record == nil || e.reviewLags(review.ID)):
 		if review.Revision == "" && review.Head == e.pull.Head {
 			review.Revision, review.BaseCommit = e.revision(), e.target().BaseCommit
 			e.change(SaveReview{Review: review})

@@ -25,8 +25,11 @@ func (e *evaluation) awaitRead() *Decision {
 	case !e.Repo.Active:
 	case e.Read == nil:
 		return e.ask(NeedRead{})
-	case e.live == nil && e.pull.Head == "":
-		// A read can lag the opening itself.
+	case e.live == nil:
+		// A read can lag the opening itself, even after one that did not. Taking it for gone would drop what webhooks have said.
+		if e.pull.Open && e.mayLag(e.pull.HeadSeenAt) {
+			e.lookAgain(e.pull.HeadSeenAt)
+		}
 		for _, signal := range e.Facts.Signals {
 			if signal.Claim != nil && e.Now.Sub(signal.At) < stored.LagLimit {
 				e.lookAgain(signal.At)

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -125,5 +126,41 @@ func TestWhatSomeoneTookOutOfTheQueueIsLeftAloneWhileReadsLag(t *testing.T) {
 	w.Pull.Queued = &stored.Queued{Merge: stored.Merge{Head: "a"}, Confirmed: true}
 	if d := w.decide(t); d.Effect != nil || d.Pull.Queued == nil || !d.Wake.At.After(noon) {
 		t.Errorf("the effect is %T, the entry %v, and the next look at %s", d.Effect, d.Pull.Queued, d.Wake.At)
+	}
+}
+
+func TestAReadFromBeforeTheOpeningEndsNothing(t *testing.T) {
+	for name, recently := range map[string]func(*world){
+		"a hold was heard": func(w *world) {
+			w.signal(stored.Signal{At: noon, Claim: &stored.Claim{Topic: stored.TopicLabel, Name: "hold", On: true, HeardAt: noon}})
+		},
+		"it was first read": func(w *world) { w.Pull.HeadSeenAt = noon.Add(-time.Second) },
+	} {
+		w := mergeable()
+		recently(w)
+		w.Read.Pull = nil
+		if d := w.decide(t); d.Pull != nil || len(w.changes) > 0 || !d.Wake.At.After(noon) {
+			t.Errorf("%s a moment ago: the changes are %+v, and the next look at %s", name, w.changes, d.Wake.At)
+		}
+		w.Now = noon.Add(stored.LagLimit)
+		w.Read.At = w.Now
+		if d := w.decide(t); d.Pull == nil || d.Pull.Open {
+			t.Errorf("%s long ago, and it is not taken for gone", name)
+		}
+	}
+}
+
+func TestAReviewThatReadsLagDoesNotOutlastADecision(t *testing.T) {
+	for in, wantSpent := range map[desk.State]bool{desk.Pending: false, desk.Approved: true, desk.Revoked: true, desk.Rejected: true} {
+		w := mergeable()
+		w.record(in, "")
+		w.live.Results[0].Outcome = checks.Running
+		w.Facts.Reviews = []*stored.Review{{ID: 5, Reviewer: "maintainer", Approves: true, Head: "a", Base: "main", ReceivedAt: noon}}
+		w.claim(stored.Claim{Topic: stored.TopicReview, Name: "maintainer", Value: ghdata.ReviewApproved, ReviewID: 5})
+		w.decide(t)
+		spent := slices.ContainsFunc(w.changes, func(c Change) bool { saved, ok := c.(SaveReview); return ok && saved.Review.Spent })
+		if spent != wantSpent {
+			t.Errorf("with a record that is %s, spent is %v", in, spent)
+		}
 	}
 }
