@@ -67,7 +67,7 @@ func (s sample) read(t *testing.T) result {
 func TestRealSmallBumpsPassAndNoOthers(t *testing.T) {
 	list, err := os.Open(os.Getenv("APPROVEBOT_TEST_BUMPS"))
 	if err != nil {
-		t.Skip("needs APPROVEBOT_TEST_BUMPS, a list of commits in local clones: see docs/bumps.md")
+		t.Skip("runs with APPROVEBOT_TEST_BUMPS, a list of commits in local clones: see docs/bumps.md")
 	}
 	defer list.Close()
 	total, passed := map[string]int{}, map[string]int{}
