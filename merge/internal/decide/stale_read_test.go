@@ -164,3 +164,17 @@ func TestAReviewThatReadsLagDoesNotOutlastADecision(t *testing.T) {
 		}
 	}
 }
+
+func TestAReviewOfWhatReadsDoNotShowYetIsKeptForItsOwnRequest(t *testing.T) {
+	for _, review := range []stored.Review{{Head: "b", Base: "main"}, {Head: "a", Base: "release"}} {
+		w := mergeable()
+		w.record(desk.Revoked, "")
+		review.ID, review.Reviewer, review.Approves, review.ReceivedAt = 5, "maintainer", true, noon
+		w.Facts.Reviews = []*stored.Review{&review}
+		w.claim(stored.Claim{Topic: stored.TopicReview, Name: "maintainer", Value: ghdata.ReviewApproved, ReviewID: 5})
+		w.decide(t)
+		if slices.ContainsFunc(w.changes, func(c Change) bool { saved, ok := c.(SaveReview); return ok && saved.Review.Spent }) {
+			t.Errorf("a review of %s into %s was spent on another request", review.Head, review.Base)
+		}
+	}
+}
