@@ -78,6 +78,18 @@ func TestWhatLeftTheQueueIsNotPutBack(t *testing.T) {
 	}
 }
 
+func TestTheSweepSeesWhatLeftTheQueueUnannounced(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.Protect("main", queue)
+	pr := green(repo, patchBump)
+	w.Waits(pr, "success", reason.InMergeQueue)
+	w.Sweep()
+	w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
+	pr.MergeGroup().FailCI()
+	w.Sweep()
+	w.Eventually("the check to say so", func() bool { return strings.Contains(pr.Check().Summary, "reason=dequeued") })
+}
+
 func TestAStackedPullRequestDragsNothingIn(t *testing.T) {
 	w, repo := start(t, fixtures.ManualPolicy+"pull_requests: {manage: all}\n")
 	bottom := repo.OpenPR(fixtures.Pull{})

@@ -37,6 +37,8 @@ type suspect struct {
 	repo  stored.Repo
 	under lookup.Governing
 	known *stored.PullSummary
+	// due is the time of its next look, or zero.
+	due time.Time
 }
 
 // runSurvey is the task that surveys a single repository.
@@ -218,12 +220,14 @@ func (s *survey) compare(ctx context.Context, repo stored.Repo, listing *github.
 			s.wake(repo, pull.Number)
 		case known.Watched, !known.UpdatedAt.Equal(pull.UpdatedAt):
 			// One that stands in a backlog, or sleeps until its head has settled, will be read anyway.
-			if task, err := store.FindTask(q, repo.PullTask(pull.Number).Key); err != nil {
+			switch task, err := store.FindTask(q, repo.PullTask(pull.Number).Key); {
+			case err != nil:
 				return err
-			} else if coming(task) || task != nil && task.Due.Before(known.SettlesAt.Add(time.Second)) {
-				continue
+			case task == nil:
+				s.suspects = append(s.suspects, suspect{repo, governing, known, time.Time{}})
+			case !coming(task) && !task.Due.Before(known.SettlesAt.Add(time.Second)):
+				s.suspects = append(s.suspects, suspect{repo, governing, known, task.Due})
 			}
-			s.suspects = append(s.suspects, suspect{repo, governing, known})
 		}
 	}
 	for number := range unlisted {
@@ -251,7 +255,7 @@ func (s *survey) wake(repo stored.Repo, number int) {
 }
 
 func coming(task *store.Task) bool {
-	return task != nil && (task.LastError != "" || !task.Due.After(clock.Now()))
+	return task.LastError != "" || !task.Due.After(clock.Now())
 }
 
 func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
@@ -305,5 +309,5 @@ func (s *survey) matters(ctx context.Context, of suspect, surface ghdata.Surface
 	}
 	p.Read = decide.Recall(p.Pull, surface, inForce(of.under), readAt)
 	d, err := p.decide(ctx)
-	return err != nil || !d.Keeps(p.Pull), err
+	return err != nil || !d.Keeps(p.Pull, of.due), err
 }

@@ -131,9 +131,9 @@ type Pull struct {
 	Labeler *Labeler `json:"labeler,omitempty"`
 	People  *People  `json:"people,omitempty"`
 	Parked  *Parked  `json:"parked,omitempty"`
-	// Refusals counts GitHub's brief refusals in a row, and Lost the merges of this head that failed without one.
-	Refusals int `json:"refusals,omitempty"`
-	Lost     int `json:"lost,omitempty"`
+	Retries Retries  `json:"retries,omitzero"`
+	// Lost counts the merges of this head that failed without a refusal.
+	Lost int `json:"lost,omitempty"`
 	// Undismissed is the App's review that GitHub would not let it dismiss.
 	Undismissed int64 `json:"undismissed,omitempty"`
 	// Review and Queued are recorded before the call that makes them true.
@@ -144,6 +144,13 @@ type Pull struct {
 	// UpdatedFrom lists the heads for which the App asked for an update. UpdateAskedAt is zero until GitHub has accepted the last request.
 	UpdatedFrom   []string  `json:"updated_from,omitempty"`
 	UpdateAskedAt time.Time `json:"update_asked_at,omitzero"`
+}
+
+// Retries counts brief waits in a row.
+type Retries struct {
+	Waits int `json:"waits,omitempty"`
+	// Refusals are the waits that followed a no from GitHub. Only these lead to parking.
+	Refusals int `json:"refusals,omitempty"`
 }
 
 // Clone copies the parts that a decision changes in place.

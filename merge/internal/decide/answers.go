@@ -138,7 +138,7 @@ func (e *evaluation) answered(a Answer, refusal *reason.Refusal) {
 	}
 	if pull.Notice, pull.NoticeFor = "", e.occasion(); refusal == nil {
 		if a.Click != nil && a.Click.Button.Verb == checks.TryAgain {
-			pull.Parked, pull.Refusals = nil, 0
+			pull.Parked, pull.Retries = nil, stored.Retries{}
 		}
 		return
 	}

@@ -71,7 +71,7 @@ func (e *evaluation) takeSignals() {
 			e.addClaim(*signal.Claim)
 		}
 		if signal.Retry {
-			pull.Parked, pull.Refusals = nil, 0
+			pull.Parked, pull.Retries = nil, stored.Retries{}
 		}
 		if e.isQueueLabel(signal.Label) {
 			pull.Labeler = &stored.Labeler{Login: signal.Sender}

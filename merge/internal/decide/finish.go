@@ -17,19 +17,19 @@ var quickRetries = []time.Duration{200 * time.Millisecond, 500 * time.Millisecon
 // finish ends the pass at a step.
 func (e *evaluation) finish(s step) *Decision {
 	var retry time.Duration
-	switch tries := e.pull.Refusals; {
+	switch tries := e.pull.Retries.Waits; {
 	case !s.brief:
-		e.pull.Refusals = 0
+		e.pull.Retries = stored.Retries{}
 	case tries < len(quickRetries):
-		e.pull.Refusals, retry, s.minor = tries+1, quickRetries[tries], true
+		e.pull.Retries.Waits, retry, s.minor = tries+1, quickRetries[tries], true
 	default:
-		e.pull.Refusals, s.wakeAt = tries+1, e.Now.Add(time.Second<<min(tries-len(quickRetries), 6))
+		e.pull.Retries.Waits, s.wakeAt = tries+1, e.Now.Add(time.Second<<min(tries-len(quickRetries), 6))
 	}
 	if o, _ := did[Dequeue](e); o.Failure != nil && o.Failure.Refusal != nil {
 		s.Text += " GitHub will not let the App take it out of the merge queue: do that by hand, and give the App the permission merge_queues: write."
 	}
 	e.display(s)
-	if e.wakeBy(s.wakeAt); e.pull.Open && e.Read != nil && e.hasNewSignals() {
+	if e.wakeBy(s.wakeAt); e.pull.Open && e.Read != nil && !e.Read.Recalled && e.hasNewSignals() {
 		e.wakeBy(e.Now)
 	}
 	d := e.rest()

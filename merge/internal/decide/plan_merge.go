@@ -24,7 +24,7 @@ const (
 	updateWait, updateRequests = 30 * time.Second, 8
 	// queueExit is how long after leaving the merge queue a pull request may still turn out to have merged.
 	queueExit = 3 * time.Second
-	// patience is how many brief refusals in a row are waited out.
+	// patience is how often GitHub may still be computing before the merge is tried anyway, and how many brief refusals are waited out.
 	patience = 7
 )
 
@@ -55,7 +55,7 @@ func (e *evaluation) awaitsGitHub() (step, bool) {
 		return e.wait(reason.Stacked, "Stacked", "Merging it now would take the pull requests beneath it along. It merges once they have.").until(e.Now.Add(slowRecheck)), true
 	case parked != nil && (parked.Conditions == "" || parked.Conditions == e.conditions()) && e.Now.Before(parked.RetryAt):
 		return e.parked(parked), true
-	case live.Computing && e.pull.Refusals < patience:
+	case live.Computing && e.pull.Retries.Waits < patience:
 		s := e.wait(reason.Computing, "Waiting for GitHub", "GitHub is still working out whether it can merge.").underWay()
 		s.brief = true
 		return s, true

@@ -58,9 +58,9 @@ func Recall(pull stored.Pull, surface ghdata.Surface, under Policy, at time.Time
 	return &Read{At: at, Pull: &live, Policy: under, Recalled: true}
 }
 
-// Keeps reports whether a decision leaves a pull request waiting as it was.
-func (d Decision) Keeps(was stored.Pull) bool {
-	if d.Pull == nil || d.Effect != nil || len(d.Changes) > 0 {
+// Keeps reports whether a decision leaves a pull request waiting as it was. Its next look is due then, or never if that is zero.
+func (d Decision) Keeps(was stored.Pull, due time.Time) bool {
+	if d.Pull == nil || d.Effect != nil || len(d.Changes) > 0 || !earliest(due, d.Wake.At).Equal(due) {
 		return false
 	}
 	now := d.Pull

@@ -79,7 +79,7 @@ func quote(refusal *ghdata.Refusal) string {
 // refused deals with a no from GitHub. The pull request is set aside, so it never blocks the others.
 func (e *evaluation) refused(what string, refusal *ghdata.Refusal) *Decision {
 	d := diagnose(what, refusal)
-	if d.brief && e.live.MergeState == "BLOCKED" && e.pull.Refusals >= len(quickRetries) && e.pull.Behind != e.pull.Head {
+	if d.brief && e.live.MergeState == "BLOCKED" && e.pull.Retries.Waits >= len(quickRetries) && e.pull.Behind != e.pull.Head {
 		// GitHub can say "blocked" of a branch that only needs an update.
 		if e.wanted(e.HasBaseTip == nil) {
 			return e.ask(NeedAncestry{})
@@ -88,7 +88,8 @@ func (e *evaluation) refused(what string, refusal *ghdata.Refusal) *Decision {
 			e.pull.Behind = e.pull.Head
 		}
 	}
-	if d.brief && e.pull.Refusals < patience {
+	if d.brief && e.pull.Retries.Refusals < patience {
+		e.pull.Retries.Refusals++
 		s := e.wait(d.Reason, "Waiting for GitHub", "GitHub refused to %s for the moment. It is tried again shortly.", what)
 		s.brief = true
 		return e.finish(s)
@@ -104,7 +105,8 @@ func (e *evaluation) refused(what string, refusal *ghdata.Refusal) *Decision {
 func (e *evaluation) park(parked stored.Parked) *Decision {
 	pull, why := &e.pull, parked.Status
 	repeated := pull.Parked != nil && pull.Parked.Status == why
-	if pull.Parked, pull.Refusals = &parked, 0; pull.Queued != nil {
+	pull.Parked, pull.Retries = &parked, stored.Retries{}
+	if pull.Queued != nil {
 		pull.Queued.Confirmed = false
 	}
 	if !repeated {
