@@ -93,7 +93,8 @@ func (p *pass) read(ctx context.Context) error {
 	}
 	read := &decide.Read{At: clock.Now(), Before: p.Facts}
 	live, err := p.github.ReadPullIn(ctx, p.Pull.Number, p.pageSize())
-	if errors.Is(err, github.ErrNoPull) {
+	// Such a read may only lag the opening. While a permission stands it counts as failed, so that a stop still takes that back.
+	if errors.Is(err, github.ErrNoPull) && (!p.Pull.Granted || clock.Since(p.Pull.ReadAt) > stored.LagLimit) {
 		p.Read = read
 		return nil
 	}

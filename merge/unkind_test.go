@@ -43,6 +43,20 @@ func TestASquashKeepsCreditAndBreakingChangesAndNoMarkerThatSkipsCI(t *testing.T
 	}
 }
 
+func TestAHoldDequeuesThoughReadsAreFromBeforeTheOpening(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.Protect("main", queue)
+	// This holds no read. It makes the simulator keep its past.
+	w.GitHub.HoldMatchingReads(fixtures.Match{Route: "none"})
+	before := time.Now()
+	time.Sleep(200 * time.Millisecond)
+	pr := green(repo, patchBump)
+	w.Waits(pr, "success", reason.InMergeQueue)
+	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "query PullRequest"}, Do: func(fixtures.Request) { w.GitHub.SetReadLag(time.Since(before)) }})
+	pr.Label("maintainer", "hold")
+	w.Eventually("it to leave the queue", func() bool { return !pr.Queued() })
+}
+
 func TestAHoldDismissesTheReviewThoughTheAppMayNotDequeue(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	repo.Protect("main", fixtures.Protection{Ruleset: true, MergeQueue: true, Reviews: 1, Checks: []string{"test"}})

@@ -131,7 +131,7 @@ type Pull struct {
 	Labeler *Labeler `json:"labeler,omitempty"`
 	People  *People  `json:"people,omitempty"`
 	Parked  *Parked  `json:"parked,omitempty"`
-	Retries Retries  `json:"retries,omitzero"`
+	Retries
 	// Lost counts the merges of this head that failed without a refusal.
 	Lost int `json:"lost,omitempty"`
 	// Undismissed is the App's review that GitHub would not let it dismiss.
@@ -141,9 +141,17 @@ type Pull struct {
 	Queued *Queued    `json:"queued,omitempty"`
 	// Group is the merge queue's commit that must carry the check too.
 	Group string `json:"group,omitempty"`
-	// UpdatedFrom lists the heads for which the App asked for an update. UpdateAskedAt is zero until GitHub has accepted the last request.
+	// UpdatedFrom lists the heads for which the App asked for an update. UpdateAskedAt is when the turn for the last one began.
 	UpdatedFrom   []string  `json:"updated_from,omitempty"`
 	UpdateAskedAt time.Time `json:"update_asked_at,omitzero"`
+	Update        Update    `json:"update,omitzero"`
+}
+
+// Update is what GitHub has accepted of the requests to update the present head.
+type Update struct {
+	Accepted int `json:"accepted"`
+	// Due is when the last one should have been made.
+	Due time.Time `json:"due"`
 }
 
 // Retries counts brief waits in a row.

@@ -112,8 +112,11 @@ func (e *evaluation) updateBranch(s step) *Decision {
 	if d := e.overtaken(); d != nil {
 		return d
 	}
+	if e.pull.Line != stored.HasTurn || !e.updateAsked() {
+		e.pull.UpdateAskedAt = e.Now
+	}
 	// The call may work though its answer is lost, so the commit is known as the App's from now on. Until GitHub agrees, it is asked for again.
-	e.pull.UpdatedFrom, e.pull.UpdateAskedAt, e.pull.Line = append(e.pull.UpdatedFrom, e.pull.Head), time.Time{}, s.line
+	e.pull.UpdatedFrom, e.pull.Line = append(e.pull.UpdatedFrom, e.pull.Head), s.line
 	if e.byListedBot() && strings.Contains(strings.ToLower(e.pull.Author), "renovate") {
 		// A foreign commit would stop Renovate's own updates.
 		return e.then(UpdateBranch{Label: rebaseLabel})

@@ -3,6 +3,7 @@ package decide
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/approvebot/approvebot/checks"
 	"github.com/approvebot/approvebot/desk"
@@ -106,12 +107,19 @@ func (e *evaluation) takeReview(review stored.Review) *Decision {
 	return nil
 }
 
+// outdated includes a review from before someone asked again: it answered the request that has ended.
 func (e *evaluation) outdated(review stored.Review) bool {
 	return review.Head != e.pull.Head || review.Base != e.pull.Base ||
 		review.Revision != "" && review.Revision != e.revision() ||
 		review.BaseCommit != "" && review.BaseCommit != e.target().BaseCommit ||
 		review.ReceivedAt.Add(e.policy.Approvals.Expires.Std()).Before(e.Now) ||
-		!review.SubmittedAt.IsZero() && review.SubmittedAt.Add(clockSlack).Before(e.pull.ReboundAt)
+		!review.SubmittedAt.IsZero() && review.SubmittedAt.Add(clockSlack).Before(e.pull.ReboundAt) ||
+		e.record != nil && e.record.Reopens != "" && givenBefore(review, e.record.CreatedAt)
+}
+
+// givenBefore goes by GitHub's time too, since a webhook can be late.
+func givenBefore(review stored.Review, t time.Time) bool {
+	return review.ReceivedAt.Before(t) || !review.SubmittedAt.IsZero() && review.SubmittedAt.Add(clockSlack).Before(t)
 }
 
 func refuse(code reason.Code, format string, args ...any) *reason.Refusal {

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -87,5 +88,40 @@ func TestAnAcceptedUpdateThatNeverComesIsAskedForAgainAndThenGivenUp(t *testing.
 	}
 	if len(asked) != 8 || asked[1] != 30*time.Second || asked[2] != 90*time.Second || w.Pull.Line != "" || w.Now.Sub(noon).Round(time.Hour) != 2*time.Hour {
 		t.Errorf("asked after %v, and after %s its place is %q", asked, w.Now.Sub(noon), w.Pull.Line)
+	}
+}
+
+func TestAnUpdateKeepsItsTurnWhateverBecomesOfARepeatedRequest(t *testing.T) {
+	for name, outcomes := range map[string][]Outcome{
+		"a crash": nil,
+		"a 502":   {{Effect: UpdateBranch{}, Failure: &Failure{Err: errors.New("bad gateway")}}},
+		"a refusal": {{Effect: UpdateBranch{}, Failure: &Failure{
+			NotDone: true, Refusal: &ghdata.Refusal{Status: 422, Message: "expected head sha didn't match current head ref."},
+		}}},
+	} {
+		w := mergeable()
+		w.live.MergeState = behind
+		w.Pull.UpdatedFrom, w.Pull.UpdateAskedAt, w.Pull.Line = []string{"a"}, noon.Add(-time.Minute), stored.HasTurn
+		w.Pull = *w.decide(t).Pull
+		if w.Outcomes = outcomes; outcomes != nil {
+			w.Pull = *w.decide(t).Pull
+		}
+		w.Outcomes, w.live.Head, w.live.MergeState, w.live.Results[0].Outcome = nil, "b", "BLOCKED", checks.Running
+		w.live.Commits = append(w.live.Commits, ghdata.Commit{SHA: "b", Author: "approvebot[bot]", SignedByGitHub: true})
+		if d := w.decide(t); d.Pull.Line != stored.HasTurn || !d.Wake.At.Equal(noon.Add(2*time.Hour-time.Minute)) {
+			t.Errorf("after %s its place is %q until %s", name, d.Pull.Line, d.Wake.At)
+		}
+	}
+}
+
+func TestFailedRequestsForAnUpdateDoNotPutOffItsRepeat(t *testing.T) {
+	w := mergeable()
+	w.live.MergeState = behind
+	for range 10 {
+		w.Pull = *w.decide(t).Pull
+	}
+	w.Outcomes = []Outcome{{Effect: UpdateBranch{}}}
+	if d := w.decide(t); !d.Wake.At.Equal(noon.Add(30 * time.Second)) {
+		t.Errorf("the next look is at %s", d.Wake.At)
 	}
 }

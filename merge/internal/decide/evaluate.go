@@ -52,7 +52,8 @@ func (e *evaluation) moveToHead() {
 		pull.ReboundAt = e.Now
 	}
 	if moved || pull.Base != live.Base {
-		pull.Read, pull.Change, pull.Verdict, pull.Parked, pull.Retries, pull.Lost = nil, nil, nil, nil, stored.Retries{}, 0
+		pull.Read, pull.Change, pull.Verdict, pull.Parked = nil, nil, nil, nil
+		pull.Retries, pull.Update, pull.Lost = stored.Retries{}, stored.Update{}, 0
 	}
 	pull.Open, pull.Head, pull.Base, pull.Revision = live.Open, live.Head, live.Base, e.revision()
 	pull.Title, pull.URL, pull.Author = live.Title, live.URL, live.Author.Login()

@@ -17,13 +17,13 @@ var quickRetries = []time.Duration{200 * time.Millisecond, 500 * time.Millisecon
 // finish ends the pass at a step.
 func (e *evaluation) finish(s step) *Decision {
 	var retry time.Duration
-	switch tries := e.pull.Retries.Waits; {
+	switch tries := e.pull.Waits; {
 	case !s.brief:
 		e.pull.Retries = stored.Retries{}
 	case tries < len(quickRetries):
-		e.pull.Retries.Waits, retry, s.minor = tries+1, quickRetries[tries], true
+		e.pull.Waits, retry, s.minor = tries+1, quickRetries[tries], true
 	default:
-		e.pull.Retries.Waits, s.wakeAt = tries+1, e.Now.Add(time.Second<<min(tries-len(quickRetries), 6))
+		e.pull.Waits, s.wakeAt = tries+1, e.Now.Add(time.Second<<min(tries-len(quickRetries), 6))
 	}
 	if o, _ := did[Dequeue](e); o.Failure != nil && o.Failure.Refusal != nil {
 		s.Text += " GitHub will not let the App take it out of the merge queue: do that by hand, and give the App the permission merge_queues: write."

@@ -67,15 +67,18 @@ func (e *evaluation) recordOutcome() *Decision {
 }
 
 func (e *evaluation) updated(effect UpdateBranch, failure *Failure) {
-	switch pull := &e.pull; {
-	case failure == nil && effect.Label != "":
-		pull.UpdateAskedAt = e.Now
+	pull := &e.pull
+	if failure != nil {
+		if failure.NotDone {
+			pull.UpdatedFrom = pull.UpdatedFrom[:len(pull.UpdatedFrom)-1]
+		}
+		return
+	}
+	pull.Update = stored.Update{Accepted: pull.Update.Accepted + 1, Due: e.Now.Add(updateWait << pull.Update.Accepted)}
+	if effect.Label != "" {
 		e.audit("rebase_requested", stored.Detail{})
-	case failure == nil:
-		pull.UpdateAskedAt = e.Now
+	} else {
 		e.audit("branch_updated", stored.Detail{})
-	case failure.NotDone:
-		pull.UpdatedFrom = pull.UpdatedFrom[:len(pull.UpdatedFrom)-1]
 	}
 }
 

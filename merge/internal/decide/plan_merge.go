@@ -55,7 +55,7 @@ func (e *evaluation) awaitsGitHub() (step, bool) {
 		return e.wait(reason.Stacked, "Stacked", "Merging it now would take the pull requests beneath it along. It merges once they have.").until(e.Now.Add(slowRecheck)), true
 	case parked != nil && (parked.Conditions == "" || parked.Conditions == e.conditions()) && e.Now.Before(parked.RetryAt):
 		return e.parked(parked), true
-	case live.Computing && e.pull.Retries.Waits < patience:
+	case live.Computing && e.pull.Waits < patience:
 		s := e.wait(reason.Computing, "Waiting for GitHub", "GitHub is still working out whether it can merge.").underWay()
 		s.brief = true
 		return s, true
@@ -99,10 +99,10 @@ func (e *evaluation) awaitsBase() (step, bool) {
 		return e.wait(reason.Behind, "Behind the base", "%s takes only branches that are up to date. Update this one.", base).until(e.Now.Add(slowRecheck)), true
 	}
 	updating := e.wait(reason.Behind, "Updating the branch", "%s takes only branches that are up to date, so an update was asked for.", base)
-	switch overdue, last := e.updateOverdue(); {
-	case e.Now.Before(overdue):
-		return inLine(updating.until(overdue), stored.HasTurn)
-	case last:
+	switch update := e.pull.Update; {
+	case e.Now.Before(update.Due):
+		return inLine(updating.until(update.Due), stored.HasTurn)
+	case update.Accepted >= updateRequests:
 		return e.wait(reason.Behind, "Behind the base", "%s takes only branches that are up to date, and the update that was asked for has not come. Update this one.", base).until(e.Now.Add(slowRecheck)), true
 	case e.Base.Updating != 0 && e.Base.Updating != e.pull.Number:
 		return inLine(e.wait(reason.Behind, "Waiting for its turn", "%s takes only branches that are up to date. They are updated one at a time, and another is ahead.", base), stored.AwaitsTurn)
@@ -111,14 +111,7 @@ func (e *evaluation) awaitsBase() (step, bool) {
 	return inLine(updating, stored.HasTurn)
 }
 
-// updateOverdue is when an accepted update of this head should have come, or zero if there is none. After the last, no more is asked for.
-func (e *evaluation) updateOverdue() (at time.Time, last bool) {
-	requests := len(slices.DeleteFunc(slices.Clone(e.pull.UpdatedFrom), func(head string) bool { return head != e.pull.Head }))
-	if requests == 0 || e.pull.UpdateAskedAt.IsZero() {
-		return time.Time{}, false
-	}
-	return e.pull.UpdateAskedAt.Add(updateWait << (min(requests, updateRequests) - 1)), requests >= updateRequests
-}
+func (e *evaluation) updateAsked() bool { return slices.Contains(e.pull.UpdatedFrom, e.pull.Head) }
 
 // keepingTurn lets a pull request that was just updated stay first while its CI runs, or while it waits to be approved again.
 func (e *evaluation) keepingTurn(s step) step {

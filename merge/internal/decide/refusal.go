@@ -79,7 +79,7 @@ func quote(refusal *ghdata.Refusal) string {
 // refused deals with a no from GitHub. The pull request is set aside, so it never blocks the others.
 func (e *evaluation) refused(what string, refusal *ghdata.Refusal) *Decision {
 	d := diagnose(what, refusal)
-	if d.brief && e.live.MergeState == "BLOCKED" && e.pull.Retries.Waits >= len(quickRetries) && e.pull.Behind != e.pull.Head {
+	if d.brief && e.live.MergeState == "BLOCKED" && e.pull.Waits >= len(quickRetries) && e.pull.Behind != e.pull.Head {
 		// GitHub can say "blocked" of a branch that only needs an update.
 		if e.wanted(e.HasBaseTip == nil) {
 			return e.ask(NeedAncestry{})
@@ -88,11 +88,12 @@ func (e *evaluation) refused(what string, refusal *ghdata.Refusal) *Decision {
 			e.pull.Behind = e.pull.Head
 		}
 	}
-	if d.brief && e.pull.Retries.Refusals < patience {
-		e.pull.Retries.Refusals++
+	if d.brief && e.pull.Refusals < patience {
+		e.pull.Refusals++
 		s := e.wait(d.Reason, "Waiting for GitHub", "GitHub refused to %s for the moment. It is tried again shortly.", what)
-		s.brief = true
-		return e.finish(s)
+		// A repeated request for an update is refused when the first has just worked.
+		s.brief, s.onItsWay = true, e.updateAsked()
+		return e.finish(e.keepingTurn(s))
 	}
 	parked := stored.Parked{Status: d.Status, Final: d.final, Conditions: e.conditions()}
 	if !d.final {

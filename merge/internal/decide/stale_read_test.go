@@ -178,3 +178,25 @@ func TestAReviewOfWhatReadsDoNotShowYetIsKeptForItsOwnRequest(t *testing.T) {
 		}
 	}
 }
+
+func TestAReviewCountsOnlyIfItCameAfterAskAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		submitted, received time.Duration
+		counts              bool
+	}{
+		"heard before":           {-time.Second, -time.Second, false},
+		"given before, and late": {-time.Minute, time.Second, false},
+		"given after":            {0, time.Second, true},
+	} {
+		w := mergeable()
+		w.record(desk.Revoked, "")
+		again := w.record(desk.Pending, "")
+		again.ID, again.Reopens, again.CreatedAt = "again", "r", noon
+		w.Facts.Reviews = []*stored.Review{{ID: 5, Reviewer: "maintainer", Approves: true, Head: "a", Base: "main", SubmittedAt: noon.Add(c.submitted), ReceivedAt: noon.Add(c.received)}}
+		w.live.Reviews = []ghdata.Review{{ID: 5, Author: "maintainer", State: ghdata.ReviewApproved, CanPush: true}}
+		w.Read.Before = w.Facts
+		if _, counts := w.decide(t).Effect.(Answer); counts != c.counts {
+			t.Errorf("%s: counts is %t", name, counts)
+		}
+	}
+}
