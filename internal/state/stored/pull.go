@@ -131,7 +131,7 @@ type Pull struct {
 	Labeler *Labeler `json:"labeler,omitempty"`
 	People  *People  `json:"people,omitempty"`
 	Parked  *Parked  `json:"parked,omitempty"`
-	Retries
+	Retries `json:"retries,omitzero"`
 	// Lost counts the merges of this head that failed without a refusal.
 	Lost int `json:"lost,omitempty"`
 	// Undismissed is the App's review that GitHub would not let it dismiss.

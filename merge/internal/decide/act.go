@@ -112,7 +112,7 @@ func (e *evaluation) updateBranch(s step) *Decision {
 	if d := e.overtaken(); d != nil {
 		return d
 	}
-	if e.pull.Line != stored.HasTurn || !e.updateAsked() {
+	if e.pull.Line != stored.HasTurn || e.pull.Update.Accepted == 0 {
 		e.pull.UpdateAskedAt = e.Now
 	}
 	// The call may work though its answer is lost, so the commit is known as the App's from now on. Until GitHub agrees, it is asked for again.

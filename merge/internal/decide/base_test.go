@@ -102,6 +102,7 @@ func TestAnUpdateKeepsItsTurnWhateverBecomesOfARepeatedRequest(t *testing.T) {
 		w := mergeable()
 		w.live.MergeState = behind
 		w.Pull.UpdatedFrom, w.Pull.UpdateAskedAt, w.Pull.Line = []string{"a"}, noon.Add(-time.Minute), stored.HasTurn
+		w.Pull.Update = stored.Update{Accepted: 1, Due: noon}
 		w.Pull = *w.decide(t).Pull
 		if w.Outcomes = outcomes; outcomes != nil {
 			w.Pull = *w.decide(t).Pull
@@ -123,5 +124,17 @@ func TestFailedRequestsForAnUpdateDoNotPutOffItsRepeat(t *testing.T) {
 	w.Outcomes = []Outcome{{Effect: UpdateBranch{}}}
 	if d := w.decide(t); !d.Wake.At.Equal(noon.Add(30 * time.Second)) {
 		t.Errorf("the next look is at %s", d.Wake.At)
+	}
+}
+
+func TestRequestsForAnUpdateThatKeepFailingGiveUpTheTurn(t *testing.T) {
+	for _, notDone := range []bool{false, true} {
+		w := mergeable()
+		w.live.MergeState, w.FailedPasses = behind, 2
+		w.Pull = *w.decide(t).Pull
+		w.Outcomes = []Outcome{{Effect: UpdateBranch{}, Failure: &Failure{Err: errors.New("bad gateway"), NotDone: notDone}}}
+		if d := w.decide(t); d.Pull.Line == stored.HasTurn {
+			t.Errorf("it keeps the turn, where not done is %t", notDone)
+		}
 	}
 }

@@ -81,6 +81,20 @@ func (e *evaluation) takeSignals() {
 	pull.Claims = slices.DeleteFunc(pull.Claims, func(c stored.Claim) bool { return e.Now.Sub(c.HeardAt) > stored.LagLimit })
 }
 
+// lastHeard is the time of the newest claim, taken in or not. It is zero if there is none.
+func (e *evaluation) lastHeard() time.Time {
+	times := []time.Time{{}}
+	for _, claim := range e.pull.Claims {
+		times = append(times, claim.HeardAt)
+	}
+	for _, signal := range e.Facts.Signals {
+		if signal.Claim != nil {
+			times = append(times, signal.At)
+		}
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
+}
+
 func (e *evaluation) cameBeforeRead(signal *stored.Signal) bool {
 	return slices.ContainsFunc(e.Read.Before.Signals, func(s *stored.Signal) bool { return s.ID == signal.ID })
 }

@@ -30,10 +30,8 @@ func (e *evaluation) awaitRead() *Decision {
 		if e.pull.Open && e.mayLag(e.pull.HeadSeenAt) {
 			e.lookAgain(e.pull.HeadSeenAt)
 		}
-		for _, signal := range e.Facts.Signals {
-			if signal.Claim != nil && e.Now.Sub(signal.At) < stored.LagLimit {
-				e.lookAgain(signal.At)
-			}
+		if heard := e.lastHeard(); e.Now.Sub(heard) < stored.LagLimit {
+			e.lookAgain(heard)
 		}
 		if !e.wakeAt.IsZero() {
 			return &Decision{Wake: Wake{At: e.wakeAt}}

@@ -69,6 +69,10 @@ func (e *evaluation) recordOutcome() *Decision {
 func (e *evaluation) updated(effect UpdateBranch, failure *Failure) {
 	pull := &e.pull
 	if failure != nil {
+		if pull.Update.Accepted == 0 {
+			// Others must not wait behind requests that keep failing.
+			pull.UpdateAskedAt = time.Time{}
+		}
 		if failure.NotDone {
 			pull.UpdatedFrom = pull.UpdatedFrom[:len(pull.UpdatedFrom)-1]
 		}

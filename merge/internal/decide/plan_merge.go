@@ -111,8 +111,6 @@ func (e *evaluation) awaitsBase() (step, bool) {
 	return inLine(updating, stored.HasTurn)
 }
 
-func (e *evaluation) updateAsked() bool { return slices.Contains(e.pull.UpdatedFrom, e.pull.Head) }
-
 // keepingTurn lets a pull request that was just updated stay first while its CI runs, or while it waits to be approved again.
 func (e *evaluation) keepingTurn(s step) step {
 	if ends := e.pull.UpdateAskedAt.Add(turnLimit); e.pull.Line == stored.HasTurn && e.Now.Before(ends) && s.onItsWay && !e.live.Draft {

@@ -92,7 +92,7 @@ func (e *evaluation) refused(what string, refusal *ghdata.Refusal) *Decision {
 		e.pull.Refusals++
 		s := e.wait(d.Reason, "Waiting for GitHub", "GitHub refused to %s for the moment. It is tried again shortly.", what)
 		// A repeated request for an update is refused when the first has just worked.
-		s.brief, s.onItsWay = true, e.updateAsked()
+		s.brief, s.onItsWay = true, e.pull.Update.Accepted > 0
 		return e.finish(e.keepingTurn(s))
 	}
 	parked := stored.Parked{Status: d.Status, Final: d.final, Conditions: e.conditions()}

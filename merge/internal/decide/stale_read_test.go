@@ -134,6 +134,9 @@ func TestAReadFromBeforeTheOpeningEndsNothing(t *testing.T) {
 		"a hold was heard": func(w *world) {
 			w.signal(stored.Signal{At: noon, Claim: &stored.Claim{Topic: stored.TopicLabel, Name: "hold", On: true, HeardAt: noon}})
 		},
+		"a hold was taken in": func(w *world) {
+			w.Pull.Claims = []stored.Claim{{Topic: stored.TopicLabel, Name: "hold", On: true, HeardAt: noon}}
+		},
 		"it was first read": func(w *world) { w.Pull.HeadSeenAt = noon.Add(-time.Second) },
 	} {
 		w := mergeable()
