@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/approvebot/approvebot/fixtures/upstream"
+	"github.com/approvebot/approvebot/internal/testkit/loopback"
 
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/fixtures/conformance"
@@ -83,7 +84,7 @@ func New(t testing.TB, github fixtures.Options, options ...Option) *World {
 	conformance.Watch(t, w.GitHub)
 	app := w.GitHub.App()
 	w.Env = map[string]string{
-		"APPROVEBOT_LISTEN": freeAddress(w), "APPROVEBOT_GITHUB_URL": w.GitHub.URL, "APPROVEBOT_DATABASE": dbtest.Location(t),
+		"APPROVEBOT_LISTEN": loopback.Address(t), "APPROVEBOT_GITHUB_URL": w.GitHub.URL, "APPROVEBOT_DATABASE": dbtest.Location(t),
 		"APPROVEBOT_APP_ID": fmt.Sprint(app.ID), "APPROVEBOT_PRIVATE_KEY": app.PrivateKey, "APPROVEBOT_WEBHOOK_SECRET": app.WebhookSecret,
 		"APPROVEBOT_CLIENT_ID": app.ClientID, "APPROVEBOT_CLIENT_SECRET": app.ClientSecret,
 		"APPROVEBOT_ACMM_LEVEL": "3", "APPROVEBOT_OWNER_TOKEN": OwnerToken,
@@ -116,7 +117,7 @@ func (w *World) Start() {
 func (w *World) Replica() string {
 	w.T.Helper()
 	env := maps.Clone(w.Env)
-	env["APPROVEBOT_LISTEN"] = freeAddress(w)
+	env["APPROVEBOT_LISTEN"] = loopback.Address(w.T)
 	_, stop := w.serve(env)
 	w.T.Cleanup(stop)
 	return "http://" + env["APPROVEBOT_LISTEN"]

@@ -19,6 +19,7 @@ import (
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
 	"github.com/approvebot/approvebot/internal/testkit/e2e/process"
+	"github.com/approvebot/approvebot/internal/testkit/loopback"
 )
 
 func TestMain(m *testing.M) { process.Main(m) }
@@ -144,7 +145,7 @@ func environment(t *testing.T, objects map[string]object, c container, secrets m
 	if host, _, _ := net.SplitHostPort(env["APPROVEBOT_LISTEN"]); host != "0.0.0.0" {
 		t.Errorf("probes cannot reach a server on %q", env["APPROVEBOT_LISTEN"])
 	}
-	env["APPROVEBOT_LISTEN"] = process.FreeAddress(t)
+	env["APPROVEBOT_LISTEN"] = loopback.Address(t)
 	return env
 }
 

@@ -17,8 +17,8 @@ import (
 
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/testkit/dbtest"
-	"github.com/approvebot/approvebot/internal/testkit/e2e/process"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
+	"github.com/approvebot/approvebot/internal/testkit/loopback"
 	"github.com/approvebot/approvebot/store"
 )
 
@@ -37,7 +37,7 @@ func pgBouncer(t *testing.T, mode string) string {
 		must(t, err)
 		must(t, admin.Close(context.Background()))
 	})
-	address := process.FreeAddress(t)
+	address := loopback.Address(t)
 	host, port, _ := net.SplitHostPort(address)
 	target := fmt.Sprintf("host=%s port=%d user=%s", server.Host, server.Port, server.User)
 	if server.Password != "" {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/approvebot/approvebot/internal/testkit/e2e/process"
+	"github.com/approvebot/approvebot/internal/testkit/loopback"
 )
 
 // postgres is a server of the campaign's own, since it gets stopped and starved.
@@ -26,7 +26,7 @@ func startPostgres(t *testing.T, folder string) *postgres {
 		t.Skip("needs PostgreSQL's initdb and pg_ctl, on PATH or in /usr/lib/postgresql")
 	}
 	db := &postgres{t: t, programs: filepath.Dir(found[len(found)-1]), folder: folder}
-	_, db.port, _ = net.SplitHostPort(process.FreeAddress(t))
+	_, db.port, _ = net.SplitHostPort(loopback.Address(t))
 	if os.Geteuid() == 0 {
 		must(t, exec.Command("chown", "postgres", folder).Run())
 	}

@@ -3,13 +3,11 @@ package process
 import (
 	"fmt"
 	"maps"
-	"math/rand/v2"
-	"net"
-	"sync"
 	"testing"
 
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/fixtures/upstream"
+	"github.com/approvebot/approvebot/internal/testkit/loopback"
 )
 
 // OwnerToken is the APPROVEBOT_OWNER_TOKEN of Settings.
@@ -22,7 +20,7 @@ type Env map[string]string
 func Minimal(t testing.TB, github *fixtures.GitHub, database string) Env {
 	app := github.App()
 	return Env{
-		"APPROVEBOT_LISTEN": FreeAddress(t), "APPROVEBOT_GITHUB_URL": github.URL, "APPROVEBOT_DATABASE": database,
+		"APPROVEBOT_LISTEN": loopback.Address(t), "APPROVEBOT_GITHUB_URL": github.URL, "APPROVEBOT_DATABASE": database,
 		"APPROVEBOT_APP_ID": fmt.Sprint(app.ID), "APPROVEBOT_PRIVATE_KEY": app.PrivateKey, "APPROVEBOT_WEBHOOK_SECRET": app.WebhookSecret,
 	}
 }
@@ -36,24 +34,4 @@ func Settings(t testing.TB, github *fixtures.GitHub, database string) Env {
 	t.Cleanup(services.Close)
 	maps.Copy(env, services.Env())
 	return env
-}
-
-var taken sync.Map
-
-// FreeAddress picks a port below the range that the system hands out by itself,
-// so that nothing takes it while a process is down for a restart.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	for range 100 {
-		address := fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(22000))
-		if _, used := taken.LoadOrStore(address, true); used {
-			continue
-		}
-		if listener, err := net.Listen("tcp", address); err == nil {
-			must(t, listener.Close())
-			return address
-		}
-	}
-	t.Fatal("no free port")
-	return ""
 }
