@@ -1,6 +1,7 @@
 package merge_test
 
 import (
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -65,15 +66,52 @@ func TestABlockReachesAPullRequestThatWasQueuedBeforeReleasesWereRead(t *testing
 	pr.PassCI()
 	w.Waits(pr, "success", reason.InMergeQueue)
 	w.Idle()
-	pull := storedPull(w, repo, pr)
-	pull.Change.KnowsReleases, pull.Change.Incoming, pull.Granted = false, deps.Incoming{}, false
-	w.Must(w.Server.DB.Write(t.Context(), func(tx *store.Tx) error {
-		return errors.Join(state.SavePull(tx, pull), tx.Exec(`DELETE FROM pull_releases`), tx.Exec(`DELETE FROM tracked_pulls`))
-	}))
+	forgetReleases(w, repo, pr)
 	if order(w, "/api/blocks"); pr.Queued() {
 		t.Fatal("it is still in the queue when the block is acknowledged")
 	}
 	w.Waits(pr, "failure", reason.ReleaseBlocked)
+}
+
+// forgetReleases leaves a pull request as the first release stored it.
+func forgetReleases(w *harness.World, repo *fixtures.Repo, pr *fixtures.PR) {
+	pull := storedPull(w, repo, pr)
+	pull.Change.KnowsReleases, pull.Change.Incoming, pull.Granted = false, deps.Incoming{}, false
+	w.Must(w.Server.DB.Write(w.T.Context(), func(tx *store.Tx) error {
+		return errors.Join(state.SavePull(tx, pull), tx.Exec(`DELETE FROM pull_releases`), tx.Exec(`DELETE FROM tracked_pulls`))
+	}))
+}
+
+// interrupted calls after when each query has ended.
+type interrupted struct {
+	store.Querier
+	after func()
+}
+
+func (q interrupted) Each(query string, scan func(*sql.Rows) error, args ...any) error {
+	defer q.after()
+	return q.Querier.Each(query, scan, args...)
+}
+
+func TestABlockFindsAPullRequestWhoseReleasesAreReadMeanwhile(t *testing.T) {
+	w, repo := start(t, fixtures.ManualPolicy)
+	pr := green(repo, clientBump)
+	w.Asks(pr)
+	for moment := range 3 {
+		forgetReleases(w, repo, pr)
+		queries := 0
+		found, err := state.OpenSightings(interrupted{w.Read(), func() {
+			if queries++; queries == moment+1 {
+				w.Must(w.Server.DB.Write(t.Context(), func(tx *store.Tx) error {
+					return tx.Wake(state.Task(stored.Repo{ID: repo.ID}.PullTask(pr.Number), store.Normal))
+				}))
+				w.Idle()
+			}
+		}}, release.Loose{Name: "helper"})
+		if err != nil || len(found) == 0 || !storedPull(w, repo, pr).Change.KnowsReleases {
+			t.Errorf("read after query %d: found %+v, %v", moment+1, found, err)
+		}
+	}
 }
 
 func TestABlockThatComesDuringTheLastPassStopsTheMerge(t *testing.T) {

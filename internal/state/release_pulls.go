@@ -128,8 +128,8 @@ func Sightings(q store.Querier, l release.Loose) ([]Sighting, error) {
 // OpenSightings lists the open pull requests that bring a release in, or could: in a lock file
 // that was not read, or in a change that was stored before releases were.
 func OpenSightings(q store.Querier, l release.Loose) ([]Sighting, error) {
-	where, args := matching(l)
-	read, err := sightings(q, where+` AND t.state = 'open'`, args...)
+	// In the order in which a pull request becomes known, so that one which moves on between two queries is not missed.
+	older, err := untracked(q)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,8 @@ func OpenSightings(q store.Querier, l release.Loose) ([]Sighting, error) {
 	if err != nil {
 		return nil, err
 	}
-	older, err := untracked(q)
+	where, args := matching(l)
+	read, err := sightings(q, where+` AND t.state = 'open'`, args...)
 	return slices.Concat(read, unread, older), err
 }
 
