@@ -65,10 +65,12 @@ func TestReplicasShareTheWorkAndMergeInTurn(t *testing.T) {
 			}
 		}
 	}
+	// The quickest replica takes a repository's work, so one may need more chances.
 	for _, bot := range bots {
-		if !strings.Contains(bot.Log(), `"pull_request"`) {
-			t.Errorf("%s worked on no pull request", bot.URL())
-		}
+		eventually(t, bot.URL()+" to work on a pull request", func() bool {
+			prs[0].Repo().OpenBump(fixtures.Bump{Name: "another", From: "1.2.3", To: "1.2.4"})
+			return strings.Contains(bot.Log(), `"pull_request"`)
+		})
 	}
 }
 
