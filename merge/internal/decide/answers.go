@@ -113,13 +113,13 @@ func (e *evaluation) outdated(review stored.Review) bool {
 		review.Revision != "" && review.Revision != e.revision() ||
 		review.BaseCommit != "" && review.BaseCommit != e.target().BaseCommit ||
 		review.ReceivedAt.Add(e.policy.Approvals.Expires.Std()).Before(e.Now) ||
-		!review.SubmittedAt.IsZero() && review.SubmittedAt.Add(clockSlack).Before(e.pull.ReboundAt) ||
-		e.record != nil && e.record.Reopens != "" && givenBefore(review, e.record.CreatedAt)
+		submittedBefore(review, e.pull.ReboundAt) ||
+		e.record != nil && e.record.Reopens != "" && (review.ReceivedAt.Before(e.record.CreatedAt) || submittedBefore(review, e.record.CreatedAt))
 }
 
-// givenBefore goes by GitHub's time too, since a webhook can be late.
-func givenBefore(review stored.Review, t time.Time) bool {
-	return review.ReceivedAt.Before(t) || !review.SubmittedAt.IsZero() && review.SubmittedAt.Add(clockSlack).Before(t)
+// submittedBefore goes by GitHub's time, since a webhook can be late.
+func submittedBefore(review stored.Review, t time.Time) bool {
+	return !review.SubmittedAt.IsZero() && review.SubmittedAt.Add(clockSlack).Before(t)
 }
 
 func refuse(code reason.Code, format string, args ...any) *reason.Refusal {

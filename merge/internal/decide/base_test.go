@@ -138,3 +138,23 @@ func TestRequestsForAnUpdateThatKeepFailingGiveUpTheTurn(t *testing.T) {
 		}
 	}
 }
+
+func TestEachTurnAndEachHeadStartsItsUpdateAfresh(t *testing.T) {
+	earlier := noon.Add(-3 * time.Hour)
+	for name, before := range map[string]func(*stored.Pull){
+		"its turn had ended":    func(p *stored.Pull) { p.Update = stored.Update{Accepted: 1, Due: earlier} },
+		"none was accepted yet": func(p *stored.Pull) { p.Line = stored.HasTurn },
+		"an older head used them all": func(p *stored.Pull) {
+			p.Head, p.Update = "older", stored.Update{Accepted: updateRequests, Due: earlier}
+		},
+	} {
+		w := mergeable()
+		w.under("merge: {settle: 0s}")
+		w.live.MergeState, w.Pull.UpdateAskedAt = behind, earlier
+		before(&w.Pull)
+		d := w.decide(t)
+		if _, updates := d.Effect.(UpdateBranch); !updates || !d.Pull.UpdateAskedAt.Equal(noon) {
+			t.Errorf("%s: the effect is %T, and the turn began at %s", name, d.Effect, d.Pull.UpdateAskedAt)
+		}
+	}
+}
