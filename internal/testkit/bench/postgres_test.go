@@ -51,7 +51,14 @@ func compare(b *testing.B, limits fixtures.Limits, unit, thing string, measure f
 }
 
 // BenchmarkPostgresIntake sends BenchmarkIntake's round of work. Its round trips include the workers'.
+// Each sender waits for its answer, so few of them measure the time to answer, and many the capacity.
 func BenchmarkPostgresIntake(b *testing.B) {
+	for _, connections := range []int{connections, 4 * connections} {
+		b.Run(fmt.Sprint("connections=", connections), func(b *testing.B) { compareIntake(b, connections) })
+	}
+}
+
+func compareIntake(b *testing.B, connections int) {
 	compare(b, fixtures.Limits{REST: 12500, GraphQL: 12500}, "deliveries/s", "delivery", func(s *stage, begin func()) (float64, int) {
 		repos := s.repos("acme", 100)
 		prs := s.open(repos, 5, major)
