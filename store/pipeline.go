@@ -21,7 +21,7 @@ const (
 
 var errNotRepeated = errors.New("another change in the same commit failed, and this one could not be kept without it")
 
-// pipeline runs a group of changes in one PostgreSQL transaction. Each scope's current change runs until it
+// pipeline runs a group of changes in one PostgreSQL transaction. Each change that follows no other runs until it
 // needs an answer, and then all of their statements travel together. So a group takes about as many round
 // trips as its longest change has reads.
 //
@@ -52,28 +52,26 @@ type step struct {
 
 // commit returns the changes that it ran. Its error is that of the whole group.
 func (p *pipeline) commit(group []*write) (ran []*write, err error) {
-	current := map[string]*member{}
+	var current []*member
 	defer func() {
 		for _, m := range current {
 			m.stop()
 		}
 	}()
 	for trips := 0; ; trips++ {
-		for scope, m := range current {
-			if !p.advance(m) {
-				delete(current, scope)
-			}
-		}
-		group = slices.DeleteFunc(group, func(w *write) bool {
-			if trips > lastStart || current[w.scope] != nil {
-				return false
+		current = slices.DeleteFunc(current, func(m *member) bool { return !p.advance(m) })
+		var later []*write
+		for _, w := range group {
+			if trips > lastStart || slices.ContainsFunc(later, w.follows) || slices.ContainsFunc(current, func(m *member) bool { return w.follows(m.write) }) {
+				later = append(later, w)
+				continue
 			}
 			ran = append(ran, w)
 			if m := p.newMember(w); p.advance(m) {
-				current[w.scope] = m
+				current = append(current, m)
 			}
-			return true
-		})
+		}
+		group = later
 		if len(current) == 0 {
 			break
 		}

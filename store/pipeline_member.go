@@ -18,13 +18,12 @@ const (
 	// The audit's head is locked after every task's row.
 	taskLockOrder, auditLockOrder = "1 ", "2"
 
-	// A statement between these two divides by zero unless it changes a row, since a commit may follow it in the same round trip.
-	mustChangeStart, mustChangeEnd = `WITH changed AS (`, ` RETURNING 1) SELECT 1 / count(*) FROM changed`
-	divisionByZero                 = "22012"
-
 	// fence keeps a replica that was paused or cut off from writing over the one that took its task.
 	// It renews the lease too, so that the call which follows a recorded intent has a whole one.
-	fence = mustChangeStart + `UPDATE tasks SET lease_until = ` + postgresNow + ` + $3 WHERE key = $1 AND lease_token = $2` + mustChangeEnd
+	// Without the lease it divides by zero, since a commit may follow it in the same round trip.
+	fence = `WITH renewed AS (UPDATE tasks SET lease_until = ` + postgresNow + ` + $3 WHERE key = $1 AND lease_token = $2 RETURNING 1)
+		SELECT 1 / count(*) FROM renewed`
+	divisionByZero = "22012"
 )
 
 var errGroupLost = errors.New("the transaction was lost")
@@ -83,11 +82,11 @@ func (m *member) changed(query string, args ...any) (bool, error) {
 	return err == nil && s.Affected > 0, err
 }
 
-func (m *member) mustChange(query string, args ...any) error {
+func (m *member) insertNew(query string, args ...any) error {
 	if m.pipeline.hasty {
-		return m.exec(mustChangeStart+query+mustChangeEnd, args...)
+		return m.exec(query, args...)
 	}
-	return orUnchanged(m.changed(query, args...))
+	return insertUnlessTaken(m, query, args...)
 }
 
 func (m *member) Each(query string, scan func(*sql.Rows) error, args ...any) error {

@@ -55,7 +55,7 @@ func (db *DB) attempt(p *pipeline, group []*write) (ran []*write, err error) {
 	if p.hasty && group[0].scope != "" && clock.Now().UnixMilli() > db.contendedUntil.Load() {
 		granted := batch.New(lockEveryScope, scopesOf(group))
 		p.opening = openWith(granted)
-		if ran, err = p.commit(slices.Clone(group)); granted.Affected == 0 {
+		if ran, err = p.commit(group); granted.Affected == 0 {
 			db.noteContention()
 		}
 		return ran, err

@@ -64,7 +64,7 @@ func TestARepeatableChangeTakesARoundTripForItsReadAndOneToCommit(t *testing.T) 
 	for i := range 30 {
 		before := proxy.RoundTrips()
 		must(t, db.WriteRepeatable(store.WithScope(t.Context(), "repo:1"), func(tx *store.Tx) error {
-			return errors.Join(tx.MustChange(insertSetting, fmt.Sprint(i)), readSomething(tx), tx.Wake(store.Task{Key: "a"}))
+			return errors.Join(tx.InsertNew(insertSetting, fmt.Sprint(i)), readSomething(tx), tx.Wake(store.Task{Key: "a"}))
 		}))
 		fewest = min(fewest, proxy.RoundTrips()-before)
 	}
@@ -141,7 +141,7 @@ func TestChangesInOneGroupShareTheirRoundTrips(t *testing.T) {
 	}
 }
 
-func TestAChangeThatHadToChangeARowIsUndoneAlone(t *testing.T) {
+func TestAChangeWhoseRowIsNotNewIsUndoneAlone(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, location string) {
 		db := open(t, location)
 		const callers, names = 60, 20
@@ -151,7 +151,7 @@ func TestAChangeThatHadToChangeARowIsUndoneAlone(t *testing.T) {
 			writers.Go(func() {
 				name := i % names
 				err := db.WriteRepeatable(store.WithScope(t.Context(), fmt.Sprint("repo:", name%4)), func(tx *store.Tx) error {
-					if err := tx.MustChange(insertSetting+` ON CONFLICT DO NOTHING`, fmt.Sprint("once-", name)); err != nil {
+					if err := tx.InsertNew(insertSetting, fmt.Sprint("once-", name)); err != nil {
 						return err
 					}
 					if err := tx.Exec(insertSetting, fmt.Sprint("effect-", i)); err != nil || i%3 == 0 {
@@ -161,7 +161,7 @@ func TestAChangeThatHadToChangeARowIsUndoneAlone(t *testing.T) {
 				})
 				if err == nil {
 					kept.Add(1)
-				} else if !errors.Is(err, store.ErrUnchanged) {
+				} else if !errors.Is(err, store.ErrNotNew) {
 					t.Error(err)
 				}
 			})
@@ -187,9 +187,9 @@ func TestRepeatsShareTheirRoundTripsToo(t *testing.T) {
 	for i := range callers {
 		writers.Go(func() {
 			err := db.WriteRepeatable(store.WithScope(t.Context(), fmt.Sprint("repo:", i)), func(tx *store.Tx) error {
-				return errors.Join(tx.MustChange(insertSetting+` ON CONFLICT DO NOTHING`, "old"), readSomething(tx))
+				return errors.Join(tx.InsertNew(insertSetting, "old"), readSomething(tx))
 			})
-			if !errors.Is(err, store.ErrUnchanged) {
+			if !errors.Is(err, store.ErrNotNew) {
 				t.Errorf("a repeat got %v", err)
 			}
 		})
@@ -200,8 +200,8 @@ func TestRepeatsShareTheirRoundTripsToo(t *testing.T) {
 	}
 }
 
-// A wrong ErrUnchanged would acknowledge a delivery that is not recorded.
-func TestOnlyTheChangeThatChangedNoRowIsToldSoInEveryQueryMode(t *testing.T) {
+// A wrong ErrNotNew would acknowledge a delivery that is not recorded.
+func TestOnlyTheChangeWhoseRowIsNotNewIsToldSoInEveryQueryMode(t *testing.T) {
 	for _, mode := range []string{"cache_statement", "cache_describe", "exec"} {
 		t.Run(mode, func(t *testing.T) {
 			db := open(t, dbtest.Postgres(t)+"&default_query_exec_mode="+mode)
@@ -212,10 +212,10 @@ func TestOnlyTheChangeThatChangedNoRowIsToldSoInEveryQueryMode(t *testing.T) {
 				writers.Go(func() {
 					name, want := fmt.Sprint("new-", i), error(nil)
 					if i%(callers/repeats) == 2 {
-						name, want = "old", store.ErrUnchanged
+						name, want = "old", store.ErrNotNew
 					}
 					err := db.WriteRepeatable(store.WithScope(t.Context(), fmt.Sprint("repo:", i%7)), func(tx *store.Tx) error {
-						return errors.Join(tx.MustChange(insertSetting+` ON CONFLICT DO NOTHING`, name), tx.Exec(insertSetting, fmt.Sprint("effect-", i)))
+						return errors.Join(tx.InsertNew(insertSetting, name), tx.Exec(insertSetting, fmt.Sprint("effect-", i)))
 					})
 					if !errors.Is(err, want) {
 						t.Errorf("change %d of %s: %v", i, name, err)

@@ -99,8 +99,8 @@ func (s sqliteSession) changed(query string, args ...any) (bool, error) {
 	return count > 0, err
 }
 
-func (s sqliteSession) mustChange(query string, args ...any) error {
-	return orUnchanged(s.changed(query, args...))
+func (s sqliteSession) insertNew(query string, args ...any) error {
+	return insertUnlessTaken(s, query, args...)
 }
 
 func (s sqliteSession) Each(query string, scan func(*sql.Rows) error, args ...any) error {

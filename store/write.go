@@ -12,8 +12,8 @@ import (
 
 var errClosed = errors.New("the database is not open for writing")
 
-// ErrUnchanged is the error of a change whose MustChange changed no row.
-var ErrUnchanged = errors.New("a statement that had to change a row did not")
+// ErrNotNew is the error of a change whose InsertNew found its row there already.
+var ErrNotNew = errors.New("a row that had to be new was not")
 
 // Tx is one change. Changes run one at a time, across replicas too, so a change
 // can read, check and write without further locks. WithScope relaxes that.
@@ -28,13 +28,16 @@ type session interface {
 	Querier
 	exec(query string, args ...any) error
 	changed(query string, args ...any) (bool, error)
-	mustChange(query string, args ...any) error
+	insertNew(query string, args ...any) error
 	wake(task Task, query string, args ...any) error
 	audit(row AuditRow) error
 	nextApprovalSeq() (int64, error)
 }
 
-type scopeKey struct{}
+type (
+	scopeKey struct{}
+	partKey  struct{}
+)
 
 // WithScope says that what is written under ctx touches only the rows of one lane, such as a repository's.
 // Such a change is serial with the others of its scope and with every change that has none.
@@ -44,6 +47,12 @@ type scopeKey struct{}
 // several scopes share must be changed in one statement. An empty scope is none.
 func WithScope(ctx context.Context, scope string) context.Context {
 	return context.WithValue(ctx, scopeKey{}, scope)
+}
+
+// WithPart narrows a scope to one part, such as a commit. Changes to different parts may take turns
+// between their statements, so none may read what another part's change writes. An empty part is the whole scope.
+func WithPart(ctx context.Context, part string) context.Context {
+	return context.WithValue(ctx, partKey{}, part)
 }
 
 func scopeOf(ctx context.Context) string {
@@ -56,6 +65,8 @@ type write struct {
 	ctx    context.Context
 	change func(*Tx) error
 	scope  string
+	// part is empty for a change that may touch anything in its scope.
+	part string
 	// fence is the lease that the change needs, if a task makes it.
 	fence              *job
 	byTask, repeatable bool
@@ -63,6 +74,11 @@ type write struct {
 	tx   Tx
 	err  error
 	done chan struct{}
+}
+
+// follows reports whether a change must wait for the end of an earlier one in its group.
+func (w *write) follows(earlier *write) bool {
+	return w.scope == earlier.scope && (w.part == "" || earlier.part == "" || w.part == earlier.part)
 }
 
 // Write runs change atomically and returns once it is on disk. Changes that
@@ -80,7 +96,8 @@ func (db *DB) WriteRepeatable(ctx context.Context, change func(*Tx) error) error
 
 func newWrite(ctx context.Context, change func(*Tx) error) *write {
 	j, byTask := ctx.Value(taskKey{}).(*job)
-	return &write{change: change, scope: scopeOf(ctx), fence: j, byTask: byTask}
+	part, _ := ctx.Value(partKey{}).(string)
+	return &write{change: change, scope: scopeOf(ctx), part: part, fence: j, byTask: byTask}
 }
 
 func (db *DB) submit(ctx context.Context, w *write) error {
@@ -135,14 +152,16 @@ func (tx *Tx) Changed(query string, args ...any) (bool, error) {
 	return tx.session.changed(query, args...)
 }
 
-// MustChange is Exec, but fails the change with ErrUnchanged unless a row changes. In a repeatable change that succeeds, it costs no round trip.
-func (tx *Tx) MustChange(query string, args ...any) error {
-	return tx.session.mustChange(query, args...)
+// InsertNew runs a plain INSERT of one row, and fails the change with ErrNotNew if its key is taken.
+// In a repeatable change that succeeds, it costs no round trip.
+func (tx *Tx) InsertNew(query string, args ...any) error {
+	return tx.session.insertNew(query, args...)
 }
 
-func orUnchanged(changed bool, err error) error {
-	if err == nil && !changed {
-		return ErrUnchanged
+func insertUnlessTaken(in session, query string, args ...any) error {
+	inserted, err := in.changed(query+` ON CONFLICT DO NOTHING`, args...)
+	if err == nil && !inserted {
+		return ErrNotNew
 	}
 	return err
 }

@@ -12,6 +12,20 @@ import (
 	"github.com/approvebot/approvebot/store"
 )
 
+// checkedCommit is the commit that an event of CI is about, and empty for any other event.
+// Such an event reads nothing that one about another commit writes, so the two need not wait for each other.
+func (d *delivery) checkedCommit(event string) string {
+	switch event {
+	case "check_run":
+		return d.CheckRun.HeadSHA
+	case "check_suite":
+		return d.CheckSuite.HeadSHA
+	case "status":
+		return d.SHA
+	}
+	return ""
+}
+
 func checkRun(d *delivery) error {
 	run := d.CheckRun
 	if run.App.ID == d.appID {

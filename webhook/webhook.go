@@ -153,6 +153,10 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 	// An owner's .github repository holds the policy of the others, so its events are ordered against all of them.
 	if aboutRepo && !strings.HasSuffix(strings.ToLower(d.repo.Name), "/.github") {
 		ctx = store.WithScope(ctx, d.repo.PullTask(0).Lane)
+		// The repository's row belongs to no one commit.
+		if !look {
+			ctx = store.WithPart(ctx, d.checkedCommit(event))
+		}
 	}
 	err = in.DB.WriteRepeatable(ctx, func(tx *store.Tx) error {
 		if err := state.RecordDelivery(tx, d.id); err != nil {
@@ -167,7 +171,7 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 		return hint(d)
 	})
 	switch {
-	case errors.Is(err, store.ErrUnchanged):
+	case errors.Is(err, store.ErrNotNew):
 		return "repeated", nil
 	case err != nil:
 		return "", err

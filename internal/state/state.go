@@ -75,9 +75,9 @@ func SaveSetting(tx *store.Tx, name, value string) error {
 	return tx.Exec(`INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
 }
 
-// RecordDelivery notes a webhook. If it is not new, the change fails with store.ErrUnchanged.
+// RecordDelivery notes a webhook. If it is not new, the change fails with store.ErrNotNew.
 func RecordDelivery(tx *store.Tx, id string) error {
-	return tx.MustChange(`INSERT INTO deliveries (id, received_at) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, clock.Now().UnixMilli())
+	return tx.InsertNew(`INSERT INTO deliveries (id, received_at) VALUES ($1, $2)`, id, clock.Now().UnixMilli())
 }
 
 // Delivered reports whether a webhook was recorded.

@@ -1,0 +1,14 @@
+package webhook
+
+import "testing"
+
+func TestOnlyAnEventOfCIIsAboutOneCommit(t *testing.T) {
+	var d delivery
+	d.CheckRun.HeadSHA, d.CheckSuite.HeadSHA, d.SHA = "of the run", "of the suite", "of the status"
+	want := map[string]string{"check_run": "of the run", "check_suite": "of the suite", "status": "of the status"}
+	for event := range hints {
+		if got := d.checkedCommit(event); got != want[event] {
+			t.Errorf("%s is about the commit %q, not %q", event, got, want[event])
+		}
+	}
+}
