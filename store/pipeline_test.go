@@ -9,12 +9,12 @@ import (
 )
 
 // runGroup runs one group, whose changes each have one read. It lists them as they start, and in capitals as they end.
-func runGroup(t *testing.T, db *DB, parts ...string) (order string, left int) {
+func runGroup(t *testing.T, db *DB, scope string, parts ...string) (order string, left int) {
 	t.Helper()
 	var group []*write
 	for i, part := range parts {
 		name := string(rune('a' + i))
-		w := newWrite(WithPart(WithScope(t.Context(), "repo:1"), part), func(tx *Tx) error {
+		w := newWrite(WithPart(WithScope(t.Context(), scope), part), func(tx *Tx) error {
 			order += name
 			_, err := number(tx, `SELECT 1`)
 			order += strings.ToUpper(name)
@@ -48,8 +48,11 @@ func TestOnlyChangesToDifferentPartsOfAScopeShareARead(t *testing.T) {
 		// The last could start at once, but would pass an older change that it must follow.
 		{[]string{"one", "", "two"}, "aAbB", 1},
 	} {
-		if order, left := runGroup(t, db, c.parts...); order != c.order || left != c.left {
+		if order, left := runGroup(t, db, "repo:1", c.parts...); order != c.order || left != c.left {
 			t.Errorf("the parts %q ran as %s and left %d, not %s and %d", c.parts, order, left, c.order, c.left)
 		}
+	}
+	if order, _ := runGroup(t, db, "", "one", "two"); order != "aAbB" {
+		t.Errorf("changes without a scope ran as %s", order)
 	}
 }

@@ -150,7 +150,8 @@ func TestAChangeWhoseRowIsNotNewIsUndoneAlone(t *testing.T) {
 		for i := range callers {
 			writers.Go(func() {
 				name := i % names
-				err := db.WriteRepeatable(store.WithScope(t.Context(), fmt.Sprint("repo:", name%4)), func(tx *store.Tx) error {
+				part := store.WithPart(store.WithScope(t.Context(), fmt.Sprint("repo:", name%4)), fmt.Sprint(name%3))
+				err := db.WriteRepeatable(part, func(tx *store.Tx) error {
 					if err := tx.InsertNew(insertSetting, fmt.Sprint("once-", name)); err != nil {
 						return err
 					}

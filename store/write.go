@@ -40,7 +40,7 @@ type (
 )
 
 // WithScope says that what is written under ctx touches only the rows of one lane, such as a repository's.
-// Such a change is serial with the others of its scope and with every change that has none.
+// Such a change is serial with every change that has no scope and, but for WithPart, with the others of its own.
 // On PostgreSQL it runs beside those of other scopes, and small reads under ctx share round trips.
 //
 // It may wake any task and append to the audit, but reads neither back. A row that
@@ -49,8 +49,9 @@ func WithScope(ctx context.Context, scope string) context.Context {
 	return context.WithValue(ctx, scopeKey{}, scope)
 }
 
-// WithPart narrows a scope to one part, such as a commit. Changes to different parts may take turns
-// between their statements, so none may read what another part's change writes. An empty part is the whole scope.
+// WithPart narrows a scope to one part, such as a commit. An empty part is the whole scope.
+// Changes to different parts take turns between their statements. So none may read what another writes,
+// and a row that they share must come out the same in either order, as a woken task does.
 func WithPart(ctx context.Context, part string) context.Context {
 	return context.WithValue(ctx, partKey{}, part)
 }
@@ -78,7 +79,7 @@ type write struct {
 
 // follows reports whether a change must wait for the end of an earlier one in its group.
 func (w *write) follows(earlier *write) bool {
-	return w.scope == earlier.scope && (w.part == "" || earlier.part == "" || w.part == earlier.part)
+	return w.scope == earlier.scope && (w.scope == "" || w.part == "" || earlier.part == "" || w.part == earlier.part)
 }
 
 // Write runs change atomically and returns once it is on disk. Changes that
