@@ -33,8 +33,13 @@ func matchesAny(file string, globs []string, withFolders bool) bool {
 	file = strings.ToLower(path.Clean("/" + file)[1:])
 	return slices.ContainsFunc(globs, func(glob string) bool {
 		glob = strings.ToLower(cleanGlob(glob))
-		return !doublestar.ValidatePattern(glob) || doublestar.MatchUnvalidated(glob, file) || withFolders && doublestar.MatchUnvalidated(glob+"/**", file)
+		return !doublestar.ValidatePattern(glob) || doublestar.MatchUnvalidated(glob, file) || withFolders && covers(glob, file)
 	})
+}
+
+// covers reports whether a valid glob matches a file, or a folder that holds it.
+func covers(glob, file string) bool {
+	return doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**", file)
 }
 
 func cleanGlob(glob string) string { return strings.Trim(strings.TrimPrefix(glob, "./"), "/") }
@@ -50,8 +55,7 @@ type Settings struct {
 func (s Settings) IsBumpPath(f diff.File) bool {
 	covered := func(file string) bool {
 		return slices.ContainsFunc(s.BumpPaths, func(glob string) bool {
-			matched, _ := doublestar.Match(cleanGlob(glob)+"{,/**}", file)
-			return matched
+			return doublestar.ValidatePattern(glob) && covers(cleanGlob(glob), file)
 		}) && !Protected(file, s.ProtectedPaths)
 	}
 	return covered(f.Path) && (f.PreviousPath == "" || covered(f.PreviousPath))
