@@ -100,7 +100,8 @@ func TestStalledDownloadsHoldUpNoOtherInstallation(t *testing.T) {
 	for range 4 {
 		<-started
 	}
-	if got, err := read(t.Context(), loader, 2, &repo{before: lock("1.0.0"), after: lock("1.0.1")}); err != nil || len(got) != 1 || len(started) > 0 {
+	// No stalled read has this version, or a late one would find it parsed and need no download.
+	if got, err := read(t.Context(), loader, 2, &repo{before: lock("1.0.0"), after: lock("1.1.0")}); err != nil || len(got) != 1 || len(started) > 0 {
 		t.Errorf("got %+v, %v, with %d downloads too many", got, err, len(started))
 	}
 	cancel()
