@@ -150,7 +150,10 @@ func TestTheSweepGoesOnPastAGroupThatKeepsFailing(t *testing.T) {
 		w.GitHub.Repo(fmt.Sprint("acme/service-", i))
 	}
 	w.GitHub.Repo("acme/broken")
-	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: `"broken"`}, Status: http.StatusBadGateway})
+	// With the ping failing too, it looks like an outage.
+	for _, body := range []string{`"broken"`, "query Ping"} {
+		w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: body}, Status: http.StatusBadGateway})
+	}
 	w.Sweep()
 	w.Eventually("the sweep to give up on it", func() bool { return strings.Contains(w.Log(), "passes over") })
 	pr := green(first, patchBump)

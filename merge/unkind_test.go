@@ -1,6 +1,7 @@
 package merge_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -113,6 +114,28 @@ func TestChecksThatTimeOutAreReadInSmallerPages(t *testing.T) {
 	pr := repo.OpenBump(patchBump)
 	pr.Report(manyJobs("success")[:60]...)
 	w.Merges(pr)
+}
+
+func TestPullRequestsWithTooManyChecksDoNotStopTheSweep(t *testing.T) {
+	var jobs []string
+	for i := range 40 {
+		jobs = append(jobs, fmt.Sprint("matrix-", i))
+	}
+	w, repo := start(t, fixtures.QuickPolicy)
+	// In a batch of four, the first two are asked for together.
+	prs := []*fixtures.PR{repo.OpenBump(bump(0)), repo.OpenBump(bump(1)), repo.OpenBump(bump(2)), repo.OpenBump(bump(3))}
+	for _, heavy := range prs[:2] {
+		heavy.StartCI(jobs...)
+	}
+	for _, pr := range prs {
+		pr.StartCI("test")
+	}
+	w.Idle()
+	w.GitHub.SetQuirks(fixtures.Quirks{MaxChecks: 30})
+	w.GitHub.SetWebhooks(fixtures.Webhooks{Drop: 1})
+	prs[3].PassCI("test")
+	w.Sweep()
+	w.Merges(prs[3])
 }
 
 func TestABranchThatShowsOnlyAsBlockedIsUpdated(t *testing.T) {

@@ -85,6 +85,9 @@ func batch[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor
 		}
 		failedAlone = failedAlone || err != nil && to-from == 1
 		return found, err
+	}, func() error {
+		queries++
+		return c.ping(ctx, kind.installation)
 	})
 	// One that fails alone says nothing of the size.
 	if err == nil && !failedAlone {
@@ -96,22 +99,37 @@ func batch[Node any](ctx context.Context, c *Client, repos []stored.Repo, cursor
 var errTooMany = errors.New("the batch is larger than GitHub has lately answered")
 
 // inHalves asks for a range, and for its halves if that fails: GitHub cuts off a query that takes it too long, and would do so every time.
-func inHalves[Node any](ctx context.Context, from, to int, ask func(from, to int) ([]answer[Node], error)) ([]answer[Node], error) {
+// Any number of parts may fail alone without hiding the others, so only a ping that fails too is taken for an outage.
+func inHalves[Node any](ctx context.Context, from, to int, ask func(from, to int) ([]answer[Node], error), ping func() error) ([]answer[Node], error) {
+	final := func(err error) bool { return err == nil || NotDone(err) || ctx.Err() != nil }
 	answers, err := ask(from, to)
-	if err == nil || to-from == 1 || NotDone(err) || ctx.Err() != nil {
+	if final(err) {
 		return answers, err
 	}
-	half, failed := (from+to)/2, false
-	for _, part := range [][2]int{{from, half}, {half, to}} {
-		found, err := inHalves(ctx, part[0], part[1], ask)
-		if err != nil {
-			// One that fails alone must not hide the others. Two are taken for an outage.
-			if part[1]-part[0] > 1 || failed || NotDone(err) {
-				return nil, err
-			}
-			found, failed = []answer[Node]{{err: err}}, true
+	if to-from == 1 {
+		if err := ping(); err != nil {
+			return nil, err
 		}
-		answers = slices.Concat(answers, found)
+		// The first failure may have been bad luck.
+		if answers, err = ask(from, to); final(err) {
+			return answers, err
+		}
+		return []answer[Node]{{err: err}}, nil
 	}
-	return answers, nil
+	half := (from + to) / 2
+	left, err := inHalves(ctx, from, half, ask, ping)
+	if err != nil {
+		return nil, err
+	}
+	right, err := inHalves(ctx, half, to, ask, ping)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(left, right), nil
+}
+
+// ping asks GitHub's GraphQL API for next to nothing.
+func (c *Client) ping(ctx context.Context, installation int64) error {
+	_, err := Query[struct{}](ctx, c, installation, "query Ping { rateLimit { remaining } }", struct{}{}, nil)
+	return err
 }

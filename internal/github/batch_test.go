@@ -13,8 +13,7 @@ import (
 	"github.com/approvebot/approvebot/ratelimit"
 )
 
-// listing returns a function that lists a full batch of repositories, and counts the queries and the repositories left out.
-func listing(t *testing.T) (*fixtures.GitHub, func() (queries, missing int)) {
+func fullBatch(t *testing.T) (*fixtures.GitHub, *github.Client, []stored.Repo) {
 	sim := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
 	t.Cleanup(sim.Close)
 	for i := range github.BatchSize {
@@ -25,6 +24,12 @@ func listing(t *testing.T) (*fixtures.GitHub, func() (queries, missing int)) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return sim, client, repos
+}
+
+// listing returns a function that lists a full batch of repositories, and counts the queries and the repositories left out.
+func listing(t *testing.T) (*fixtures.GitHub, func() (queries, missing int)) {
+	sim, client, repos := fullBatch(t)
 	return sim, func() (int, int) {
 		listings, queries, err := client.List(t.Context(), repos)
 		if err != nil || len(listings) != len(repos) {
@@ -59,6 +64,38 @@ func TestOneFailureOrOneBrokenRepositoryLeavesTheBatchSize(t *testing.T) {
 		rule.Clear()
 		if queries, _ := list(); queries != 1 {
 			t.Errorf("after %+v a listing takes %d queries", fault.Match, queries)
+		}
+	}
+}
+
+func TestRepositoriesThatFailSideBySideHideNoOthers(t *testing.T) {
+	sim, list := listing(t)
+	for i := range 4 {
+		sim.Fail(fixtures.Fault{Match: fixtures.Match{Body: fmt.Sprintf("service-%02d", i)}, Status: 502})
+		if _, missing := list(); missing != i+1 {
+			t.Errorf("%d repositories are missing, want %d", missing, i+1)
+		}
+	}
+}
+
+func TestAnOutageEndsAListingAfterAFewQueries(t *testing.T) {
+	sim, client, repos := fullBatch(t)
+	sim.Fail(fixtures.Fault{Match: fixtures.Match{Route: fixtures.RouteGraphQL}, Status: 502})
+	if _, queries, err := client.List(t.Context(), repos); err == nil || queries != 6 {
+		t.Errorf("%d queries, want 6; the error is %v", queries, err)
+	}
+}
+
+func TestALoneRepositoryHasAProblemOnceItFailsTwice(t *testing.T) {
+	sim, client, repos := fullBatch(t)
+	for _, times := range []int{1, 2} {
+		sim.Fail(fixtures.Fault{Match: fixtures.Match{Body: "service-"}, Status: 502, Times: times})
+		listings, _, err := client.List(t.Context(), repos[:1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if problem := listings[0].Problem; (problem != "") != (times == 2) {
+			t.Errorf("after %d failures its problem is %q", times, problem)
 		}
 	}
 }
