@@ -115,6 +115,17 @@ func TestAnUpdateKeepsItsTurnWhateverBecomesOfARepeatedRequest(t *testing.T) {
 	}
 }
 
+func TestAnUpdatedHeadWithoutCIKeepsItsTurnForTwoHours(t *testing.T) {
+	for age, want := range map[time.Duration]stored.Line{turnLimit - time.Second: stored.HasTurn, turnLimit: ""} {
+		w := mergeable()
+		w.live.Results = nil
+		w.Pull.UpdateAskedAt, w.Pull.Line = noon.Add(-age), stored.HasTurn
+		if d := w.decide(t); d.Pull.Line != want {
+			t.Errorf("after %s its place is %q, with the reason %s", age, d.Pull.Line, d.Pull.Status.Reason)
+		}
+	}
+}
+
 func TestFailedRequestsForAnUpdateDoNotPutOffItsRepeat(t *testing.T) {
 	w := mergeable()
 	w.live.MergeState = behind

@@ -18,7 +18,7 @@ func (p *player) tend() (done bool) {
 		p.locked(p.passCI)
 		return p.leavesQueue()
 	case fate == 1:
-		p.locked(func() { p.pr.FailCI(p.jobs...) })
+		p.failEveryHead()
 		return p.leavesQueue()
 	case p.unmanaged:
 		p.locked(p.passCI)
@@ -49,6 +49,24 @@ func (p *player) tend() (done bool) {
 		}
 	}
 	return true
+}
+
+// failEveryHead goes on until the campaign ends, since an update that the App has asked for may still come.
+// A head on which CI never ran would keep the turn to be updated for two hours.
+func (p *player) failEveryHead() {
+	var failed string
+	fail := func() {
+		if head := p.pr.Head(); head.SHA != failed {
+			failed = head.SHA
+			head.FailCI(p.jobs...)
+		}
+	}
+	p.locked(fail)
+	go func() {
+		for p.sleep(time.Second) {
+			p.locked(fail)
+		}
+	}()
 }
 
 // leavesQueue waits for the App to take a blocked pull request out of the merge queue. An enqueue may still be on its way.
