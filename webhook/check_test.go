@@ -12,3 +12,21 @@ func TestOnlyAnEventOfCIIsAboutOneCommit(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEventIsOrderedAgainstAllThatItMayTouch(t *testing.T) {
+	for _, c := range []struct {
+		repo         string
+		look, scoped bool
+		part         string
+	}{
+		{"acme/shop", false, true, "abc"},
+		{"acme/shop", true, true, ""},
+		{"acme/.GitHub", false, false, ""},
+	} {
+		var d delivery
+		d.repo.Name, d.SHA = c.repo, "abc"
+		if scope, part := d.touches("status", c.look); (scope != "") != c.scoped || part != c.part {
+			t.Errorf("%+v: the scope is %q and the part %q", c, scope, part)
+		}
+	}
+}

@@ -150,13 +150,9 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 	lookedAt, _ := in.looked.Load(d.repo)
 	at, _ := lookedAt.(time.Time)
 	look := aboutRepo && clock.Since(at) > time.Second
-	// An owner's .github repository holds the policy of the others, so its events are ordered against all of them.
-	if aboutRepo && !strings.HasSuffix(strings.ToLower(d.repo.Name), "/.github") {
-		ctx = store.WithScope(ctx, d.repo.PullTask(0).Lane)
-		// The repository's row belongs to no one commit.
-		if !look {
-			ctx = store.WithPart(ctx, d.checkedCommit(event))
-		}
+	if aboutRepo {
+		scope, part := d.touches(event, look)
+		ctx = store.WithPart(store.WithScope(ctx, scope), part)
 	}
 	err = in.DB.WriteRepeatable(ctx, func(tx *store.Tx) error {
 		if err := state.RecordDelivery(tx, d.id); err != nil {
@@ -179,4 +175,17 @@ func (in *intake) record(ctx context.Context, event, id string, raw []byte) (out
 		in.looked.Store(d.repo, clock.Now())
 	}
 	return "recorded", nil
+}
+
+// touches names the scope and the part that an event of a repository writes to. look means that it reads the repository's row.
+func (d *delivery) touches(event string, look bool) (scope, part string) {
+	// An owner's .github repository holds the policy of the others, so its events are ordered against all of them.
+	if strings.HasSuffix(strings.ToLower(d.repo.Name), "/.github") {
+		return "", ""
+	}
+	// The repository's row belongs to no one commit.
+	if !look {
+		part = d.checkedCommit(event)
+	}
+	return d.repo.PullTask(0).Lane, part
 }
