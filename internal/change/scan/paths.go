@@ -10,6 +10,7 @@ import (
 	"github.com/approvebot/approvebot/internal/change/bump"
 	"github.com/approvebot/approvebot/internal/change/diff"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/text/pathglob"
 )
 
 const workflows = ".github/workflows/**"
@@ -21,25 +22,20 @@ var alwaysProtected = []string{"**/{codeowners,owners,owners_aliases}", ".github
 // globs, in any letter case. An extra glob that names a directory covers what
 // is in it, and a malformed one covers everything.
 func Protected(file string, extra []string) bool {
-	return matchesAny(file, []string{workflows}, false) || guarded(file, extra)
+	return matchesAny(file, []string{workflows}, doublestar.MatchUnvalidated) || guarded(file, extra)
 }
 
 // guarded reports whether a path is protected for any other reason than being a workflow.
 func guarded(file string, extra []string) bool {
-	return matchesAny(file, alwaysProtected, false) || matchesAny(file, extra, true)
+	return matchesAny(file, alwaysProtected, doublestar.MatchUnvalidated) || matchesAny(file, extra, pathglob.Covers)
 }
 
-func matchesAny(file string, globs []string, withFolders bool) bool {
+func matchesAny(file string, globs []string, matches func(glob, file string) bool) bool {
 	file = strings.ToLower(path.Clean("/" + file)[1:])
 	return slices.ContainsFunc(globs, func(glob string) bool {
 		glob = strings.ToLower(cleanGlob(glob))
-		return !doublestar.ValidatePattern(glob) || doublestar.MatchUnvalidated(glob, file) || withFolders && covers(glob, file)
+		return !doublestar.ValidatePattern(glob) || matches(glob, file)
 	})
-}
-
-// covers reports whether a valid glob matches a file, or a folder that holds it.
-func covers(glob, file string) bool {
-	return doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**", file)
 }
 
 func cleanGlob(glob string) string { return strings.Trim(strings.TrimPrefix(glob, "./"), "/") }
@@ -54,9 +50,7 @@ type Settings struct {
 // IsBumpPath reports whether BumpPaths covers a file, under both names of a rename.
 func (s Settings) IsBumpPath(f diff.File) bool {
 	covered := func(file string) bool {
-		return slices.ContainsFunc(s.BumpPaths, func(glob string) bool {
-			return doublestar.ValidatePattern(glob) && covers(cleanGlob(glob), file)
-		}) && !Protected(file, s.ProtectedPaths)
+		return slices.ContainsFunc(s.BumpPaths, func(glob string) bool { return pathglob.Covers(cleanGlob(glob), file) }) && !Protected(file, s.ProtectedPaths)
 	}
 	return covered(f.Path) && (f.PreviousPath == "" || covered(f.PreviousPath))
 }

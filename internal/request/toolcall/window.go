@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/approvebot/approvebot/internal/text/pathglob"
 )
 
 // agentSettings matches what decides what an agent may do, which no window opens.
@@ -22,14 +22,10 @@ func (c Call) Within(paths, tests []string) bool {
 	}
 	return !slices.ContainsFunc(slices.Concat(c.Writes, c.Files), func(file string) bool {
 		return !filepath.IsLocal(file) || strings.ContainsAny(file, "~:") || agentSettings().MatchString(strings.ToLower(file)) ||
-			isCredential(file, false, contents) || !slices.ContainsFunc(paths, func(pattern string) bool { return covers(pattern, file) })
+			isCredential(file, false, contents) || !slices.ContainsFunc(paths, func(pattern string) bool {
+			return pathglob.Covers(strings.TrimSuffix(strings.TrimPrefix(pattern, "./"), "/"), file)
+		})
 	})
-}
-
-// covers takes a folder's name for all that is below it.
-func covers(pattern, file string) bool {
-	pattern = strings.TrimSuffix(strings.TrimPrefix(pattern, "./"), "/")
-	return doublestar.MatchUnvalidated(pattern, file) || doublestar.MatchUnvalidated(pattern+"/**", file)
 }
 
 // isTest compares a command with a test's. A * in the test stands for plain arguments, and never for more commands.
