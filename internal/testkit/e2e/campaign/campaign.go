@@ -55,6 +55,7 @@ type campaign struct {
 	// inPlay pull requests are worked on at once, over a fifth as many repositories.
 	inPlay int
 
+	running sync.WaitGroup
 	repos   map[int]repository
 	players sync.Map // judge.Pull to *player
 	// scripted counts pull requests that have been through their mishaps, and finished those that need nothing more.
@@ -69,13 +70,12 @@ func Run(t *testing.T, config Config) judge.Verdict {
 	c := &campaign{Config: config, t: t, inPlay: min(150, max(5, config.Pulls/2)), repos: map[int]repository{}, outages: map[string]int{}}
 	c.setUp()
 	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	stop := func() { cancel(); running.Wait() }
+	stop := func() { cancel(); c.running.Wait() }
 	defer stop()
 	started := time.Now()
-	running.Go(func() { c.witness.follow(ctx) })
+	c.running.Go(func() { c.witness.follow(ctx) })
 	c.startFaults()
-	running.Go(func() { c.openPulls(ctx, &running) })
+	c.running.Go(func() { c.openPulls(ctx) })
 	c.causeOutages()
 	c.stopFaults()
 	calmed := time.Now()
@@ -123,7 +123,7 @@ func (c *campaign) random(stream int) *rand.Rand {
 	return rand.New(rand.NewPCG(c.Seed, uint64(stream)))
 }
 
-func (c *campaign) openPulls(ctx context.Context, running *sync.WaitGroup) {
+func (c *campaign) openPulls(ctx context.Context) {
 	places := make(chan struct{}, c.inPlay)
 	for i := range c.Pulls {
 		select {
@@ -133,7 +133,7 @@ func (c *campaign) openPulls(ctx context.Context, running *sync.WaitGroup) {
 		}
 		p := c.open(ctx, i)
 		leave := sync.OnceFunc(func() { <-places })
-		running.Go(func() {
+		c.running.Go(func() {
 			defer time.AfterFunc(straggling, leave).Stop()
 			defer leave()
 			p.play()

@@ -62,11 +62,11 @@ func (p *player) failEveryHead() {
 		}
 	}
 	p.locked(fail)
-	go func() {
+	p.running.Go(func() {
 		for p.sleep(time.Second) {
 			p.locked(fail)
 		}
-	}()
+	})
 }
 
 // leavesQueue waits for the App to take a blocked pull request out of the merge queue. An enqueue may still be on its way.
