@@ -40,12 +40,12 @@ func (e *engine) runPolicy(ctx context.Context, task store.Task) (store.Again, e
 	}
 	// The new policy may stop what is in the merge queue.
 	ctx = at(ctx, stored.RankStop)
-	files, err := e.GitHub.Policies(ctx, []stored.Repo{*repo})
-	if err != nil || files[0] == nil {
+	file, err := e.GitHub.In(*repo).ReadPolicy(ctx)
+	if err != nil || file == nil {
 		// The sweep comes back to a repository that could not be read.
 		return store.Again{}, err
 	}
-	if err = e.keepPolicy(ctx, repo, *files[0], 0); err == nil && !lookup.IsShared(repo.Name) {
+	if err = e.keepPolicy(ctx, repo, *file, 0); err == nil && !lookup.IsShared(repo.Name) {
 		err = e.refreshSharedPolicy(ctx, *repo)
 	}
 	if errors.Is(err, errPolicyLags) {

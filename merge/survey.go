@@ -76,7 +76,7 @@ func (s *survey) sweepPlans(ctx context.Context) error {
 	for _, repo := range s.withPlans {
 		s.cost++
 		err := s.SweepPlans(ctx, repo)
-		if _, limited := github.WaitUntil(err); limited || ctx.Err() != nil {
+		if endsSweep(ctx, err) {
 			return err
 		}
 		if err != nil {
@@ -84,6 +84,12 @@ func (s *survey) sweepPlans(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// endsSweep reports whether the failure of a read that the sweep can do without stops it all the same.
+func endsSweep(ctx context.Context, err error) bool {
+	_, limited := github.WaitUntil(err)
+	return err != nil && (limited || ctx.Err() != nil)
 }
 
 func (s *survey) flush(ctx context.Context) error {
@@ -177,8 +183,11 @@ func (s *survey) refreshPolicies(ctx context.Context, repos []*stored.Repo, list
 		}
 		if !s.sharedRead {
 			s.cost++
-			if err := s.refreshSharedPolicy(ctx, *repo); err != nil && !errors.Is(err, errPolicyLags) {
+			// Each pull request's own read gets that file too, so the sweep can go on with the stored one.
+			if err := s.refreshSharedPolicy(ctx, *repo); endsSweep(ctx, err) {
 				return err
+			} else if err != nil && !errors.Is(err, errPolicyLags) {
+				s.Log.Warn("cannot read the owner's policy", "owner", repo.Owner(), "error", err)
 			}
 			s.sharedRead = true
 		}
@@ -224,9 +233,9 @@ func (s *survey) compare(ctx context.Context, repo stored.Repo, listing *github.
 			case err != nil:
 				return err
 			case task == nil:
-				s.suspects = append(s.suspects, suspect{repo, governing, known, time.Time{}})
+				s.doubt(suspect{repo, governing, known, time.Time{}})
 			case !coming(task) && !task.Due.Before(known.SettlesAt.Add(time.Second)):
-				s.suspects = append(s.suspects, suspect{repo, governing, known, task.Due})
+				s.doubt(suspect{repo, governing, known, task.Due})
 			}
 		}
 	}
@@ -248,6 +257,16 @@ func (s *survey) compare(ctx context.Context, repo stored.Repo, listing *github.
 	}
 	s.withPlans = append(s.withPlans, repo)
 	return nil
+}
+
+// doubt plans the closer look. Checks that took several pages would not fit it, and could time out its whole batch.
+func (s *survey) doubt(of suspect) {
+	if of.known.ManyChecks {
+		s.cost += 2
+		s.wake(of.repo, of.known.Number)
+	} else {
+		s.suspects = append(s.suspects, of)
+	}
 }
 
 func (s *survey) wake(repo stored.Repo, number int) {

@@ -102,7 +102,8 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 			until = clock.Now().Add(time.Second)
 		case task.Failures >= groupRetries && len(repos) > len(group):
 			e.Log.Error("the sweep passes over repositories that keep failing", "installation", task.Installation, "from", group[0].Name, "error", err)
-			err = s.passOver(ctx, group, err)
+			// The group may have used up the task's time.
+			err = s.passOver(context.WithoutCancel(ctx), group, err)
 		}
 		if !until.IsZero() {
 			payload, _ := json.Marshal(done)

@@ -138,6 +138,46 @@ func TestPullRequestsWithTooManyChecksDoNotStopTheSweep(t *testing.T) {
 	w.Merges(prs[3])
 }
 
+func TestChecksThatTookSeveralPagesAreKeptOutOfTheSweepsBatches(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	w.GitHub.SetQuirks(fixtures.Quirks{MaxChecks: 30})
+	w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
+	pr := repo.OpenBump(patchBump)
+	for i := range 40 {
+		pr.PassCI(fmt.Sprint("matrix-", i))
+	}
+	pr.StartCI("test")
+	w.Sweep()
+	w.Eventually("its checks to be read", func() bool { return strings.Contains(pr.Check().Summary, "reason=ci_pending") })
+	w.Idle()
+	batches := w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: fmt.Sprintf("pullRequest(number: %d)", pr.Number)}, Status: 502})
+	pr.PassCI("test")
+	w.Sweep()
+	if w.Merges(pr); batches.Hits() > 0 {
+		t.Errorf("%d batches asked for it", batches.Hits())
+	}
+}
+
+func TestAnOwnersPolicyThatTimesOutDoesNotStopTheSweep(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	w.Idle()
+	w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
+	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "query SharedPolicy"}, Status: 502})
+	pr := green(repo, patchBump)
+	w.Sweep()
+	w.Merges(pr)
+}
+
+func TestAPushedPolicyIsReadAgainUntilItComes(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.Protect("main", queue)
+	pr := green(repo, patchBump)
+	w.Waits(pr, "success", reason.InMergeQueue)
+	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "query Batch"}, Status: 502, Times: 2})
+	repo.SetPolicy(fixtures.ManualPolicy)
+	w.Eventually("it to leave the queue", func() bool { return !pr.Queued() })
+}
+
 func TestABranchThatShowsOnlyAsBlockedIsUpdated(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	w.GitHub.SetQuirks(fixtures.Quirks{NeverBehind: true})

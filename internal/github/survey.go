@@ -137,16 +137,32 @@ func (c *Client) List(ctx context.Context, repos []stored.Repo) (listings []*Lis
 	return listings, queries, nil
 }
 
-// Policies reads the policy files of repositories of one installation.
+// Policies reads the policy files of repositories of one installation. One that cannot be read is nil.
 func (c *Client) Policies(ctx context.Context, repos []stored.Repo) ([]*stored.PolicyFile, error) {
-	answers, _, err := batch[policyNode](ctx, c, repos, "", func(int) string { return policyFields(wholeBlob) })
+	answers, _, err := batch[policyNode](ctx, c, repos, "", wholePolicy)
+	return filesOf(repos, answers), err
+}
+
+// ReadPolicy reads one repository's policy file. It is nil if GitHub will not show it, and a query that fails is an error.
+func (r Repo) ReadPolicy(ctx context.Context) (*stored.PolicyFile, error) {
+	alone := []stored.Repo{r.Repo}
+	answers, err := inOneQuery[policyNode](ctx, r.Client, alone, "", wholePolicy)
+	if err != nil {
+		return nil, err
+	}
+	return filesOf(alone, answers)[0], nil
+}
+
+func wholePolicy(int) string { return policyFields(wholeBlob) }
+
+func filesOf(repos []stored.Repo, answers []answer[policyNode]) []*stored.PolicyFile {
 	files := make([]*stored.PolicyFile, len(answers))
 	for i, a := range answers {
 		if n := a.node; n != nil && n.DatabaseID == repos[i].ID {
 			files[i] = new(n.file())
 		}
 	}
-	return files, err
+	return files
 }
 
 var sharedQuery = compact(`query SharedPolicy($owner: String!) {

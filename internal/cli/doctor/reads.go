@@ -52,8 +52,8 @@ func (e *exam) reads(ctx context.Context) {
 		return err
 	})
 	r.try(ctx, "the policy", func(ctx context.Context) error {
-		files, err := e.github.Policies(ctx, alone)
-		return first(files, 1, err)
+		file, err := repo.ReadPolicy(ctx)
+		return first([]*stored.PolicyFile{file}, 1, err)
 	})
 	r.try(ctx, "the owner's policy", func(ctx context.Context) error { return failure(repo.SharedPolicy(ctx)) })
 	r.try(ctx, "the branch "+branch, func(ctx context.Context) error { return failure(repo.ReadBranch(ctx, branch)) })

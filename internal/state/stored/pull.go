@@ -53,6 +53,8 @@ type PullSummary struct {
 	// Signature covers what a sweep can see cheaply, and is empty after a pass that reached no decision. Watched asks for that look in every sweep.
 	Signature string `json:"signature,omitempty"`
 	Watched   bool   `json:"watched,omitempty"`
+	// ManyChecks means that its checks took more than one page to read.
+	ManyChecks bool `json:"many_checks,omitempty"`
 	// SettlesAt is the earliest time at which green CI could change anything.
 	SettlesAt time.Time `json:"settles_at,omitzero"`
 }
