@@ -18,6 +18,9 @@ import (
 	"github.com/approvebot/approvebot/store"
 )
 
+// readAloneFor spares later sweeps the timeouts that it takes to find one heavy pull request in a batch.
+const readAloneFor = time.Hour
+
 // survey compares repositories with what is remembered of them, and wakes only what differs.
 type survey struct {
 	*engine
@@ -183,11 +186,13 @@ func (s *survey) refreshPolicies(ctx context.Context, repos []*stored.Repo, list
 		}
 		if !s.sharedRead {
 			s.cost++
-			// Each pull request's own read gets that file too, so the sweep can go on with the stored one.
 			if err := s.refreshSharedPolicy(ctx, *repo); endsSweep(ctx, err) {
 				return err
 			} else if err != nil && !errors.Is(err, errPolicyLags) {
-				s.Log.Warn("cannot read the owner's policy", "owner", repo.Owner(), "error", err)
+				// That task keeps trying, while the sweep goes on with the stored file.
+				s.changes = append(s.changes, func(tx *store.Tx) error {
+					return tx.WakeIfIdle(state.Task(repo.Task(stored.TaskPolicy, ""), store.Normal))
+				})
 			}
 			s.sharedRead = true
 		}
@@ -259,9 +264,9 @@ func (s *survey) compare(ctx context.Context, repo stored.Repo, listing *github.
 	return nil
 }
 
-// doubt plans the closer look. Checks that took several pages would not fit it, and could time out its whole batch.
+// doubt plans the closer look: in a batch, or else by the pull request's own read.
 func (s *survey) doubt(of suspect) {
-	if of.known.ManyChecks {
+	if clock.Now().Before(of.known.ReadAloneUntil) {
 		s.cost += 2
 		s.wake(of.repo, of.known.Number)
 	} else {
@@ -291,6 +296,9 @@ func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
 		suspect, known := batch[i], batch[i].known
 		if surface == nil {
 			// Its own read asks for less at a time, and shows a failure that lasts.
+			s.changes = append(s.changes, func(tx *store.Tx) error {
+				return state.AmendPull(tx, known.RepoID, known.Number, func(p *stored.PullSummary) { p.ReadAloneUntil = readAt.Add(readAloneFor) })
+			})
 			s.wake(suspect.repo, known.Number)
 			continue
 		}

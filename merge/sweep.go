@@ -88,6 +88,8 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 	if err != nil {
 		return store.Again{}, err
 	}
+	// A group may use up the task's time, and the sweep must still get past it.
+	durable := context.WithoutCancel(ctx)
 	s, began := &survey{engine: e}, done.After
 	// A group of batches shares its second look, so that those queries are full too.
 	for group := range slices.Chunk(slices.DeleteFunc(repos, func(r *stored.Repo) bool { return r.ID <= done.After }), 4*github.BatchSize) {
@@ -102,8 +104,7 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 			until = clock.Now().Add(time.Second)
 		case task.Failures >= groupRetries && len(repos) > len(group):
 			e.Log.Error("the sweep passes over repositories that keep failing", "installation", task.Installation, "from", group[0].Name, "error", err)
-			// The group may have used up the task's time.
-			err = s.passOver(context.WithoutCancel(ctx), group, err)
+			err = s.passOver(durable, group, err)
 		}
 		if !until.IsZero() {
 			payload, _ := json.Marshal(done)
@@ -114,7 +115,7 @@ func (e *engine) runSweep(ctx context.Context, task store.Task) (store.Again, er
 		}
 		done.After = group[len(group)-1].ID
 	}
-	budgets, err := e.Limiter.Budgets(ctx, task.Installation)
+	budgets, err := e.Limiter.Budgets(durable, task.Installation)
 	return store.Again{At: clock.Now().Add(sweepInterval(e.Settings.SweepInterval, done, budgets)), Priority: store.Background, Payload: "{}"}, err
 }
 

@@ -138,7 +138,7 @@ func TestPullRequestsWithTooManyChecksDoNotStopTheSweep(t *testing.T) {
 	w.Merges(prs[3])
 }
 
-func TestChecksThatTookSeveralPagesAreKeptOutOfTheSweepsBatches(t *testing.T) {
+func TestAPullRequestThatTimedOutIsKeptOutOfLaterBatches(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	w.GitHub.SetQuirks(fixtures.Quirks{MaxChecks: 30})
 	w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
@@ -150,6 +150,7 @@ func TestChecksThatTookSeveralPagesAreKeptOutOfTheSweepsBatches(t *testing.T) {
 	w.Sweep()
 	w.Eventually("its checks to be read", func() bool { return strings.Contains(pr.Check().Summary, "reason=ci_pending") })
 	w.Idle()
+	w.Sweep()
 	batches := w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: fmt.Sprintf("pullRequest(number: %d)", pr.Number)}, Status: 502})
 	pr.PassCI("test")
 	w.Sweep()
@@ -162,10 +163,11 @@ func TestAnOwnersPolicyThatTimesOutDoesNotStopTheSweep(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	w.Idle()
 	w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
-	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "query SharedPolicy"}, Status: 502})
+	owners := w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "query SharedPolicy"}, Status: 502})
 	pr := green(repo, patchBump)
 	w.Sweep()
 	w.Merges(pr)
+	w.Eventually("the file to be asked for again", func() bool { return owners.Hits() > 2 })
 }
 
 func TestAPushedPolicyIsReadAgainUntilItComes(t *testing.T) {

@@ -100,6 +100,17 @@ func TestALoneRepositoryHasAProblemOnceItFailsTwice(t *testing.T) {
 	}
 }
 
+func TestAPolicyThatFailsUnderA200IsAnErrorUnlessItIsRefused(t *testing.T) {
+	sim := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
+	defer sim.Close()
+	for kind, fails := range map[string]bool{"INTERNAL": true, "RESOURCE_LIMITS_EXCEEDED": true, "FORBIDDEN": false, "NOT_FOUND": false} {
+		repo := answering(t, sim, `{"data": {"r0": null}, "errors": [{"type": "`+kind+`", "path": ["r0"]}]}`)
+		if file, err := repo.ReadPolicy(t.Context()); file != nil || (err != nil) != fails {
+			t.Errorf("%s gives %+v, with the error %v", kind, file, err)
+		}
+	}
+}
+
 func TestAListingSaysWhyItFailedAndDoesWithoutTheRules(t *testing.T) {
 	sim := fixtures.New(fixtures.Options{Fatalf: t.Fatalf})
 	defer sim.Close()

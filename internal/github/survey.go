@@ -2,6 +2,7 @@ package github
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -149,6 +150,9 @@ func (r Repo) ReadPolicy(ctx context.Context) (*stored.PolicyFile, error) {
 	answers, err := inOneQuery[policyNode](ctx, r.Client, alone, "", wholePolicy)
 	if err != nil {
 		return nil, err
+	}
+	if failed, is := errors.AsType[QueryError](answers[0].err); is && failed.Type != "FORBIDDEN" {
+		return nil, answers[0].err
 	}
 	return filesOf(alone, answers)[0], nil
 }

@@ -53,8 +53,8 @@ type PullSummary struct {
 	// Signature covers what a sweep can see cheaply, and is empty after a pass that reached no decision. Watched asks for that look in every sweep.
 	Signature string `json:"signature,omitempty"`
 	Watched   bool   `json:"watched,omitempty"`
-	// ManyChecks means that its checks took more than one page to read.
-	ManyChecks bool `json:"many_checks,omitempty"`
+	// ReadAloneUntil keeps it out of the sweep's batches, since GitHub could not answer for it there.
+	ReadAloneUntil time.Time `json:"read_alone_until,omitzero"`
 	// SettlesAt is the earliest time at which green CI could change anything.
 	SettlesAt time.Time `json:"settles_at,omitzero"`
 }

@@ -84,7 +84,6 @@ func (e *evaluation) summarize() {
 	pull.Watched = e.ci.State != "" && e.ci.State != checks.Green
 	pull.UpdatedAt, pull.ReadAt = Certain(e.live.UpdatedAt, e.Read.At), e.Read.At
 	pull.Signature, pull.Read = Signature(e.live.Surface, e.Server.AppID), trim(*e.live)
-	pull.ManyChecks = pull.Read.MoreResults
 }
 
 func (e *evaluation) rank() stored.Rank {
