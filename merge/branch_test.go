@@ -4,11 +4,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/reason"
+	"github.com/approvebot/approvebot/internal/state"
+	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
+	"github.com/approvebot/approvebot/store"
 )
 
 var (
@@ -88,6 +92,25 @@ func TestTheSweepSeesWhatLeftTheQueueUnannounced(t *testing.T) {
 	pr.MergeGroup().FailCI()
 	w.Sweep()
 	w.Eventually("the check to say so", func() bool { return strings.Contains(pr.Check().Summary, "reason=dequeued") })
+}
+
+func TestAGroupThatIsMadeAnewUnannouncedGetsItsCheckWithinAMinute(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.Protect("main", queue)
+	ahead := green(repo, bump(1))
+	w.Waits(ahead, "success", reason.InMergeQueue)
+	pr := green(repo, bump(2))
+	w.Waits(pr, "success", reason.InMergeQueue)
+	w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
+	ahead.Dequeue("maintainer")
+	pr.MergeGroup().PassCI()
+	its := stored.Repo{ID: repo.ID, Installation: repo.Installation().ID()}.PullTask(pr.Number)
+	task, err := store.FindTask(w.Read(), its.Key)
+	if w.Must(err); time.Until(task.Due) > time.Minute {
+		t.Fatalf("its next look is in %s", time.Until(task.Due))
+	}
+	w.Must(w.Server.DB.Write(t.Context(), func(tx *store.Tx) error { return tx.Wake(state.Task(its, store.Normal)) }))
+	w.Merges(pr)
 }
 
 func TestAStackedPullRequestDragsNothingIn(t *testing.T) {
