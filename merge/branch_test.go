@@ -4,15 +4,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/approvebot/approvebot/desk"
 	"github.com/approvebot/approvebot/fixtures"
 	"github.com/approvebot/approvebot/internal/reason"
-	"github.com/approvebot/approvebot/internal/state"
-	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/testkit/harness"
-	"github.com/approvebot/approvebot/store"
 )
 
 var (
@@ -94,7 +90,7 @@ func TestTheSweepSeesWhatLeftTheQueueUnannounced(t *testing.T) {
 	w.Eventually("the check to say so", func() bool { return strings.Contains(pr.Check().Summary, "reason=dequeued") })
 }
 
-func TestAGroupThatIsMadeAnewUnannouncedGetsItsCheckWithinAMinute(t *testing.T) {
+func TestTheSweepSeesAGroupThatIsMadeAnewUnannounced(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	repo.Protect("main", queue)
 	ahead := green(repo, bump(1))
@@ -104,13 +100,21 @@ func TestAGroupThatIsMadeAnewUnannouncedGetsItsCheckWithinAMinute(t *testing.T) 
 	w.GitHub.SetWebhooks(fixtures.Webhooks{Off: true})
 	ahead.Dequeue("maintainer")
 	pr.MergeGroup().PassCI()
-	its := stored.Repo{ID: repo.ID, Installation: repo.Installation().ID()}.PullTask(pr.Number)
-	task, err := store.FindTask(w.Read(), its.Key)
-	if w.Must(err); time.Until(task.Due) > time.Minute {
-		t.Fatalf("its next look is in %s", time.Until(task.Due))
-	}
-	w.Must(w.Server.DB.Write(t.Context(), func(tx *store.Tx) error { return tx.Wake(state.Task(its, store.Normal)) }))
+	w.Sweep()
 	w.Merges(pr)
+}
+
+func TestASweepReadsNoQueuedPullRequestWhoseGroupStays(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.Protect("main", queue)
+	for i := range 3 {
+		w.Waits(green(repo, bump(i)), "success", reason.InMergeQueue)
+	}
+	w.Sweep()
+	asked := w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "mergeQueueEntry"}})
+	if w.Sweep(); asked.Hits() != 1 {
+		t.Errorf("%d queries asked for their groups, want 1", asked.Hits())
+	}
 }
 
 func TestAStackedPullRequestDragsNothingIn(t *testing.T) {

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,18 +9,12 @@ import (
 
 	"github.com/approvebot/approvebot/internal/change/scan"
 	"github.com/approvebot/approvebot/internal/github"
-	"github.com/approvebot/approvebot/internal/github/ghdata"
-	"github.com/approvebot/approvebot/internal/policy/lookup"
 	"github.com/approvebot/approvebot/internal/state"
 	"github.com/approvebot/approvebot/internal/state/clock"
 	"github.com/approvebot/approvebot/internal/state/stored"
 	"github.com/approvebot/approvebot/internal/text"
-	"github.com/approvebot/approvebot/merge/internal/decide"
 	"github.com/approvebot/approvebot/store"
 )
-
-// readAloneFor spares later sweeps the timeouts that it takes to find one heavy pull request in a batch.
-const readAloneFor = time.Hour
 
 // survey compares repositories with what is remembered of them, and wakes only what differs.
 type survey struct {
@@ -34,14 +29,6 @@ type survey struct {
 	changes  []func(*store.Tx) error
 	// withPlans are swept for those last, so that a failure there holds up no pull request.
 	withPlans []stored.Repo
-}
-
-type suspect struct {
-	repo  stored.Repo
-	under lookup.Governing
-	known *stored.PullSummary
-	// due is the time of its next look, or zero.
-	due time.Time
 }
 
 // runSurvey is the task that surveys a single repository.
@@ -64,8 +51,9 @@ func (s *survey) run(ctx context.Context, repos []*stored.Repo) error {
 		}
 	}
 	for batch := range slices.Chunk(s.suspects, github.BatchSize) {
+		// What a look has found is kept, even if it then ran out of time.
 		if err := s.lookCloser(ctx, batch); err != nil {
-			return err
+			return cmp.Or(s.flush(context.WithoutCancel(ctx)), err)
 		}
 		if err := s.flush(ctx); err != nil {
 			return err
@@ -264,77 +252,10 @@ func (s *survey) compare(ctx context.Context, repo stored.Repo, listing *github.
 	return nil
 }
 
-// doubt plans the closer look: in a batch, or else by the pull request's own read.
-func (s *survey) doubt(of suspect) {
-	if clock.Now().Before(of.known.ReadAloneUntil) {
-		s.cost += 2
-		s.wake(of.repo, of.known.Number)
-	} else {
-		s.suspects = append(s.suspects, of)
-	}
-}
-
 func (s *survey) wake(repo stored.Repo, number int) {
 	s.changes = append(s.changes, func(tx *store.Tx) error { return tx.WakeIfIdle(state.Task(repo.PullTask(number), store.Low)) })
 }
 
 func coming(task *store.Task) bool {
 	return task.LastError != "" || !task.Due.After(clock.Now())
-}
-
-func (s *survey) lookCloser(ctx context.Context, batch []suspect) error {
-	repos, numbers := make([]stored.Repo, len(batch)), make([]int, len(batch))
-	for i, suspect := range batch {
-		repos[i], numbers[i] = suspect.repo, suspect.known.Number
-	}
-	readAt := clock.Now()
-	surfaces, queries, err := s.GitHub.Surfaces(ctx, repos, numbers)
-	if s.cost += queries; err != nil {
-		return err
-	}
-	for i, surface := range surfaces {
-		suspect, known := batch[i], batch[i].known
-		if surface == nil {
-			// Its own read asks for less at a time, and shows a failure that lasts.
-			s.changes = append(s.changes, func(tx *store.Tx) error {
-				return state.AmendPull(tx, known.RepoID, known.Number, func(p *stored.PullSummary) { p.ReadAloneUntil = readAt.Add(readAloneFor) })
-			})
-			s.wake(suspect.repo, known.Number)
-			continue
-		}
-		redact(surface)
-		signature, updatedAt := decide.Signature(*surface, s.Settings.AppID), decide.Certain(surface.UpdatedAt, readAt)
-		wake := known.Watched && surface.MoreResults
-		if wake {
-			s.cost += 2
-		} else if signature != known.Signature {
-			if wake, err = s.matters(ctx, suspect, *surface, readAt); err != nil {
-				return err
-			}
-		}
-		// Review requests are no part of the surface, but they move the update time.
-		if wake || known.Signature == "" || known.ReadsReviewRequests && !surface.UpdatedAt.Equal(known.UpdatedAt) {
-			s.wake(suspect.repo, known.Number)
-		} else if signature != known.Signature || !updatedAt.Equal(known.UpdatedAt) {
-			s.changes = append(s.changes, func(tx *store.Tx) error {
-				return state.AmendPull(tx, known.RepoID, known.Number, func(p *stored.PullSummary) {
-					if p.Signature == known.Signature {
-						p.Signature, p.UpdatedAt = signature, updatedAt
-					}
-				})
-			})
-		}
-	}
-	return nil
-}
-
-// matters asks the decision whether a pull request with a new surface would wait as it does now.
-func (s *survey) matters(ctx context.Context, of suspect, surface ghdata.Surface, readAt time.Time) (bool, error) {
-	p, err := s.newPass(ctx, of.repo, of.known.Number)
-	if err != nil {
-		return true, err
-	}
-	p.Read = decide.Recall(p.Pull, surface, inForce(of.under), readAt)
-	d, err := p.decide(ctx)
-	return err != nil || !d.Keeps(p.Pull, of.due), err
 }

@@ -159,6 +159,29 @@ func TestAPullRequestThatTimedOutIsKeptOutOfLaterBatches(t *testing.T) {
 	}
 }
 
+func TestASweepThatBreaksOffRemembersWhatTimedOut(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	first, second := repo.OpenBump(bump(0)), repo.OpenBump(bump(1))
+	first.StartCI("test")
+	second.StartCI("test")
+	w.Idle()
+	inBatch := func(pr *fixtures.PR) fixtures.Match {
+		return fixtures.Match{Body: fmt.Sprintf("pullRequest(number: %d)", pr.Number)}
+	}
+	// The listing's order is GitHub's, so both time out, and the outage begins with the second ping.
+	for _, pr := range []*fixtures.PR{first, second} {
+		w.GitHub.Fail(fixtures.Fault{Match: inBatch(pr), Status: 502})
+	}
+	ping := fixtures.Match{Body: "query Ping"}
+	w.GitHub.Fail(fixtures.Fault{Match: ping, Times: 1, Do: func(fixtures.Request) { w.GitHub.Fail(fixtures.Fault{Match: ping, Status: 502}) }})
+	w.Sweep()
+	w.Eventually("one of them to be set apart", func() bool {
+		open, err := state.OpenPulls(w.Read(), repo.ID)
+		w.Must(err)
+		return open[0].ReadAloneUntil.IsZero() != open[1].ReadAloneUntil.IsZero()
+	})
+}
+
 func TestAnOwnersPolicyThatTimesOutDoesNotStopTheSweep(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	w.Idle()

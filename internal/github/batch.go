@@ -100,6 +100,7 @@ var errTooMany = errors.New("the batch is larger than GitHub has lately answered
 
 // inHalves asks for a range, and for its halves if that fails: GitHub cuts off a query that takes it too long, and would do so every time.
 // Any number of parts may fail alone without hiding the others, so only a ping that fails too is taken for an outage.
+// With an error come the answers from before it.
 func inHalves[Node any](ctx context.Context, from, to int, ask func(from, to int) ([]answer[Node], error), ping func() error) ([]answer[Node], error) {
 	final := func(err error) bool { return err == nil || NotDone(err) || ctx.Err() != nil }
 	answers, err := ask(from, to)
@@ -119,13 +120,10 @@ func inHalves[Node any](ctx context.Context, from, to int, ask func(from, to int
 	half := (from + to) / 2
 	left, err := inHalves(ctx, from, half, ask, ping)
 	if err != nil {
-		return nil, err
+		return left, err
 	}
 	right, err := inHalves(ctx, half, to, ask, ping)
-	if err != nil {
-		return nil, err
-	}
-	return slices.Concat(left, right), nil
+	return slices.Concat(left, right), err
 }
 
 // ping asks GitHub's GraphQL API for next to nothing.

@@ -106,18 +106,20 @@ func (r Repo) Labeler(ctx context.Context, number int, labels []string) (login s
 	return login, nil
 }
 
+const queueFields = "mergeQueueEntry { headCommit { oid } }"
+
+type queueNode struct {
+	PullRequest struct {
+		MergeQueueEntry struct{ HeadCommit struct{ Oid string } }
+	}
+}
+
 var queueQuery = compact(`query QueueEntry($owner: String!, $name: String!, $number: Int!) {
-	repository(owner: $owner, name: $name) { pullRequest(number: $number) { mergeQueueEntry { headCommit { oid } } } } }`)
+	repository(owner: $owner, name: $name) { pullRequest(number: $number) { ` + queueFields + ` } } }`)
 
 // QueueCommit returns the commit on which the merge queue runs a pull request's checks, or "" while there is none.
 func (r Repo) QueueCommit(ctx context.Context, number int) (string, error) {
-	data, err := Query[struct {
-		Repository struct {
-			PullRequest struct {
-				MergeQueueEntry struct{ HeadCommit struct{ Oid string } }
-			}
-		}
-	}](ctx, r.Client, r.Installation, queueQuery, pullVariables{Owner: r.owner, Name: r.name, Number: number}, nil)
+	data, err := Query[struct{ Repository queueNode }](ctx, r.Client, r.Installation, queueQuery, pullVariables{Owner: r.owner, Name: r.name, Number: number}, nil)
 	if errors.As(err, new(QueryError)) {
 		// This only stands in for a webhook, so an App that may not read the queue goes on without it.
 		return "", nil

@@ -184,6 +184,7 @@ func (r Repo) SharedPolicy(ctx context.Context) (stored.PolicyFile, error) {
 }
 
 // Surfaces reads pull request numbers[i] of repos[i], for repositories of one installation, and counts the queries that took.
+// One that cannot be read is nil. With an error come those from before it.
 func (c *Client) Surfaces(ctx context.Context, repos []stored.Repo, numbers []int) ([]*Surface, int, error) {
 	answers, queries, err := batch[struct{ PullRequest *surfaceNode }](ctx, c, repos, "", func(i int) string {
 		return fmt.Sprintf("pullRequest(number: %d) { %s }", numbers[i], surfaceFields(""))
@@ -195,4 +196,18 @@ func (c *Client) Surfaces(ctx context.Context, repos []stored.Repo, numbers []in
 		}
 	}
 	return surfaces, queries, err
+}
+
+// QueueCommits is QueueCommit for pull request numbers[i] of repos[i], and counts the queries that took.
+func (c *Client) QueueCommits(ctx context.Context, repos []stored.Repo, numbers []int) ([]string, int, error) {
+	answers, queries, err := batch[queueNode](ctx, c, repos, "", func(i int) string {
+		return fmt.Sprintf("pullRequest(number: %d) { %s }", numbers[i], queueFields)
+	})
+	commits := make([]string, len(answers))
+	for i, a := range answers {
+		if a.node != nil {
+			commits[i] = a.node.PullRequest.MergeQueueEntry.HeadCommit.Oid
+		}
+	}
+	return commits, queries, err
 }

@@ -67,10 +67,7 @@ var leftQueue = stored.Status{Reason: reason.Dequeued, Text: "It left the merge 
 
 func (e *evaluation) inQueue() step {
 	s := e.pass(reason.InMergeQueue, "In the merge queue", "Commit %s is in the merge queue of %s.", text.Short(e.pull.Head), e.pull.Base)
-	if s.queue = true; e.gated() {
-		// Its group is made anew whenever an entry ahead leaves, which the sweep does not see. Without the check there, it holds up the whole queue.
-		return s.until(e.Now.Add(time.Minute))
-	}
+	s.queue = true
 	return s.until(e.Now.Add(quickRecheck))
 }
 
