@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -90,6 +91,12 @@ func Run(t *testing.T, config Config) judge.Verdict {
 func (c *campaign) long() bool { return c.Pulls >= longFrom }
 
 func (c *campaign) setUp() {
+	// Now, so that a long run does not fail at its end for want of the folder.
+	if c.Keep != "" {
+		if err := os.MkdirAll(c.Keep, 0o700); err != nil {
+			c.t.Fatal(err)
+		}
+	}
 	c.disk = newDisk(c.t, !c.NoMount)
 	location, processes := c.disk.folder+"/approvebot.db", 1
 	if c.Replicas {
