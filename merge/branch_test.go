@@ -78,6 +78,22 @@ func TestWhatLeftTheQueueIsNotPutBack(t *testing.T) {
 	}
 }
 
+func TestAnEntryThatIsAlreadyInTheQueueStillLeavesItOnAHold(t *testing.T) {
+	w, repo := start(t, fixtures.QuickPolicy)
+	repo.Protect("main", fixtures.Protection{Ruleset: true, MergeQueue: true, Checks: []string{"test"}})
+	pr := repo.OpenBump(patchBump)
+	// As when the answer to an earlier call was lost, and reads do not show its entry yet.
+	earlier := func(fixtures.Request) { pr.Enqueue("maintainer") }
+	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "enqueuePullRequest"}, Times: 1, Do: earlier})
+	pr.PassCI()
+	w.Eventually("it to be queued", pr.Queued)
+	w.Idle()
+	pr.Label("maintainer", "hold")
+	if w.Waits(pr, "failure", reason.Held); pr.Queued() {
+		t.Error("it is still queued")
+	}
+}
+
 func TestTheSweepSeesWhatLeftTheQueueUnannounced(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	repo.Protect("main", queue)

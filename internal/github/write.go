@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/google/go-github/v62/github"
 
@@ -38,6 +39,10 @@ type queueVariables struct {
 func (r Repo) Enqueue(ctx context.Context, nodeID, head string) error {
 	const mutation = `mutation Enqueue($id: ID!, $head: GitObjectID!) { enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId } }`
 	_, err := Query[Nothing](ctx, r.Client, r.Installation, mutation, queueVariables{nodeID, head}, nil)
+	if refusal, ok := errors.AsType[QueryError](err); ok && strings.Contains(refusal.Message, "already in the queue") {
+		// An earlier call lost its answer, or a person was faster. The App must know of the entry, to take it out on a hold.
+		return nil
+	}
 	return err
 }
 
