@@ -35,6 +35,9 @@ func (j *job) send(ctx context.Context, a answer) error {
 	switch refusal := github.Refused(err); {
 	case err == nil:
 		return j.close(ctx, desk.Executed, a.code, fmt.Sprintf("GitHub was told that the deployment is %s.", a.State))
+	case refusal != nil && j.d.Unconfirmed != "":
+		return j.close(ctx, desk.Uncertain, reason.Uncertain, fmt.Sprintf("GitHub did not confirm the answer %q, and then refused the answer %q: %q. The first may stand: look at the run.",
+			j.d.Unconfirmed, a.State, text.Clip(refusal.Message, 200)))
 	case refusal != nil:
 		code, advice := reason.DeploymentRefused, "The run may have been cancelled, or answered already."
 		if refusal.Status == http.StatusForbidden {
@@ -56,6 +59,7 @@ func (j *job) findOut(ctx context.Context) error {
 	}
 	// The run may wait for another rule, or be out of sight. Answering again is safe: GitHub takes one answer from each rule.
 	if err != nil || waits {
+		j.d.Unconfirmed = j.d.Sending
 		return j.takeBack(ctx)
 	}
 	return j.close(ctx, desk.Executed, reason.Executed, fmt.Sprintf("GitHub did not confirm the answer %q, and no longer holds the deployment.", j.d.Sending))
@@ -76,6 +80,8 @@ func (j *job) close(ctx context.Context, outcome desk.State, code reason.Code, w
 	action := "deployment_" + j.d.Sending
 	if outcome == desk.Failed {
 		action = "deployment_unanswered"
+	} else if outcome == desk.Uncertain {
+		action = "deployment_unconfirmed"
 	}
 	j.d.Sending, j.d.Closed = "", true
 	return j.write(ctx, func(tx *store.Tx, a *stored.Approval) error {

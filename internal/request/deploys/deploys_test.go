@@ -188,6 +188,19 @@ func TestALostAnswerIsSentAgainOnlyIfItDidNotArrive(t *testing.T) {
 	}
 }
 
+func TestARefusalAfterALostAnswerLeavesTheOutcomeOpen(t *testing.T) {
+	w := start(t)
+	d := w.shop.Deploy(fixtures.Deploy{})
+	// To the App this looks like a first answer that arrived, at a run that still waits for another rule.
+	w.GitHub.Fail(fixtures.Fault{Match: answerCall, Status: 502, Times: 1})
+	w.GitHub.Fail(fixtures.Fault{Match: answerCall, Status: 422})
+	w.Must(w.resolve("maintainer", d, approval.Approve))
+	w.Eventually("the outcome", func() bool { a := w.record(d); return !a.Live() && a.State != desk.Executing })
+	if a := w.record(d); a.State != desk.Uncertain || len(w.Audit(store.AuditFilter{Action: "deployment_unconfirmed"})) != 1 {
+		t.Errorf("the record is %s: %+v", a.State, a.Note)
+	}
+}
+
 func TestACancelledRunFailsItsRecord(t *testing.T) {
 	w := start(t)
 	d := w.shop.Deploy(fixtures.Deploy{})
