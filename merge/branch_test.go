@@ -78,22 +78,6 @@ func TestWhatLeftTheQueueIsNotPutBack(t *testing.T) {
 	}
 }
 
-func TestAnEntryThatIsAlreadyInTheQueueStillLeavesItOnAHold(t *testing.T) {
-	w, repo := start(t, fixtures.QuickPolicy)
-	repo.Protect("main", fixtures.Protection{Ruleset: true, MergeQueue: true, Checks: []string{"test"}})
-	pr := repo.OpenBump(patchBump)
-	// As when the answer to an earlier call was lost, and reads do not show its entry yet.
-	earlier := func(fixtures.Request) { pr.Enqueue("maintainer") }
-	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "enqueuePullRequest"}, Times: 1, Do: earlier})
-	pr.PassCI()
-	w.Eventually("it to be queued", pr.Queued)
-	w.Idle()
-	pr.Label("maintainer", "hold")
-	if w.Waits(pr, "failure", reason.Held); pr.Queued() {
-		t.Error("it is still queued")
-	}
-}
-
 func TestTheSweepSeesWhatLeftTheQueueUnannounced(t *testing.T) {
 	w, repo := start(t, fixtures.QuickPolicy)
 	repo.Protect("main", queue)
@@ -231,16 +215,6 @@ func TestTheAppsReviewEndsWithTheApproval(t *testing.T) {
 	contains(t, w.Waits(pr, "success", reason.ReviewRequired).Summary, "code owner")
 	pr.Click("maintainer", "Revoke")
 	if w.Waits(pr, "failure", reason.Revoked); len(pr.Reviews()) != 1 || pr.Reviews()[0].State != "DISMISSED" {
-		t.Errorf("the reviews are %+v", pr.Reviews())
-	}
-}
-
-func TestALostAnswerToAReviewMakesNoSecondOne(t *testing.T) {
-	w, repo := start(t, fixtures.QuickPolicy)
-	repo.Protect("main", fixtures.Protection{Ruleset: true, Reviews: 1})
-	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Route: fixtures.RouteReview}, After: true, Status: 502, Times: 1})
-	pr := green(repo, patchBump)
-	if w.Merges(pr); len(pr.Reviews()) != 1 {
 		t.Errorf("the reviews are %+v", pr.Reviews())
 	}
 }

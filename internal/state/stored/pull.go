@@ -240,12 +240,16 @@ type OwnReview struct {
 	ID   int64  `json:"id"`
 	Head string `json:"head"`
 	Base string `json:"base"`
+	// SentAt is when it was asked for.
+	SentAt time.Time `json:"sent_at,omitzero"`
 }
 
 // Queued is the App's entry in GitHub's merge queue.
 type Queued struct {
 	Merge     Merge `json:"merge"`
 	Confirmed bool  `json:"confirmed,omitempty"`
+	// SentAt is when it was asked for, and zero once an answer or a read has shown it.
+	SentAt time.Time `json:"sent_at,omitzero"`
 	// LeftAt is when it was first seen out of the queue.
 	LeftAt time.Time `json:"left_at,omitzero"`
 }

@@ -45,8 +45,9 @@ func (e *evaluation) act(s step) *Decision {
 // withdraw takes back the queue entry and the review that an earlier permission led to. Each is tried whatever became of the other.
 func (e *evaluation) withdraw(s step) *Decision {
 	if _, tried := did[Dequeue](e); e.pull.Queued != nil && !s.queue && !tried {
-		// The read that stands in for a failed one may be older than the entry.
-		if e.live.InQueue || e.queued() || e.Read.Recalled && e.failure != nil {
+		// A read may be older than the entry: one that stands in for a failed one, or one soon after a call that got no answer.
+		unseen := e.Read.Recalled && e.failure != nil || s.next == nil && e.mayLack(e.pull.Queued.SentAt)
+		if e.live.InQueue || e.queued() || unseen {
 			return e.then(Dequeue{Why: s.Text})
 		}
 		// An entry that GitHub dropped is remembered, so that it is not made twice.
@@ -69,12 +70,15 @@ func (e *evaluation) withdrawReview(s step) *Decision {
 			return e.ask(NeedIdentity{})
 		}
 		live, stands := e.standingReview(e.self())
-		if review.ID = live.ID; !stands {
-			if review.ID = 0; e.Identity != nil {
+		if !stands {
+			if e.mayLack(review.SentAt) {
+				e.lookAgain(review.SentAt)
+			} else if e.Identity != nil {
 				e.pull.Review = nil
 			}
 			return nil
 		}
+		review.ID = live.ID
 	}
 	if s.permitted && e.reviewed() && e.mayReview() && !e.rules().DryRun {
 		return nil
@@ -139,7 +143,7 @@ func (e *evaluation) merge(s step) *Decision {
 		return d
 	}
 	if e.needsReview() && !e.reviewed() && e.mayReview() {
-		e.pull.Review = &stored.OwnReview{Head: e.pull.Head, Base: e.pull.Base}
+		e.pull.Review = &stored.OwnReview{Head: e.pull.Head, Base: e.pull.Base, SentAt: e.Now}
 		return e.then(Approve{Body: fmt.Sprintf("approvebot permits commit %s. %s", e.pull.Head, text.Markdown(e.authority()))})
 	}
 	switch check, written := did[PassCheck](e); {
@@ -159,7 +163,7 @@ func (e *evaluation) merge(s step) *Decision {
 	intent := e.newIntent()
 	if e.live.HasQueue {
 		// The record stays approved, and so can be revoked, until the commit lands.
-		e.pull.Queued = &stored.Queued{Merge: intent}
+		e.pull.Queued = &stored.Queued{Merge: intent, SentAt: e.Now}
 		return e.then(Enqueue{})
 	}
 	intent.InFlightUntil = e.Now.Add(ghdata.LongestCall)

@@ -167,6 +167,9 @@ func (e *evaluation) outranksRead(c stored.Claim) bool {
 // mayLag reports whether the read may lack what was heard at a time. It goes by when the read began, since a slow pass makes it no newer.
 func (e *evaluation) mayLag(heardAt time.Time) bool { return e.Read.At.Sub(heardAt) < stored.TieLimit }
 
+// mayLack reports whether the read may lack the result of a call that was sent at a time and got no answer.
+func (e *evaluation) mayLack(sentAt time.Time) bool { return e.mayLag(sentAt.Add(ghdata.LongestCall)) }
+
 // stops reports whether a claim could keep a pull request from merging. The others only bring another look.
 func (e *evaluation) stops(c stored.Claim) bool {
 	switch c.Topic {

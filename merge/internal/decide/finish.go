@@ -26,7 +26,8 @@ func (e *evaluation) finish(s step) *Decision {
 		e.pull.Waits, s.wakeAt = tries+1, e.Now.Add(time.Second<<min(tries-len(quickRetries), 6))
 	}
 	if o, _ := did[Dequeue](e); o.Failure != nil && o.Failure.Refusal != nil {
-		s.Text += " GitHub will not let the App take it out of the merge queue: do that by hand, and give the App the permission merge_queues: write."
+		// GitHub also refuses when the entry has gone already.
+		s.Text += " GitHub refused to take it out of the merge queue. If it is still there, do that by hand, and check that the App has the permission merge_queues: write."
 	}
 	e.display(s)
 	if e.wakeBy(s.wakeAt); e.pull.Open && e.Read != nil && !e.Read.Recalled && e.hasNewSignals() {

@@ -56,7 +56,7 @@ func (e *evaluation) recordOutcome() *Decision {
 		if refused {
 			pull.Queued = nil
 		} else if done {
-			pull.Queued.Confirmed, pull.Parked = true, nil
+			pull.Queued.Confirmed, pull.Queued.SentAt, pull.Parked = true, time.Time{}, nil
 			e.claimOwn(stored.Claim{Topic: stored.TopicQueue, On: true})
 			e.audit("enqueued", stored.Detail{})
 		}

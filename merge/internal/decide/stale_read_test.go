@@ -79,6 +79,33 @@ func TestAStopDequeuesThoughNoReadHasWorkedSinceItWasQueued(t *testing.T) {
 	}
 }
 
+func TestACallWithoutAnAnswerIsForgottenOnlyOnALateRead(t *testing.T) {
+	const limit = ghdata.LongestCall + stored.TieLimit
+	for age, remembered := range map[time.Duration]bool{limit - time.Second: true, limit: false} {
+		w := mergeable()
+		sentAt := w.Read.At.Add(-age)
+		w.Identity, w.Facts.Pauses = &Identity{Login: "approvebot[bot]"}, []*stored.Pause{{Scope: "*"}}
+		w.Pull.Review = &stored.OwnReview{SentAt: sentAt}
+		if d := w.decide(t); (d.Pull.Review != nil) != remembered || remembered && d.Wake.At.After(w.Now.Add(limit)) {
+			t.Errorf("after %s the review is %+v, and the next look at %s", age, d.Pull.Review, d.Wake.At)
+		}
+		w.Pull.Queued = &stored.Queued{SentAt: sentAt}
+		d := w.decide(t)
+		if _, dequeues := d.Effect.(Dequeue); dequeues != remembered || (d.Pull.Queued != nil) != remembered {
+			t.Errorf("after %s the effect is %T, and the entry %+v", age, d.Effect, d.Pull.Queued)
+		}
+	}
+}
+
+func TestAnEnqueueWithoutAnAnswerIsRepeatedAndNotUndone(t *testing.T) {
+	w := mergeable()
+	w.live.HasQueue = true
+	w.Pull = *w.decide(t).Pull
+	if d := w.decide(t); d.Effect != (Enqueue{}) {
+		t.Errorf("the effect is %T", d.Effect)
+	}
+}
+
 func TestAStoredReadOfAnEarlierHeadDoesNotBringThatHeadBack(t *testing.T) {
 	w := mergeable()
 	w.Pull = *w.decide(t).Pull
