@@ -37,7 +37,7 @@ type Deployment struct {
 	// Sending is an answer that may have reached GitHub, and Closed says that no more is to be sent.
 	Sending string `json:"sending,omitempty"`
 	Closed  bool   `json:"closed,omitempty"`
-	// Unconfirmed is an earlier answer of which it could not be found out whether it arrived.
+	// Unconfirmed is the first answer of which it could not be found out whether it arrived.
 	Unconfirmed string `json:"unconfirmed,omitempty"`
 }
 

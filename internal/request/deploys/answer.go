@@ -1,6 +1,7 @@
 package deploys
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,16 +36,17 @@ func (j *job) send(ctx context.Context, a answer) error {
 	switch refusal := github.Refused(err); {
 	case err == nil:
 		return j.close(ctx, desk.Executed, a.code, fmt.Sprintf("GitHub was told that the deployment is %s.", a.State))
-	case refusal != nil && j.d.Unconfirmed != "":
-		return j.close(ctx, desk.Uncertain, reason.Uncertain, fmt.Sprintf("GitHub did not confirm the answer %q, and then refused the answer %q: %q. The first may stand: look at the run.",
-			j.d.Unconfirmed, a.State, text.Clip(refusal.Message, 200)))
 	case refusal != nil:
 		code, advice := reason.DeploymentRefused, "The run may have been cancelled, or answered already."
 		if refusal.Status == http.StatusForbidden {
 			code, advice = reason.MissingAccess, "Give the App write access to deployments, and re-run the job."
 		}
 		j.Log.Warn("GitHub refused the answer about a deployment", "repo", j.repo.Name, "run", j.d.RunID, "status", refusal.Status, "reason", code)
-		return j.close(ctx, desk.Failed, code, fmt.Sprintf("GitHub did not take the answer %q: %q. %s", a.State, text.Clip(refusal.Message, 200), advice))
+		what := fmt.Sprintf("GitHub did not take the answer %q: %q. %s", a.State, text.Clip(refusal.Message, 200), advice)
+		if j.d.Unconfirmed != "" {
+			return j.close(ctx, desk.Uncertain, reason.Uncertain, fmt.Sprintf("%s An earlier answer, %q, was never confirmed and may stand: look at the run.", what, j.d.Unconfirmed))
+		}
+		return j.close(ctx, desk.Failed, code, what)
 	case github.NotDone(err):
 		return errors.Join(err, j.takeBack(ctx))
 	}
@@ -59,7 +61,7 @@ func (j *job) findOut(ctx context.Context) error {
 	}
 	// The run may wait for another rule, or be out of sight. Answering again is safe: GitHub takes one answer from each rule.
 	if err != nil || waits {
-		j.d.Unconfirmed = j.d.Sending
+		j.d.Unconfirmed = cmp.Or(j.d.Unconfirmed, j.d.Sending)
 		return j.takeBack(ctx)
 	}
 	return j.close(ctx, desk.Executed, reason.Executed, fmt.Sprintf("GitHub did not confirm the answer %q, and no longer holds the deployment.", j.d.Sending))
@@ -78,9 +80,10 @@ func (j *job) takeBack(ctx context.Context) error {
 
 func (j *job) close(ctx context.Context, outcome desk.State, code reason.Code, what string) error {
 	action := "deployment_" + j.d.Sending
-	if outcome == desk.Failed {
+	switch outcome {
+	case desk.Failed:
 		action = "deployment_unanswered"
-	} else if outcome == desk.Uncertain {
+	case desk.Uncertain:
 		action = "deployment_unconfirmed"
 	}
 	j.d.Sending, j.d.Closed = "", true
