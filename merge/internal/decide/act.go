@@ -46,7 +46,7 @@ func (e *evaluation) act(s step) *Decision {
 func (e *evaluation) withdraw(s step) *Decision {
 	if _, tried := did[Dequeue](e); e.pull.Queued != nil && !s.queue && !tried {
 		// A read may be older than the entry: one that stands in for a failed one, or one soon after a call that got no answer.
-		unseen := e.Read.Recalled && e.failure != nil || s.next == nil && e.mayLack(e.pull.Queued.SentAt)
+		unseen := e.Read.Recalled && e.failure != nil || s.next == nil && e.mayLack(e.pull.Queued.SentAt) && !e.mayStand(s)
 		if e.live.InQueue || e.queued() || unseen {
 			return e.then(Dequeue{Why: s.Text})
 		}

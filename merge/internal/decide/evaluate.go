@@ -58,7 +58,7 @@ func (e *evaluation) moveToHead() {
 	switch entry := pull.Queued; {
 	case entry == nil:
 	case live.InQueue && !e.Read.Recalled:
-		entry.Confirmed, entry.SentAt, entry.LeftAt = true, time.Time{}, time.Time{}
+		e.confirmEntry()
 	case !e.queued() && entry.LeftAt.IsZero():
 		entry.LeftAt = e.Now
 	}

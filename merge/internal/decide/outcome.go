@@ -56,14 +56,23 @@ func (e *evaluation) recordOutcome() *Decision {
 		if refused {
 			pull.Queued = nil
 		} else if done {
-			pull.Queued.Confirmed, pull.Queued.SentAt, pull.Parked = true, time.Time{}, nil
-			e.claimOwn(stored.Claim{Topic: stored.TopicQueue, On: true})
+			pull.Parked = nil
+			e.confirmEntry()
 			e.audit("enqueued", stored.Detail{})
 		}
 	case Merge:
 		return e.merged(effect.Intent, o)
 	}
 	return nil
+}
+
+// confirmEntry notes that an answer or a read has shown the queue entry. The next read may be older than the first word of it.
+func (e *evaluation) confirmEntry() {
+	entry := e.pull.Queued
+	if !entry.SentAt.IsZero() {
+		e.claimOwn(stored.Claim{Topic: stored.TopicQueue, On: true})
+	}
+	entry.Confirmed, entry.SentAt, entry.LeftAt = true, time.Time{}, time.Time{}
 }
 
 func (e *evaluation) updated(effect UpdateBranch, failure *Failure) {

@@ -98,11 +98,25 @@ func TestACallWithoutAnAnswerIsForgottenOnlyOnALateRead(t *testing.T) {
 }
 
 func TestAnEnqueueWithoutAnAnswerIsRepeatedAndNotUndone(t *testing.T) {
+	for computing, want := range map[bool]Effect{false: Enqueue{}, true: nil} {
+		w := mergeable()
+		w.live.HasQueue = true
+		w.Pull, w.live.Computing = *w.decide(t).Pull, computing
+		if d := w.decide(t); d.Effect != want || d.Pull.Queued == nil {
+			t.Errorf("while computing is %t the effect is %T, and the entry %+v", computing, d.Effect, d.Pull.Queued)
+		}
+	}
+}
+
+func TestAnEntryThatOnlyOneReadHasShownOutranksAnOlderRead(t *testing.T) {
 	w := mergeable()
 	w.live.HasQueue = true
-	w.Pull = *w.decide(t).Pull
-	if d := w.decide(t); d.Effect != (Enqueue{}) {
-		t.Errorf("the effect is %T", d.Effect)
+	w.Pull, w.live.InQueue = *w.decide(t).Pull, true
+	w.Pull, w.live.InQueue = *w.decide(t).Pull, false
+	w.Facts.Pauses = []*stored.Pause{{Scope: "*"}}
+	d := w.decide(t)
+	if _, dequeues := d.Effect.(Dequeue); !dequeues {
+		t.Errorf("the effect is %T, and the entry %+v", d.Effect, d.Pull.Queued)
 	}
 }
 
