@@ -46,8 +46,7 @@ func TestAnEntryThatIsAlreadyInTheQueueStillLeavesItOnAHold(t *testing.T) {
 	repo.Protect("main", fixtures.Protection{Ruleset: true, MergeQueue: true, Checks: []string{"test"}})
 	pr := repo.OpenBump(patchBump)
 	// As when the answer to an earlier call was lost, and reads do not show its entry yet.
-	earlier := func(fixtures.Request) { pr.Enqueue("maintainer") }
-	w.GitHub.Fail(fixtures.Fault{Match: fixtures.Match{Body: "enqueuePullRequest"}, Times: 1, Do: earlier})
+	w.GitHub.Before(fixtures.Match{Body: "enqueuePullRequest"}, func() { pr.Enqueue("maintainer") })
 	pr.PassCI()
 	w.Eventually("it to be queued", pr.Queued)
 	w.Idle()

@@ -201,6 +201,21 @@ func TestARefusalAfterALostAnswerLeavesTheOutcomeOpen(t *testing.T) {
 	}
 }
 
+func TestTheAuditNamesTheFirstOfTwoLostAnswers(t *testing.T) {
+	w := start(t)
+	d := w.shop.Deploy(fixtures.Deploy{})
+	// The approver loses the role after the first answer, so the second is a rejection.
+	w.GitHub.Before(answerCall, func() { w.shop.SetRole("maintainer", "read") })
+	w.GitHub.Fail(fixtures.Fault{Match: answerCall, Status: 502, Times: 2})
+	w.GitHub.Fail(fixtures.Fault{Match: answerCall, Status: 422})
+	w.Must(w.resolve("maintainer", d, approval.Approve))
+	open := store.AuditFilter{Action: "deployment_unconfirmed"}
+	w.Eventually("the outcome", func() bool { return len(w.Audit(open)) > 0 })
+	if said := string(w.Audit(open)[0].Data); !strings.Contains(said, `take the answer \"rejected\"`) || !strings.Contains(said, `earlier answer, \"approved\"`) {
+		t.Errorf("the audit says %s", said)
+	}
+}
+
 func TestACancelledRunFailsItsRecord(t *testing.T) {
 	w := start(t)
 	d := w.shop.Deploy(fixtures.Deploy{})

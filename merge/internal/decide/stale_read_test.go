@@ -84,9 +84,9 @@ func TestACallWithoutAnAnswerIsForgottenOnlyOnALateRead(t *testing.T) {
 	for age, remembered := range map[time.Duration]bool{limit - time.Second: true, limit: false} {
 		w := mergeable()
 		sentAt := w.Read.At.Add(-age)
-		w.Identity, w.Facts.Pauses = &Identity{Login: "approvebot[bot]"}, []*stored.Pause{{Scope: "*"}}
+		w.Facts.Pauses = []*stored.Pause{{Scope: "*"}}
 		w.Pull.Review = &stored.OwnReview{SentAt: sentAt}
-		if d := w.decide(t); (d.Pull.Review != nil) != remembered || remembered && d.Wake.At.After(w.Now.Add(limit)) {
+		if d := w.decide(t); (d.Pull.Review != nil) != remembered || remembered && (d.Wake.At.IsZero() || d.Wake.At.After(w.Now.Add(limit))) {
 			t.Errorf("after %s the review is %+v, and the next look at %s", age, d.Pull.Review, d.Wake.At)
 		}
 		w.Pull.Queued = &stored.Queued{SentAt: sentAt}
@@ -105,6 +105,28 @@ func TestAnEnqueueWithoutAnAnswerIsRepeatedAndNotUndone(t *testing.T) {
 		if d := w.decide(t); d.Effect != want || d.Pull.Queued == nil {
 			t.Errorf("while computing is %t the effect is %T, and the entry %+v", computing, d.Effect, d.Pull.Queued)
 		}
+	}
+}
+
+func TestAFailureThatIsIgnoredDoesNotUndoAnEnqueue(t *testing.T) {
+	w := mergeable()
+	w.live.HasQueue = true
+	w.under("merge: {ignore_checks: [lint]}")
+	w.Pull = *w.decide(t).Pull
+	w.Facts.Failures = []*stored.Failure{{Result: checks.Result{ID: 2, Suite: 1, App: 2, Name: "lint", Outcome: checks.Failed}, HeardAt: noon.Add(time.Second)}}
+	if d := w.decide(t); d.Effect != (Enqueue{}) {
+		t.Errorf("the effect is %T", d.Effect)
+	}
+}
+
+func TestAReadThatStillShowsAConfirmedEntryKeepsTheNewsThatItLeft(t *testing.T) {
+	w := mergeable()
+	w.live.HasQueue = true
+	w.Pull, w.live.InQueue = *w.decide(t).Pull, true
+	w.Pull = *w.decide(t).Pull
+	w.claim(stored.Claim{Topic: stored.TopicQueue})
+	if d := w.decide(t); len(d.Pull.Claims) != 1 || d.Pull.Claims[0].On {
+		t.Errorf("the claims are %+v", d.Pull.Claims)
 	}
 }
 
